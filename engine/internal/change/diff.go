@@ -1,0 +1,172 @@
+package change
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// A Field is one value that changed. Nil stands for absent.
+type Field struct {
+	Path   Path `json:"path"`
+	Before any  `json:"before,omitempty"`
+	After  any  `json:"after,omitempty"`
+	// Created counts the maps and lists around the field that came with it.
+	Created int `json:"created,omitempty"`
+	// Index is where a removed entry stood in its list.
+	Index int `json:"index,omitempty"`
+}
+
+// Diff returns the fields in which two states of an object differ, leaving out
+// its status and the server's own bookkeeping.
+func Diff(before, after map[string]any) []Field {
+	var d differ
+	d.maps(nil, before, after, 0)
+	return d.fields
+}
+
+type differ struct{ fields []Field }
+
+func serverOwned(parent Path, key string) bool {
+	if len(parent) == 0 {
+		return key == "status"
+	}
+	if len(parent) > 1 || parent[0].Name != "metadata" {
+		return false
+	}
+	switch key {
+	case "resourceVersion", "generation", "managedFields", "uid", "creationTimestamp",
+		"deletionTimestamp", "deletionGracePeriodSeconds", "selfLink":
+		return true
+	}
+	return false
+}
+
+func (d *differ) values(path Path, before, after any, created int) {
+	if Equal(before, after) {
+		return
+	}
+	inside := 0
+	if before == nil {
+		inside = created + 1
+	}
+	if b, a, ok := descend[map[string]any](before, after); ok {
+		d.maps(path, b, a, inside)
+		return
+	}
+	if b, a, ok := descend[[]any](before, after); ok && d.lists(path, b, a, inside) {
+		return
+	}
+	d.fields = append(d.fields, Field{Path: slices.Clone(path), Before: before, After: after, Created: created})
+}
+
+// descend reports whether the two values are compared by their contents: both
+// are containers of type T, or one is absent and the other holds something.
+func descend[T map[string]any | []any](before, after any) (b, a T, ok bool) {
+	b, wasOne := before.(T)
+	a, isOne := after.(T)
+	return b, a, wasOne && isOne || before == nil && len(a) > 0 || after == nil && len(b) > 0
+}
+
+func (d *differ) maps(path Path, before, after map[string]any, created int) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if !serverOwned(path, key) {
+			d.values(append(path, Segment{Name: key}), before[key], after[key], created)
+		}
+	}
+}
+
+// lists compares entry by entry, and reports false if it cannot: the entries
+// have no identity, or their order changed.
+func (d *differ) lists(path Path, before, after []any, created int) bool {
+	name := path[len(path)-1].Name
+	was, is := identities(name, before), identities(name, after)
+	if was == nil || is == nil || !slices.Equal(within(was, is), within(is, was)) {
+		return false
+	}
+	entry := func(id string) Path { return slices.Concat(path, Path{{Name: id, Entry: true}}) }
+	for i, id := range was {
+		switch j := slices.Index(is, id); {
+		case j < 0:
+			d.fields = append(d.fields, Field{Path: entry(id), Before: before[i], Index: i})
+		case wholeEntries[name] == nil:
+			d.values(entry(id), before[i], after[j], 0)
+		case !Equal(before[i], after[j]):
+			d.fields = append(d.fields, Field{Path: entry(id), Before: before[i], After: after[j]})
+		}
+	}
+	for j, id := range is {
+		if !slices.Contains(was, id) {
+			d.fields = append(d.fields, Field{Path: entry(id), After: after[j], Created: created})
+		}
+	}
+	return true
+}
+
+func within(ids, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(others, id) })
+}
+
+// Equal compares two JSON values. Numbers are equal whatever their Go type.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		if !ok {
+			return false
+		}
+		for key, value := range a {
+			if !Equal(value, b[key]) {
+				return false
+			}
+		}
+		for key, value := range b {
+			if value != nil && a[key] == nil {
+				return false
+			}
+		}
+		return true
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case int64:
+		return b == a || b == float64(a)
+	case float64:
+		whole, ok := b.(int64)
+		return b == a || ok && float64(whole) == a
+	}
+	return a == b
+}
+
+// Covers reports whether a server that was sent the value sent may store it as
+// stored: with defaults added, empty values dropped and quantities respelt.
+func Covers(stored, sent any) bool {
+	switch sent := sent.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		fields, _ := stored.(map[string]any)
+		for key, value := range sent {
+			if !Covers(fields[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		list, _ := stored.([]any)
+		return slices.EqualFunc(list, sent, Covers)
+	}
+	if stored == nil {
+		return sent == "" || sent == false || sent == int64(0)
+	}
+	return Equal(stored, sent) || sameQuantity(stored, sent)
+}
+
+func sameQuantity(stored, sent any) bool {
+	text, _ := stored.(string)
+	var parsed resource.Quantity
+	return parsed.UnmarshalJSON([]byte(Show(sent))) == nil && parsed.String() == text
+}

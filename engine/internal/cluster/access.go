@@ -1,0 +1,41 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+)
+
+// An Access is one permission, as RBAC spells it. No namespace means all of
+// them, and no name any object.
+type Access struct {
+	Verb      string `json:"verb"`
+	Group     string `json:"group,omitempty"`
+	Resource  string `json:"resource"` // may have a subresource: pods/eviction
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
+// Access returns the permission to use verb on the resource's objects.
+func (r Resource) Access(verb, namespace, name string) Access {
+	return Access{Verb: verb, Group: r.Group, Resource: r.Plural, Namespace: namespace, Name: name}
+}
+
+func (a Access) String() string {
+	s := a.Verb + " " + a.Resource
+	if a.Group != "" {
+		s += "." + a.Group
+	}
+	if a.Name != "" {
+		s += fmt.Sprintf(" %q", a.Name)
+	}
+	if a.Namespace != "" {
+		s += " in namespace " + a.Namespace
+	}
+	return s
+}
+
+// Compare orders permissions by what they are about, and then by verb.
+func (a Access) Compare(b Access) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
+		cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Name, b.Name))
+}

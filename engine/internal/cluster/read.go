@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// Get returns the object of that name, or nil.
+func Get(ctx context.Context, s Source, ref Ref) (*Object, error) {
+	objects, err := s.Objects(ctx, ref.Query())
+	if err != nil || len(objects) == 0 {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+// GetAll returns the objects of those names, with nil for one that is missing.
+// Many objects of one resource cost a list, not a request each.
+func GetAll(ctx context.Context, s Source, refs []Ref, noStatus bool) ([]*Object, error) {
+	const worthAList = 20
+	type scope struct {
+		resource  Resource
+		namespace string
+	}
+	wanted := map[scope]int{}
+	for _, ref := range refs {
+		wanted[scope{ref.Resource, ref.Namespace}]++
+	}
+	listed := map[scope]map[string]*Object{}
+	objects := make([]*Object, len(refs))
+	for i, ref := range refs {
+		var err error
+		in := scope{ref.Resource, ref.Namespace}
+		if wanted[in] < worthAList {
+			if objects[i], err = Get(ctx, s, ref); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if listed[in] == nil {
+			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: noStatus})
+			if err != nil {
+				return nil, err
+			}
+			listed[in] = make(map[string]*Object, len(all))
+			for _, object := range all {
+				listed[in][object.GetName()] = object
+			}
+		}
+		objects[i] = listed[in][ref.Name]
+	}
+	return objects, nil
+}
+
+// List is Source.Typed for a caller that knows the type.
+func List[T metav1.Object](ctx context.Context, s Source, q Query) ([]T, error) {
+	objects, err := s.Typed(ctx, q)
+	typed := make([]T, len(objects))
+	for i, object := range objects {
+		typed[i] = object.(T)
+	}
+	return typed, err
+}
+
+// Sort puts objects in the order of a Source's answers.
+func Sort[T metav1.Object](objects []T) {
+	slices.SortFunc(objects, func(a, b T) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+}
+
+// NodeOf returns the node that a pod is bound to, and "" for any other object.
+func NodeOf(object metav1.Object) string {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		return object.Spec.NodeName
+	case *Object:
+		spec, _ := object.Object["spec"].(map[string]any)
+		node, _ := spec["nodeName"].(string)
+		return node
+	}
+	return ""
+}
+
+// ToTyped converts a built-in object to its Go type.
+func ToTyped(object *Object) (metav1.Object, error) {
+	typed, err := scheme.Scheme.New(object.GroupVersionKind())
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+	}
+	return typed.(metav1.Object), nil
+}
+
+// FromTyped converts a built-in object from its Go type.
+func FromTyped(resource Resource, typed metav1.Object) (*Object, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", resource.Ref(typed), err)
+	}
+	fields["apiVersion"], fields["kind"] = resource.APIVersion(), resource.Kind
+	return &Object{Object: fields}, nil
+}
+
+// Trim drops, in place, what neither placement nor readiness depends on. It is
+// what lets a large cluster fit in memory.
+func Trim(object metav1.Object) {
+	object.SetManagedFields(nil)
+	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	switch object := object.(type) {
+	case *corev1.Pod:
+		trimPod(object)
+	case *corev1.Node:
+		object.Status.Images = nil
+	case *appsv1.ControllerRevision:
+		object.Data = runtime.RawExtension{}
+	case *appsv1.ReplicaSet:
+		if object.Spec.Replicas != nil && *object.Spec.Replicas == 0 {
+			object.Spec.Template = corev1.PodTemplateSpec{}
+		}
+	}
+}
+
+func trimPod(pod *corev1.Pod) {
+	mirror, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	if pod.Annotations = nil; isMirror {
+		pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: mirror}
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{
+				Name:          c.Name,
+				Resources:     corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: limitsWithoutRequests(c.Resources)},
+				RestartPolicy: c.RestartPolicy,
+				Ports:         kept(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 || pod.Spec.HostNetwork }),
+			}
+		}
+	}
+	pod.Spec.Volumes = kept(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.EmptyDir != nil || v.CSI != nil
+	})
+	pod.Spec.SecurityContext, pod.Spec.ImagePullSecrets, pod.Spec.EphemeralContainers = nil, nil, nil
+	pod.Status = corev1.PodStatus{
+		Phase:   pod.Status.Phase,
+		Reason:  pod.Status.Reason,
+		Message: pod.Status.Message,
+		Conditions: kept(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady || c.Type == corev1.PodScheduled && c.Status != corev1.ConditionTrue
+		}),
+		ContainerStatuses: kept(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
+			func(s corev1.ContainerStatus) bool { return s.State.Waiting != nil }),
+	}
+}
+
+// limitsWithoutRequests keeps limits only where they stand in for a request.
+func limitsWithoutRequests(r corev1.ResourceRequirements) corev1.ResourceList {
+	for name := range r.Limits {
+		if _, requested := r.Requests[name]; !requested {
+			return r.Limits
+		}
+	}
+	return nil
+}
+
+// kept copies the elements that pass, so that the original can be freed.
+func kept[T any](all []T, keep func(T) bool) []T {
+	var some []T
+	for _, element := range all {
+		if keep(element) {
+			some = append(some, element)
+		}
+	}
+	return some
+}

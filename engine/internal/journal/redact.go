@@ -1,0 +1,184 @@
+package journal
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// redact returns the record as anybody may see it, and whether that is less
+// than the whole. It leaves the original untouched.
+func (s *Secrets) redact(record Record) (Record, bool) {
+	r := &redactor{secrets: s}
+	record.Reason = r.text(record.Reason)
+	record.Start = edited(record.Start, r.start)
+	record.Plan = edited(record.Plan, r.plan)
+	record.Step = edited(record.Step, r.step)
+	record.Assertion = edited(record.Assertion, r.assertion)
+	record.End = edited(record.End, r.end)
+	record.Changes = each(record.Changes, r.change)
+	record.Baselines = each(record.Baselines, func(b *Baseline) {
+		// A template's placement may come from Helm values that no step set.
+		r.redacted = r.redacted || b.Placement != nil
+		b.Placement = nil
+		r.ref(&b.Workload)
+	})
+	return record, r.redacted
+}
+
+func edited[T any](original *T, edit func(*T)) *T {
+	if original == nil {
+		return nil
+	}
+	clone := *original
+	edit(&clone)
+	return &clone
+}
+
+func each[T any](originals []T, edit func(*T)) []T {
+	clones := append(originals[:0:0], originals...)
+	for i := range clones {
+		edit(&clones[i])
+	}
+	return clones
+}
+
+type redactor struct {
+	secrets  *Secrets
+	redacted bool
+}
+
+func (r *redactor) text(text string) string {
+	masked := r.secrets.Mask(text)
+	r.redacted = r.redacted || masked != text
+	return masked
+}
+
+func (r *redactor) inPlace(text *string) { *text = r.text(*text) }
+
+func (r *redactor) hide(value any) any {
+	if value == nil {
+		return nil
+	}
+	r.redacted = true
+	return Masked
+}
+
+func (r *redactor) value(value any) any {
+	switch value := value.(type) {
+	case nil, bool:
+		return value
+	case string:
+		return r.text(value)
+	case []any:
+		return each(value, func(inner *any) { *inner = r.value(*inner) })
+	case map[string]any:
+		clone := make(map[string]any, len(value))
+		for key, inner := range value {
+			if key == corev1.LastAppliedConfigAnnotation || value["kind"] == cluster.Secrets.Kind && isData(key) {
+				clone[key] = r.hide(inner)
+			} else {
+				clone[r.text(key)] = r.value(inner)
+			}
+		}
+		return clone
+	}
+	if text := fmt.Sprint(value); r.text(text) != text {
+		return Masked
+	}
+	return value
+}
+
+func isData(key string) bool { return key == "data" || key == "stringData" }
+
+func (r *redactor) values(values map[string]any) map[string]any {
+	if values == nil {
+		return nil
+	}
+	return r.value(values).(map[string]any)
+}
+
+func (r *redactor) ref(ref *cluster.Ref) {
+	r.inPlace(&ref.Name)
+	r.inPlace(&ref.Namespace)
+}
+
+func (r *redactor) field(object cluster.Ref, f *change.Field) {
+	mask := r.value
+	if f.Path[len(f.Path)-1].Name == corev1.LastAppliedConfigAnnotation || object.Resource == cluster.Secrets && isData(f.Path[0].Name) {
+		mask = r.hide
+	}
+	f.Before, f.After = mask(f.Before), mask(f.After)
+	if r.secrets.Any() {
+		f.Path = each(f.Path, func(s *change.Segment) { r.inPlace(&s.Name) })
+	}
+}
+
+func (r *redactor) change(c *Change) {
+	c.Fields = each(c.Fields, func(f *change.Field) {
+		if r.field(c.Object, f); c.Op != Upgrade || f.Path.InList() {
+			return
+		}
+		// The value that an upgrade replaces is one that no step set.
+		if c.Undo {
+			f.After = r.hide(f.After)
+		} else {
+			f.Before = r.hide(f.Before)
+		}
+	})
+	r.ref(&c.Object)
+}
+
+func (r *redactor) start(s *Start) {
+	params, sources := map[string]any{}, map[string]string{}
+	for name, value := range s.Params {
+		if params[name] = r.value(value); r.secrets.isParam(name) {
+			params[name] = r.hide(value)
+		}
+	}
+	for name, source := range s.Sources {
+		sources[name] = r.text(source)
+	}
+	s.Params, s.Sources = params, sources
+}
+
+func (r *redactor) step(s *Step) {
+	r.inPlace(&s.Name)
+	r.inPlace(&s.Message)
+	r.redacted = r.redacted || s.Outputs != nil
+	s.Outputs = nil
+}
+
+func (r *redactor) assertion(a *Assertion) {
+	r.inPlace(&a.That)
+	a.Saw = each(a.Saw, func(o *Observation) {
+		r.inPlace(&o.Of)
+		r.inPlace(&o.Value)
+	})
+}
+
+func (r *redactor) plan(p *Plan) {
+	p.Approved = each(p.Approved, r.change)
+	p.Findings = each(p.Findings, func(f *Finding) {
+		r.ref(&f.Object)
+		r.inPlace(&f.Cause)
+		r.inPlace(&f.Remedy)
+	})
+	p.Missing = each(p.Missing, func(a *cluster.Access) { r.inPlace(&a.Name) })
+	p.Assumed, p.Unchecked, p.Warnings = each(p.Assumed, r.inPlace), each(p.Unchecked, r.inPlace), each(p.Warnings, r.inPlace)
+	p.Rollback = edited(p.Rollback, func(f *RollbackForecast) { f.Notes = each(f.Notes, r.inPlace) })
+}
+
+func (r *redactor) end(e *End) {
+	r.inPlace(&e.Reason)
+	e.Outputs = r.values(e.Outputs)
+	e.Remaining = each(e.Remaining, func(l *Leftover) {
+		l.Field = edited(l.Field, func(f *change.Field) { r.field(l.Object, f) })
+		r.ref(&l.Object)
+		r.inPlace(&l.Reason)
+		r.inPlace(&l.Remedy)
+	})
+}

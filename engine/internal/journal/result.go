@@ -1,0 +1,164 @@
+package journal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// A Result is a run or a plan at a glance. It holds nothing secret.
+type Result struct {
+	RunID   string  `json:"runId"`
+	Outcome Outcome `json:"outcome"`
+	// Reason says why the outcome is not a plain success.
+	Reason string `json:"reason,omitempty"`
+	// Rehearsal is set if nothing in the result really happened.
+	Rehearsal bool `json:"rehearsal"`
+	// Undone is set once a rollback has begun.
+	Undone bool `json:"undone"`
+
+	Runbook     string         `json:"runbook"`
+	Description string         `json:"description,omitempty"`
+	Digest      string         `json:"digest,omitempty"`
+	Params      map[string]any `json:"params,omitempty"`
+	Cluster     Cluster        `json:"cluster"`
+	Ticket      string         `json:"ticket,omitempty"`
+	Window      string         `json:"window,omitempty"`
+	Actors      []Actor        `json:"actors"`
+	StartedAt   time.Time      `json:"startedAt"`
+	EndedAt     time.Time      `json:"endedAt,omitzero"`
+
+	// Steps are in the order in which they began; those of a rollback come last.
+	Steps []Step `json:"steps"`
+	// Changes holds the net change of each step to each object.
+	Changes []Change `json:"changes"`
+	// Reverted holds the writes of a rollback, in the same way.
+	Reverted   []Change        `json:"reverted,omitempty"`
+	Evictions  []Eviction      `json:"evictions"`
+	Moves      []Move          `json:"moves"`
+	Findings   []Finding       `json:"findings"`
+	Assertions []StepAssertion `json:"assertions,omitempty"`
+	Outputs    map[string]any  `json:"outputs"`
+	Remaining  []Leftover      `json:"remaining"`
+	// Plan is the latest rehearsal, if there was one.
+	Plan *Plan `json:"plan,omitempty"`
+}
+
+// A StepAssertion is an assertion with the key of its step.
+type StepAssertion struct {
+	Step string `json:"step"`
+	Assertion
+}
+
+// Fold sums one run's records up.
+func Fold(records []Record) *Result {
+	r := &Result{
+		Outcome: Unfinished, Actors: []Actor{}, Steps: []Step{}, Evictions: []Eviction{}, Moves: []Move{},
+		Findings: []Finding{}, Outputs: map[string]any{}, Remaining: []Leftover{},
+	}
+	var made, reverted []Change
+	for _, record := range records {
+		if record.Actor != nil {
+			r.Actors = append(r.Actors, *record.Actor)
+			r.Outcome, r.EndedAt = Unfinished, time.Time{}
+		}
+		switch record.Type {
+		case Started:
+			r.start(record)
+		case Rehearsed:
+			r.plan(*record.Plan)
+		case StepBegan, StepEnded:
+			r.step(*record.Step)
+		case Wrote:
+			if r.Undone && slices.ContainsFunc(record.Changes, func(c Change) bool { return c.Undo }) {
+				reverted = append(reverted, record.Changes...)
+			} else {
+				made = append(made, record.Changes...)
+			}
+		case Evicted:
+			r.Evictions = append(r.Evictions, record.Evictions...)
+		case Checked:
+			r.Assertions = append(r.Assertions, StepAssertion{record.StepKey, *record.Assertion})
+		case Reversed:
+			r.Undone = true
+		case Ended:
+			r.end(record)
+		}
+	}
+	r.Changes, r.Reverted = Net(made), Net(reverted)
+	if r.Rehearsal && r.Plan != nil {
+		r.Moves = append([]Move{}, r.Plan.Moves...)
+		r.Evictions = append([]Eviction{}, r.Plan.Evictions...)
+	}
+	return r
+}
+
+func (r *Result) start(record Record) {
+	s := record.Start
+	r.RunID, r.StartedAt, r.Rehearsal = record.RunID, record.Time, s.Rehearsal
+	r.Runbook, r.Description, r.Digest, r.Params = s.Runbook, s.Description, s.Digest, s.Params
+	r.Cluster, r.Ticket, r.Window = s.Cluster, s.Ticket, s.Window
+}
+
+func (r *Result) plan(p Plan) {
+	p.Approved = nil
+	r.Plan, r.Findings = &p, append([]Finding{}, p.Findings...)
+}
+
+// step replaces the entry of a step that ends, or that is taken up again.
+func (r *Result) step(s Step) {
+	s.Outputs = nil
+	if last := len(r.Steps) - 1; last >= 0 && r.Steps[last].Key == s.Key && r.Steps[last].Undo == s.Undo {
+		r.Steps[last] = s
+		return
+	}
+	r.Steps = append(r.Steps, s)
+}
+
+func (r *Result) end(record Record) {
+	e := record.End
+	r.Outcome, r.Reason, r.EndedAt = e.Outcome, e.Reason, record.Time
+	r.Remaining, r.Moves = append([]Leftover{}, e.Remaining...), append([]Move{}, e.Moves...)
+	if r.Outputs = e.Outputs; r.Outputs == nil {
+		r.Outputs = map[string]any{}
+	}
+}
+
+// Net joins the updates that one step made to one object, and drops whatever
+// comes to nothing.
+func Net(changes []Change) []Change {
+	type key struct {
+		step   string
+		object cluster.Key
+	}
+	net := []Change{}
+	latest := map[key]int{}
+	for _, c := range changes {
+		k := key{c.Step, c.Object.Key()}
+		i, seen := latest[k]
+		switch {
+		case len(c.Fields) == 0:
+		case seen && c.Op == Update && net[i].Op == Update && c.Object.UID == net[i].Object.UID:
+			net[i].Fields = change.Compose(net[i].Fields, c.Fields)
+		case seen && c.Op == Upgrade:
+			net[i] = c // another attempt at the same upgrade
+		default:
+			latest[k] = len(net)
+			net = append(net, c)
+		}
+	}
+	return slices.DeleteFunc(net, func(c Change) bool { return len(c.Fields) == 0 })
+}
+
+// State is the outcome as a history shows it, where a rollback that was asked
+// for and succeeded leaves the run rolled back.
+func (r *Result) State() Outcome { return state(r.Outcome, r.Undone) }
+
+func state(outcome Outcome, undone bool) Outcome {
+	if outcome == Succeeded && undone {
+		return RolledBack
+	}
+	return outcome
+}

@@ -1,0 +1,140 @@
+package journal
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/runbook/runbook/engine/internal/change"
+)
+
+// Masked stands where a secret was.
+const Masked = "(secret)"
+
+// shortSecret is the length below which a secret is masked only where it is a
+// whole value: masking "1" inside every message would give it away.
+const shortSecret = 5
+
+// Secrets is the set of values that must appear in no output. It is safe for
+// concurrent use; a nil one knows none.
+type Secrets struct {
+	mu       sync.Mutex
+	params   map[string]bool
+	known    map[string]bool
+	replacer *strings.Replacer
+}
+
+// AddParam makes a parameter secret, whatever its type.
+func (s *Secrets) AddParam(name string, value any) {
+	s.Add(value)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.params == nil {
+		s.params = map[string]bool{}
+	}
+	s.params[name] = true
+}
+
+// Add makes each string and number inside value secret, also as base64 and as
+// JSON would quote it.
+func (s *Secrets) Add(value any) {
+	switch value := value.(type) {
+	case nil, bool:
+	case map[string]any:
+		for _, inner := range value {
+			s.Add(inner)
+		}
+	case []any:
+		for _, inner := range value {
+			s.Add(inner)
+		}
+	default:
+		plain := fmt.Sprint(value)
+		quoted := change.Show(plain)
+		s.add(plain, strings.TrimSpace(plain), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(plain)))
+	}
+}
+
+// AddData makes the content of a Secret object secret.
+func (s *Secrets) AddData(secret map[string]any) {
+	s.Add(secret["stringData"])
+	data, _ := secret["data"].(map[string]any)
+	for _, value := range data {
+		encoded, _ := value.(string)
+		if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			s.Add(string(plain))
+		}
+		s.Add(encoded)
+	}
+}
+
+func (s *Secrets) add(spellings ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.known == nil {
+		s.known = map[string]bool{}
+	}
+	for _, spelling := range spellings {
+		if spelling != "" && !s.known[spelling] {
+			s.known[spelling], s.replacer = true, nil
+		}
+	}
+}
+
+// Any reports whether anything is secret.
+func (s *Secrets) Any() bool {
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.known)+len(s.params) > 0
+}
+
+// Mask returns text without the secrets in it.
+func (s *Secrets) Mask(text string) string {
+	if !s.Any() {
+		return text
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.known[text] {
+		return Masked
+	}
+	if s.replacer == nil {
+		var pairs []string
+		longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+		for _, secret := range slices.SortedFunc(maps.Keys(s.known), longestFirst) {
+			if len(secret) < shortSecret {
+				pairs = append(pairs, `"`+secret+`"`, Masked)
+			} else {
+				pairs = append(pairs, secret, Masked)
+			}
+		}
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+	return s.replacer.Replace(text)
+}
+
+// Holds reports whether there is a secret anywhere in value.
+func (s *Secrets) Holds(value any) bool {
+	r := redactor{secrets: s}
+	r.value(value)
+	return r.redacted
+}
+
+// MaskValue returns a copy of value without its secrets.
+func (s *Secrets) MaskValue(value any) any { return (&redactor{secrets: s}).value(value) }
+
+func (s *Secrets) isParam(name string) bool {
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.params[name]
+}

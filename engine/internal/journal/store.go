@@ -1,0 +1,253 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/retry"
+)
+
+const (
+	secretType        = "runbook.dev/journal"
+	runLabel          = "runbook.dev/run"
+	partAnnotation    = "runbook.dev/part"  // the Secret's number within its run
+	pieceAnnotation   = "runbook.dev/piece" // "2/3": its place within its segment
+	summaryAnnotation = "runbook.dev/summary"
+	dataKey           = "records.gz"
+
+	// partSize keeps a Secret well below the 1 MiB limit.
+	partSize = 768 << 10
+)
+
+var (
+	// ErrSuperseded says that another process has written to the run since.
+	ErrSuperseded = errors.New("another process has taken this run over")
+	// ErrNoRun says that the store has no run of that id.
+	ErrNoRun = errors.New("no such run")
+)
+
+// A Store keeps journals as immutable Secrets in one namespace. Each flush is a
+// segment: one gzip stream, in as many Secrets as it takes.
+type Store struct {
+	Namespace string
+	Secrets   corev1client.SecretInterface
+	// Metadata lists the same Secrets without their data.
+	Metadata metadata.ResourceInterface
+}
+
+type segment struct {
+	text    []byte
+	last    int // the seq of its last record
+	summary Summary
+}
+
+// A Summary is a run's row in the history.
+type Summary struct {
+	RunID     string    `json:"runId"`
+	Runbook   string    `json:"runbook"`
+	Outcome   Outcome   `json:"outcome"`
+	User      string    `json:"user,omitempty"`
+	Ticket    string    `json:"ticket,omitempty"`
+	StartedAt time.Time `json:"startedAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+	Changes   int       `json:"changes"`
+}
+
+// Open reports whether the run still has to be finished, undone or abandoned.
+func (s Summary) Open() bool { return s.Outcome == Unfinished || s.Outcome == Suspended }
+
+func summarize(lines []Line) Summary {
+	first, last := lines[0], lines[len(lines)-1]
+	s := Summary{
+		RunID: first.RunID, Runbook: first.Start.Runbook, Outcome: Unfinished, User: first.Actor.User,
+		Ticket: first.Start.Ticket, StartedAt: first.Time, UpdatedAt: last.Time,
+	}
+	if last.Type == Ended {
+		result := Fold(Records(lines))
+		s.Outcome, s.Changes = result.State(), len(result.Changes)
+	}
+	return s
+}
+
+// put stores a segment from part number first on, and returns how many it took.
+func (s *Store) put(ctx context.Context, run string, first int, segment *segment) (int, error) {
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // a valid level
+	_, _ = writer.Write(segment.text)                         // to memory
+	summary, err := json.Marshal(segment.summary)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		return 0, err
+	}
+	pieces := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
+	for i, piece := range pieces {
+		secret := &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:   fmt.Sprintf("runbook-%s.%06d", run, first+i),
+				Labels: map[string]string{runLabel: run},
+				Annotations: map[string]string{
+					partAnnotation:  strconv.Itoa(first + i),
+					pieceAnnotation: fmt.Sprintf("%d/%d", i+1, len(pieces)),
+				},
+			},
+			Type: secretType, Immutable: new(true), Data: map[string][]byte{dataKey: piece},
+		}
+		if i == len(pieces)-1 {
+			secret.Annotations[summaryAnnotation] = string(summary)
+		}
+		if err := s.create(ctx, secret); err != nil {
+			return 0, fmt.Errorf("writing the journal to namespace %s: %w", s.Namespace, err)
+		}
+	}
+	return len(pieces), nil
+}
+
+// create is safe to repeat: finding our own content there is a success.
+func (s *Store) create(ctx context.Context, secret *corev1.Secret) error {
+	return persist(ctx, func() error {
+		_, err := s.Secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: "runbook"})
+		if !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		existing, err := s.Secrets.Get(ctx, secret.Name, metav1.GetOptions{})
+		if err == nil && !bytes.Equal(existing.Data[dataKey], secret.Data[dataKey]) {
+			return ErrSuperseded
+		}
+		return err
+	})
+}
+
+// persist repeats a request for about half a minute while its failure may pass.
+func persist(ctx context.Context, request func() error) error {
+	backoff := retry.DefaultBackoff
+	backoff.Duration, backoff.Factor, backoff.Steps = 100*time.Millisecond, 1.7, 11
+	return retry.OnError(backoff, func(err error) bool {
+		var status apierrors.APIStatus
+		if errors.As(err, &status) {
+			return status.Status().Code >= 500 || apierrors.IsConflict(err)
+		}
+		return ctx.Err() == nil && !errors.Is(err, ErrSuperseded)
+	}, request)
+}
+
+func partOf(object metav1.Object) int {
+	n, _ := strconv.Atoi(object.GetAnnotations()[partAnnotation]) // not ours if 0
+	return n
+}
+
+// read returns a run's text, and the number of its last part. A segment that a
+// crash left incomplete is passed over: nothing was done on the strength of it.
+func (s *Store) read(ctx context.Context, run string) (text []byte, parts int, err error) {
+	list, err := s.Secrets.List(ctx, metav1.ListOptions{LabelSelector: runLabel + "=" + run})
+	if err != nil {
+		return nil, 0, fmt.Errorf("reading the journal in namespace %s: %w", s.Namespace, err)
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Secret) int { return cmp.Compare(partOf(&a), partOf(&b)) })
+	var packed []byte
+	for _, secret := range list.Items {
+		var piece, of int
+		if _, err := fmt.Sscanf(secret.Annotations[pieceAnnotation], "%d/%d", &piece, &of); err != nil {
+			return nil, 0, fmt.Errorf("secret %s/%s is not a part of a journal: %w", s.Namespace, secret.Name, err)
+		}
+		if parts = partOf(&secret); piece == 1 {
+			packed = nil
+		}
+		if packed = append(packed, secret.Data[dataKey]...); piece < of {
+			continue
+		}
+		unpacked, err := gunzip(packed)
+		if err != nil {
+			return nil, 0, &Fault{Problem: fmt.Sprintf("secret %s/%s is damaged: %v", s.Namespace, secret.Name, err)}
+		}
+		text = append(text, unpacked...)
+	}
+	return text, parts, nil
+}
+
+func gunzip(packed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
+}
+
+// Open returns a run's journal, which is empty if the run is new.
+func (s *Store) Open(ctx context.Context, run string) (*Journal, error) {
+	text, parts, err := s.read(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{RunID: run, Store: s, parts: parts}
+	if err := j.restore(text); err != nil {
+		return nil, fmt.Errorf("the journal of run %s cannot be trusted: %w", run, err)
+	}
+	return j, nil
+}
+
+// Export returns a run's chain as JSON Lines, as it is, without its seals.
+func (s *Store) Export(ctx context.Context, run string) ([]byte, error) {
+	text, _, err := s.read(ctx, run)
+	if err == nil && len(text) == 0 {
+		err = s.NoRun(run)
+	}
+	var chain []byte
+	for line := range bytes.Lines(text) {
+		if !bytes.HasPrefix(line, []byte(sealPrefix)) {
+			chain = append(chain, line...)
+		}
+	}
+	return chain, err
+}
+
+// NoRun returns the error for a run that is not in the store.
+func (s *Store) NoRun(run string) error {
+	return fmt.Errorf("%w: %s is not in namespace %s; `runbook history` lists the runs, and --state-namespace says where to look", ErrNoRun, run, s.Namespace)
+}
+
+// Runs returns the summary of every run, oldest first.
+func (s *Store) Runs(ctx context.Context) ([]Summary, error) {
+	list, err := s.Metadata.List(ctx, metav1.ListOptions{LabelSelector: runLabel})
+	if err != nil {
+		return nil, fmt.Errorf("listing the runs in namespace %s: %w", s.Namespace, err)
+	}
+	slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(partOf(&b), partOf(&a)) })
+	runs, seen := []Summary{}, map[string]bool{}
+	for _, item := range list.Items {
+		var summary Summary
+		if run := item.Labels[runLabel]; !seen[run] && json.Unmarshal([]byte(item.Annotations[summaryAnnotation]), &summary) == nil {
+			runs, seen[run] = append(runs, summary), true
+		}
+	}
+	slices.SortFunc(runs, func(a, b Summary) int { return a.StartedAt.Compare(b.StartedAt) })
+	return runs, nil
+}
+
+// Remove deletes a run, its last part last, so that a run that is half removed
+// still shows as ended.
+func (s *Store) Remove(ctx context.Context, run string) error {
+	list, err := s.Metadata.List(ctx, metav1.ListOptions{LabelSelector: runLabel + "=" + run})
+	if err != nil {
+		return fmt.Errorf("removing run %s: %w", run, err)
+	}
+	slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(partOf(&a), partOf(&b)) })
+	for _, item := range list.Items {
+		if err := s.Secrets.Delete(ctx, item.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("removing run %s: %w", run, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+// Package text phrases what every message has in common: counts, long lists
+// and suggestions. It knows nothing of clusters or runbooks.
+package text
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Count gives "1 pod" or "3 pods".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Fold joins the first few items and counts the rest.
+func Fold(items []string, separator string) string {
+	const shown = 5
+	if len(items) <= shown+1 {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], separator), len(items)-shown)
+}
+
+// Nearest returns the candidate that word most likely misspells, or "".
+func Nearest(word string, candidates []string) string {
+	if len(word) > 256 {
+		return ""
+	}
+	best, least := "", max(2, len(word)/3)+1
+	for _, candidate := range candidates {
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
+		if distance < least && distance < len(candidate) {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}
+
+// Suggest says what to write in place of word: the nearest candidate, or all.
+func Suggest(word string, candidates []string) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	if len(candidates) == 0 {
+		return "there are none to choose from here"
+	}
+	if len(candidates) > 30 {
+		return "use one of " + Fold(candidates, ", ")
+	}
+	return "use one of " + strings.Join(candidates, ", ")
+}
