@@ -1,0 +1,1 @@
+image: example.com/agent:0.1.0
