@@ -1,0 +1,254 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Annotations that give a pod a [Behaviour]. They take a duration or "never",
+// and win over the rule.
+const (
+	ReadyAfterAnnotation = "lab.runbook.test/ready-after"
+	EndAfterAnnotation   = "lab.runbook.test/end-after"
+)
+
+// Never is a delay that does not pass.
+const Never = 10000 * time.Hour
+
+// Behaviour is how a pod starts and ends. The zero value does both at once.
+type Behaviour struct {
+	// ReadyAfter is the time from Running to Ready. It leaves a Ready pod alone.
+	ReadyAfter time.Duration
+	// EndAfter is the time for which a deleted pod lingers, no longer Ready.
+	EndAfter time.Duration
+	// Unready takes readiness away, even from a pod that has it.
+	Unready bool
+}
+
+// Kubelet stands in for the kubelets of all nodes: a bound pod becomes Running
+// and Ready, and a deleted one goes.
+type Kubelet struct {
+	lab     *Lab
+	client  clients
+	pods    cache.Store
+	queue   workqueue.TypedDelayingInterface[string]
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	rule   func(*corev1.Pod) Behaviour
+	phases map[podPhase]time.Time // when each began; the API keeps only whole seconds
+}
+
+type podPhase struct {
+	pod    types.UID
+	ending bool
+}
+
+// SetRule decides how pods behave from now on, those that are being held
+// included. The rule is called concurrently and must not change the pod. A nil
+// rule lets every pod go on.
+func (k *Kubelet) SetRule(rule func(*corev1.Pod) Behaviour) {
+	k.mu.Lock()
+	k.rule = rule
+	k.mu.Unlock()
+	for _, key := range k.pods.ListKeys() {
+		k.queue.Add(key)
+	}
+}
+
+func (l *Lab) startKubelet() (*Kubelet, error) {
+	client, err := l.machineryClients("kubelet")
+	if err != nil {
+		return nil, err
+	}
+	informer := coreinformers.NewFilteredPodInformer(client.typed, metav1.NamespaceAll, 0, nil,
+		func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName!=" })
+	k := &Kubelet{
+		lab: l, client: client, pods: informer.GetStore(),
+		queue:  workqueue.NewTypedDelayingQueue[string](),
+		phases: map[podPhase]time.Time{},
+	}
+	enqueue := func(object any) { k.queue.Add(cache.MetaObjectToName(object.(*corev1.Pod)).String()) }
+	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    enqueue,
+		UpdateFunc: func(_, object any) { enqueue(object) },
+	}); err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, k.cancel = context.WithCancel(context.Background())
+	go informer.RunWithContext(ctx)
+	for range 8 {
+		k.workers.Go(func() { k.work(ctx) })
+	}
+	return k, nil
+}
+
+func (k *Kubelet) stop() {
+	k.cancel()
+	k.queue.ShutDown()
+	k.workers.Wait()
+}
+
+func (k *Kubelet) reset() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.rule = nil
+	clear(k.phases)
+}
+
+func (k *Kubelet) work(ctx context.Context) {
+	for {
+		key, shutDown := k.queue.Get()
+		if shutDown {
+			return
+		}
+		if pod, exists, _ := k.pods.GetByKey(key); exists {
+			again, err := k.sync(ctx, pod.(*corev1.Pod))
+			if ignoreNotFound(err) != nil {
+				again = 100 * time.Millisecond
+			}
+			if again > 0 {
+				k.queue.AddAfter(key, again)
+			}
+		}
+		k.queue.Done(key)
+	}
+}
+
+// sync moves the pod on, and returns the time after which it needs another look.
+func (k *Kubelet) sync(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	behaviour := k.behaviour(pod)
+	if pod.DeletionTimestamp != nil {
+		if left := behaviour.EndAfter - k.timeInPhase(pod); left > 0 {
+			return left, k.report(ctx, pod, runningStatus(pod, false))
+		}
+		return 0, k.remove(ctx, pod)
+	}
+	if isFinished(pod) {
+		return 0, nil
+	}
+	left := behaviour.ReadyAfter - k.timeInPhase(pod)
+	return left, k.report(ctx, pod, runningStatus(pod, (left <= 0 || IsReady(pod)) && !behaviour.Unready))
+}
+
+func (k *Kubelet) behaviour(pod *corev1.Pod) Behaviour {
+	k.mu.Lock()
+	rule := k.rule
+	k.mu.Unlock()
+	var behaviour Behaviour
+	if rule != nil {
+		behaviour = rule(pod)
+	}
+	for annotation, delay := range map[string]*time.Duration{
+		ReadyAfterAnnotation: &behaviour.ReadyAfter, EndAfterAnnotation: &behaviour.EndAfter,
+	} {
+		if value, ok := pod.Annotations[annotation]; ok {
+			var err error
+			if *delay, err = time.ParseDuration(value); err != nil {
+				*delay = Never
+			}
+		}
+	}
+	return behaviour
+}
+
+func (k *Kubelet) timeInPhase(pod *corev1.Pod) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	phase := podPhase{pod.UID, pod.DeletionTimestamp != nil}
+	if k.phases[phase].IsZero() {
+		k.phases[phase] = time.Now()
+	}
+	return time.Since(k.phases[phase])
+}
+
+func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
+	if isFinished(pod) || equality.Semantic.DeepEqual(pod.Status, status) {
+		return nil
+	}
+	pod = pod.DeepCopy()
+	pod.Status = status
+	_, err := k.client.typed.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err
+}
+
+func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
+	// The Job controller keeps its finalizer on a pod until the pod has ended.
+	if len(pod.Finalizers) > 0 {
+		if err := k.report(ctx, pod, endedStatus(pod, 143)); err != nil {
+			return err
+		}
+	}
+	return k.client.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)),
+		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+	})
+}
+
+// IsReady reports whether the pod's Ready condition is true.
+func IsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func isFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func runningStatus(pod *corev1.Pod, ready bool) corev1.PodStatus {
+	status := *pod.Status.DeepCopy()
+	status.Phase = corev1.PodRunning
+	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now()))
+	setCondition(&status, corev1.PodInitialized, true)
+	setCondition(&status, corev1.ContainersReady, ready)
+	setCondition(&status, corev1.PodReady, ready)
+	status.ContainerStatuses = nil
+	for _, container := range pod.Spec.Containers {
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+			Name: container.Name, Image: container.Image, Ready: ready, Started: new(true),
+			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}},
+		})
+	}
+	return status
+}
+
+func endedStatus(pod *corev1.Pod, exitCode int) corev1.PodStatus {
+	status := runningStatus(pod, false)
+	ended := corev1.ContainerStateTerminated{ExitCode: int32(exitCode), StartedAt: *status.StartTime, FinishedAt: metav1.Now()}
+	status.Phase, ended.Reason = corev1.PodSucceeded, "Completed"
+	if exitCode != 0 {
+		status.Phase, ended.Reason = corev1.PodFailed, "Error"
+	}
+	for i := range status.ContainerStatuses {
+		status.ContainerStatuses[i].Started = new(false)
+		status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: &ended}
+	}
+	return status
+}
+
+func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool) {
+	condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	if !holds {
+		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, "ContainersNotReady", "containers are not ready"
+	}
+	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+	if i < 0 {
+		status.Conditions = append(status.Conditions, condition)
+	} else if status.Conditions[i].Status != condition.Status {
+		status.Conditions[i] = condition
+	}
+}
