@@ -105,6 +105,7 @@ func fetch(source, version string) ([]byte, error) {
 	settings := cli.New()
 	d := downloader.ChartDownloader{
 		Out:              io.Discard,
+		Getters:          getter.Getters(),
 		RepositoryConfig: settings.RepositoryConfig,
 		RepositoryCache:  settings.RepositoryCache,
 	}
@@ -120,7 +121,7 @@ func fetch(source, version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := getter.Getters().ByScheme(location.Scheme)
+	g, err := d.Getters.ByScheme(location.Scheme)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -173,7 +174,7 @@ func (s *session) reproduce(up *Upgrade) (rendering, error) {
 		}
 	}
 	if d := compare(up.stored.all(), before.all(), probes...); len(d.foreign) > 0 {
-		return rendering{}, fmt.Errorf("%s", summarize(d.foreign))
+		return rendering{}, errors.New(summarize(d.foreign))
 	}
 	up.SideEffects = compare(up.stored.objects, before.objects, probes...).inherent
 	return before, nil

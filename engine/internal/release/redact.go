@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -111,23 +112,37 @@ func (r redactor) clean(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(status) && status.ErrStatus.Details != nil {
-		// The server quotes what it refuses, at times the whole object.
-		details := status.ErrStatus.Details
-		var fields []string
-		for _, cause := range details.Causes {
-			if cause.Field != "" {
-				fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
-			}
-		}
-		if len(fields) > 0 {
-			text = fmt.Sprintf("the server refuses %s %s at %s; correct the values", details.Kind, details.Name, summarize(slices.Compact(fields)))
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(status) {
+		if fields := invalidFields(status); len(fields) > 0 {
+			return &withheld{"the server refuses " + summarize(fields) + "; correct the values", err}
 		}
 	}
 	var pairs []string
 	for _, secret := range r {
 		pairs = append(pairs, secret, "[redacted]")
 	}
-	return &withheld{strings.NewReplacer(pairs...).Replace(text), err}
+	return &withheld{strings.NewReplacer(pairs...).Replace(mistypedValue.ReplaceAllString(err.Error(), "")), err}
+}
+
+// mistypedValue matches the dump of a value that server-side apply cannot type.
+var mistypedValue = regexp.MustCompile(`(?s), got &.*`)
+
+var patchFault = regexp.MustCompile(`unknown field "[^"]*"|Go struct field [\w.]+`)
+
+// invalidFields names what the server refuses. Its own message quotes the value,
+// and for a malformed patch the whole object.
+func invalidFields(status *apierrors.StatusError) []string {
+	if status.ErrStatus.Details == nil {
+		return nil
+	}
+	var fields []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		switch {
+		case cause.Field == "patch":
+			fields = append(fields, cmp.Or(strings.TrimPrefix(patchFault.FindString(cause.Message), "Go struct "), "a field of the wrong type"))
+		case cause.Field != "":
+			fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
+		}
+	}
+	return slices.Compact(fields)
 }

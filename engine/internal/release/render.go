@@ -40,8 +40,8 @@ func (r rendering) all() []object {
 }
 
 // occasion is all that templates see besides the chart and the values. It
-// remembers what chance, the clock and the cluster answered, so that renderings
-// on one occasion differ only by their values.
+// remembers what chance and the clock answered, so that renderings on one
+// occasion differ only by their values.
 type occasion struct {
 	revision     int
 	now          time.Time
