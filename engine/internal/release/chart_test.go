@@ -102,7 +102,7 @@ func TestLoadChartFromARegistry(t *testing.T) {
 		}
 		w.Header().Set("Docker-Content-Digest", fmt.Sprintf("sha256:%x", sha256.Sum256(data)))
 		w.Header().Set("Content-Length", fmt.Sprint(len(data)))
-		w.Write(data)
+		_, _ = w.Write(data)
 	}))
 	defer server.Close()
 	home := t.TempDir()
