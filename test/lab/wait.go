@@ -12,6 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 )
 
 // patience is generous because only a failing test uses it up.
@@ -78,7 +81,8 @@ func (l *Lab) rollouts(ctx context.Context, namespace string) ([]rollout, error)
 	deployments, deploymentErr := apps.Deployments(namespace).List(ctx, all)
 	statefulSets, statefulErr := apps.StatefulSets(namespace).List(ctx, all)
 	daemonSets, daemonErr := apps.DaemonSets(namespace).List(ctx, all)
-	if err := errors.Join(deploymentErr, statefulErr, daemonErr); err != nil {
+	nodes, nodeErr := l.own.typed.CoreV1().Nodes().List(ctx, all)
+	if err := errors.Join(deploymentErr, statefulErr, daemonErr, nodeErr); err != nil {
 		return nil, err
 	}
 	var rollouts []rollout
@@ -99,9 +103,25 @@ func (l *Lab) rollouts(ctx context.Context, namespace string) ([]rollout, error)
 	for _, set := range daemonSets.Items {
 		s := set.Status
 		rollouts = append(rollouts, rollout{set.ObjectMeta, set.Spec.Selector, s.ObservedGeneration,
-			s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.UpdatedNumberScheduled, s.NumberAvailable})
+			max(s.DesiredNumberScheduled, eligibleNodes(&set.Spec.Template.Spec, nodes.Items)), s.CurrentNumberScheduled, s.UpdatedNumberScheduled, s.NumberAvailable})
 	}
 	return rollouts, nil
+}
+
+// eligibleNodes counts nodes that a DaemonSet is sure to want. Its own status
+// gives no sign of being behind a new node or a changed one.
+func eligibleNodes(pod *corev1.PodSpec, nodes []corev1.Node) (count int32) {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *pod})
+	keepsOff := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	for i := range nodes {
+		node := &nodes[i]
+		matches, _ := affinity.Match(node)
+		_, untolerated := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Tolerations, keepsOff, false)
+		if matches && !untolerated && (pod.NodeName == "" || pod.NodeName == node.Name) {
+			count++
+		}
+	}
+	return count
 }
 
 func (r rollout) settled(pods []corev1.Pod) error {
