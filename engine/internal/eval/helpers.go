@@ -1,0 +1,155 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/placement"
+	"github.com/runbook/runbook/engine/internal/schedule"
+)
+
+// A Helper is a function that expressions have beyond expr's own.
+type Helper struct {
+	Name, Usage, Doc string
+
+	signature any
+	// call panics with an error, which expr reports with its place.
+	call func(args ...any) any
+}
+
+// Helpers is sorted by name.
+var Helpers = []Helper{
+	{"condition", `condition(object, "Ready")`, "Whether the object has that condition with status True.",
+		new(func(any, string) bool), condition},
+	{"hasLabel", `hasLabel(object, "key")`, "Whether the object has a label with that key, whatever its value.",
+		new(func(any, string) bool), hasLabel},
+	{"hasTaint", `hasTaint(node, "k=v:Effect")`, "Whether the node has such a taint. The value and the effect may be left out.",
+		new(func(any, any) bool), hasTaint},
+	{"names", `names(objects)`, "The objects' names.",
+		new(func(any) []any), objectNames},
+	{"quantity", `quantity("500m")`, "A Kubernetes quantity as a number.",
+		new(func(any) float64), quantity},
+	{"selector", `selector({role: "web"})`, "The label selector that picks these labels.",
+		new(func(any) string), selector},
+	{"taint", `taint("k=v:Effect")`, "The taint as a map of key, value and effect.",
+		new(func(any) map[string]any), taint},
+	{"tolerates", `tolerates(pod, "k=v:Effect")`, "Whether a pod, a workload's template or a list of tolerations tolerates the taint.",
+		new(func(any, any) bool), tolerates},
+	{"toleration", `toleration("k=v:Effect")`, "The narrowest toleration of the taint; Exists where the taint has no value.",
+		new(func(any) map[string]any), toleration},
+}
+
+func helper(name string) *Helper {
+	if i := slices.IndexFunc(Helpers, func(h Helper) bool { return h.Name == name }); i >= 0 {
+		return &Helpers[i]
+	}
+	return nil
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func field(object any, keys ...string) any {
+	fields, isMap := object.(map[string]any)
+	if !isMap && object != nil {
+		panic(fmt.Errorf("expected an object, not %s", Describe(object)))
+	}
+	return change.Keys(keys...).Get(fields)
+}
+
+func entries(value any) []any {
+	list, isList := Plain(value).([]any)
+	if !isList && value != nil {
+		panic(fmt.Errorf("expected a list, not %s", Describe(value)))
+	}
+	return list
+}
+
+// spelt reads a value that is given in kubectl's spelling or by its fields.
+func spelt[T any, P interface {
+	*T
+	Parse(string) error
+}](value any) (parsed T) {
+	if fields, isMap := Plain(value).(map[string]any); isMap {
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &parsed)
+		return must(parsed, err)
+	}
+	err := P(&parsed).Parse(Text(value))
+	return must(parsed, err)
+}
+
+func condition(a ...any) any {
+	return slices.ContainsFunc(entries(field(a[0], "status", "conditions")), func(c any) bool {
+		return field(c, "type") == a[1] && field(c, "status") == "True"
+	})
+}
+
+func hasLabel(a ...any) any { return field(a[0], "metadata", "labels", Text(a[1])) != nil }
+
+func hasTaint(a ...any) any {
+	pattern := spelt[placement.TaintPattern](a[1])
+	return slices.ContainsFunc(entries(field(a[0], "spec", "taints")), func(t any) bool {
+		return pattern.Matches(spelt[placement.Taint](t).Core())
+	})
+}
+
+func objectNames(a ...any) any {
+	names := []any{}
+	for _, object := range entries(a[0]) {
+		names = append(names, field(object, "metadata", "name"))
+	}
+	return names
+}
+
+func quantity(a ...any) any {
+	if a[0] == nil {
+		return nil
+	}
+	q, err := resource.ParseQuantity(Text(a[0]))
+	if err != nil {
+		panic(fmt.Errorf("%s is not a quantity; write it like 500m or 2Gi", Describe(a[0])))
+	}
+	return q.AsApproximateFloat64()
+}
+
+func selector(a ...any) any {
+	set := labels.Set{}
+	for _, pair := range inKeyOrder(field(a[0]).(map[string]any), mapWalkers["toPairs"]) {
+		set[Text(member(pair, 0))] = Text(member(pair, 1))
+	}
+	return set.String()
+}
+
+func taint(a ...any) any {
+	t := spelt[placement.Taint](a[0])
+	return map[string]any{"key": t.Key, "value": t.Value, "effect": string(t.Effect)}
+}
+
+func tolerates(a ...any) any {
+	given := a[0]
+	if _, isObject := given.(map[string]any); isObject {
+		if given = field(a[0], "spec", "template", "spec", "tolerations"); given == nil {
+			given = field(a[0], "spec", "tolerations")
+		}
+	}
+	var tolerations []corev1.Toleration
+	for _, t := range entries(given) {
+		tolerations = append(tolerations, corev1.Toleration(spelt[placement.Toleration](t)))
+	}
+	return schedule.Tolerates(tolerations, spelt[placement.Taint](a[1]).Core())
+}
+
+func toleration(a ...any) any {
+	t := spelt[placement.Taint](a[0]).Toleration()
+	return must(runtime.DefaultUnstructuredConverter.ToUnstructured(&t))
+}

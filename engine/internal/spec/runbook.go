@@ -1,0 +1,118 @@
+// Package spec turns YAML into a typed runbook: it reads files as people save
+// them, reports every fault with its place, binds parameters, and walks the
+// steps in order. It is handed the kinds of step, and carries none of them out.
+package spec
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/eval"
+)
+
+// A Runbook is a file that has passed every check that needs no parameters.
+type Runbook struct {
+	Name, Description string
+	Params            []*Param
+	Steps             []*Step
+	// Outputs names the values that it gives at its end.
+	Outputs []string
+	// Sources holds its text, under Root, and that of all that it uses.
+	Root    string
+	Sources map[string]string
+	// Sensitive lists the sources that have secrets written into them.
+	Sensitive []string
+
+	source        decoder
+	vars, outputs *yaml.Node
+	outputTypes   eval.Names
+	size          int // its steps, with those that it uses
+}
+
+// Digest identifies the runbook's text and that of all that it uses, wherever
+// the files lie and whatever the first is called.
+func (r *Runbook) Digest() string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q\n", r.Sources[r.Root])
+	for _, name := range slices.Sorted(maps.Keys(r.Sources)) {
+		if name != r.Root {
+			fmt.Fprintf(hash, "%q %q\n", name, r.Sources[name])
+		}
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
+// shape is that of all the parameters together.
+func (r *Runbook) shape() *Param {
+	all := &Param{Shape: Shape{Type: "map", Fields: map[string]*Param{}}}
+	for _, p := range r.Params {
+		all.Fields[p.Name] = p
+	}
+	return all
+}
+
+// A Step is one entry of `steps`, as it is written.
+type Step struct {
+	Name, ID, Kind, When, ForEach, Use string
+	// Steps are those of a group, or of the runbook that it uses.
+	Steps []*Step
+
+	layout   stepLayout
+	settings *yaml.Node // the keys of stepSettings
+	body     *yaml.Node
+	kind     *Kind
+	used     *Runbook
+	// reads holds the ids of the earlier steps that it reads, and usesRun whether
+	// it reads `run`; neither counts the steps inside it.
+	reads   []string
+	usesRun bool
+}
+
+// The structs below are the file's layout, for the decoder and the schema.
+
+type fileLayout struct {
+	APIVersion string     `json:"apiVersion" enum:"runbook/v1" required:"true" doc:"The format's version, runbook/v1."`
+	Kind       string     `json:"kind" enum:"Runbook" required:"true" doc:"The word Runbook."`
+	Metadata   metadata   `json:"metadata" required:"true" doc:"The runbook's name and description."`
+	Params     *yaml.Node `json:"params" doc:"The parameters, by name."`
+	Vars       *yaml.Node `json:"vars" doc:"Named values, evaluated in order before the first step."`
+	Steps      *yaml.Node `json:"steps" required:"true" doc:"The steps, in order."`
+	Outputs    *yaml.Node `json:"outputs" doc:"Named values to print at the end."`
+}
+
+type metadata struct {
+	Name        string `json:"name" required:"true" doc:"What the runbook is called in the history."`
+	Description string `json:"description" doc:"What it does."`
+}
+
+// stepLayout is what is fixed at load, and stepSettings what may be a template.
+type stepLayout struct {
+	Name    *yaml.Node `json:"name" required:"true" doc:"What the step does, for people."`
+	ID      string     `json:"id" doc:"The name under which later steps see its outputs, as steps.ID."`
+	When    *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
+	ForEach *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
+	As      string     `json:"as" doc:"The name of the element, in place of item."`
+	Batch   *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count or a percentage."`
+	Steps   *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
+	Use     string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
+	With    *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
+}
+
+type stepSettings struct {
+	Timeout   *time.Duration `json:"timeout" doc:"How long the step may take. On a group, how long each of its steps may."`
+	OnFailure string         `json:"onFailure" enum:"fail,warn" doc:"With warn, a failure is reported and the run goes on: after the step, or on a group after that round."`
+	Allow     []string       `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data" doc:"Kinds of finding that do not block here."`
+	Deny      []string       `json:"deny" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data" doc:"Kinds of finding that block here, though they usually warn."`
+}
+
+func (s *stepSettings) Validate() error {
+	if s.Timeout != nil && *s.Timeout == 0 {
+		return Faultf("timeout", "a timeout of 0 would fail the step at once; give it some time, or leave it out")
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package spec
+
+import (
+	"encoding"
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/placement"
+)
+
+// A FieldDoc describes one field for the reference.
+type FieldDoc struct {
+	Name, Doc string
+	Required  bool
+}
+
+// Fields describes the fields of a struct that a kind's New returns.
+func Fields(of any) []FieldDoc {
+	var docs []FieldDoc
+	for _, f := range fieldsOf(reflect.TypeOf(of).Elem()) {
+		docs = append(docs, FieldDoc{Name: f.key, Doc: f.Tag.Get("doc"), Required: f.required()})
+	}
+	return docs
+}
+
+// StepFields describes the fields that every step may have.
+func StepFields() []FieldDoc { return append(Fields(&stepLayout{}), Fields(&stepSettings{})...) }
+
+// jsonSchema is the part of JSON Schema, draft 7, that describes a runbook.
+type jsonSchema struct {
+	Schema      string                 `json:"$schema,omitempty"`
+	Ref         string                 `json:"$ref,omitempty"`
+	Title       string                 `json:"title,omitempty"`
+	Description string                 `json:"description,omitempty"`
+	Type        []string               `json:"type,omitempty"`
+	Enum        []string               `json:"enum,omitempty"`
+	Pattern     string                 `json:"pattern,omitempty"`
+	Items       *jsonSchema            `json:"items,omitempty"`
+	Properties  map[string]*jsonSchema `json:"properties,omitempty"`
+	Others      any                    `json:"additionalProperties,omitempty"` // false or a schema
+	Required    []string               `json:"required,omitempty"`
+	AnyOf       []*jsonSchema          `json:"anyOf,omitempty"`
+	OneOf       []*jsonSchema          `json:"oneOf,omitempty"`
+	Definitions map[string]*jsonSchema `json:"definitions,omitempty"`
+}
+
+func typed(types ...string) *jsonSchema    { return &jsonSchema{Type: types} }
+func ref(name string) *jsonSchema          { return &jsonSchema{Ref: "#/definitions/" + name} }
+func anyOf(all ...*jsonSchema) *jsonSchema { return &jsonSchema{AnyOf: all} }
+
+// JSONSchema returns a schema of the format, for editors.
+func (l Loader) JSONSchema() ([]byte, error) {
+	g := generator{"template": {Type: []string{"string"}, Pattern: `\$\{\{`}}
+	step := g.record(reflect.TypeFor[stepLayout]())
+	for key, setting := range g.record(reflect.TypeFor[stepSettings]()).Properties {
+		step.Properties[key] = setting
+	}
+	step.OneOf = []*jsonSchema{{Required: []string{"steps"}}, {Required: []string{"use"}}}
+	for _, kind := range l.Kinds {
+		body := anyOf(g.record(reflect.TypeOf(kind.New()).Elem()), ref("template"))
+		body.Description, step.Properties[kind.Name] = kind.Doc, body
+		step.OneOf = append(step.OneOf, &jsonSchema{Required: []string{kind.Name}})
+	}
+	file := g.record(reflect.TypeFor[fileLayout]())
+	file.Schema, file.Title, file.Definitions, g["step"] = "http://json-schema.org/draft-07/schema#", "Runbook", g, step
+	file.Properties["params"].Type, file.Properties["params"].Others = []string{"object", "null"}, g.of(reflect.TypeFor[Param]())
+	for _, steps := range []*jsonSchema{file.Properties["steps"], step.Properties["steps"]} {
+		steps.Type, steps.Items = []string{"array"}, ref("step")
+	}
+	return json.MarshalIndent(file, "", "  ")
+}
+
+// A generator holds the definitions of the structs that it has met.
+type generator map[string]*jsonSchema
+
+func (g generator) record(t reflect.Type) *jsonSchema {
+	s := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Others: false}
+	for _, f := range fieldsOf(t) {
+		property := g.of(f.Type)
+		if options := f.enum(); len(options) > 0 {
+			one := anyOf(&jsonSchema{Enum: options}, ref("template"))
+			if property = one; f.Type.Kind() == reflect.Slice {
+				property = anyOf(&jsonSchema{Type: []string{"array"}, Items: one}, one)
+			}
+		}
+		if property.Description, s.Properties[f.key] = f.Tag.Get("doc"), property; f.required() {
+			s.Required = append(s.Required, f.key)
+		}
+	}
+	return s
+}
+
+func (g generator) of(t reflect.Type) *jsonSchema {
+	pointer := reflect.PointerTo(t)
+	switch {
+	case t == reflect.TypeFor[*yaml.Node](), t.Kind() == reflect.Interface:
+		return &jsonSchema{}
+	case t.Kind() == reflect.Pointer:
+		return g.of(t.Elem())
+	case t == reflect.TypeFor[time.Duration]():
+		return anyOf(&jsonSchema{Type: []string{"string"}, Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}, ref("template"))
+	case t == reflect.TypeFor[Objects]():
+		return anyOf(ref("template"))
+	case t == reflect.TypeFor[placement.Selector]():
+		return typed("string", "object")
+	case t == reflect.TypeFor[Batch]():
+		return typed("integer", "string")
+	case t == reflect.TypeFor[Expr]():
+		return typed("string", "boolean")
+	case t.Kind() == reflect.String, pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return typed("string", "number", "boolean", "null")
+	}
+	text := ref("template")
+	if pointer.Implements(reflect.TypeFor[parser]()) {
+		text = typed("string")
+	}
+	switch t.Kind() {
+	case reflect.Bool:
+		return anyOf(typed("boolean"), text)
+	case reflect.Slice:
+		return anyOf(&jsonSchema{Type: []string{"array"}, Items: g.of(t.Elem())}, g.of(t.Elem()))
+	case reflect.Map:
+		return anyOf(&jsonSchema{Type: []string{"object"}, Others: g.of(t.Elem())}, text)
+	case reflect.Struct:
+		if _, met := g[t.Name()]; !met {
+			g[t.Name()] = nil // a type may hold itself
+			g[t.Name()] = g.record(t)
+		}
+		return anyOf(ref(t.Name()), text)
+	}
+	return anyOf(typed("integer"), text)
+}
