@@ -1,0 +1,214 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// Progress shows a run while it goes. Its methods may be called concurrently.
+// A failure to show something never disturbs the run.
+type Progress interface {
+	// Record takes the journal's next record.
+	Record(journal.Record)
+	// Update says how far a step's wait has come, and what it still waits for.
+	Update(stepKey string, ready, total int, waiting []string)
+	// Notice says what is going on outside any step.
+	Notice(string)
+	// Close ends the display. It may be called more than once.
+	Close()
+}
+
+// NewLive returns the Progress for a terminal. Only the running step's lines are
+// redrawn, so between steps others may write to the terminal, or ask a question.
+func NewLive(w io.Writer, style Style) Progress {
+	return &live{w: w, screen: screen{Style: style}}
+}
+
+const frameTime = 100 * time.Millisecond
+
+type live struct {
+	mu     sync.Mutex
+	w      io.Writer
+	screen screen
+	step   *liveStep // nil between steps
+	drawn  int       // lines to erase before the next write
+	timer  *time.Timer
+	began  bool
+	closed bool
+}
+
+type liveStep struct {
+	journal.Step
+	since        time.Time
+	changes      []journal.Change
+	evicted      int
+	ready, total int
+	waiting      []string
+}
+
+func (l *live) Record(record journal.Record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.closed:
+	case record.Type == journal.StepBegan:
+		l.endStep(nil)
+		l.step, l.began = &liveStep{Step: *record.Step, since: time.Now()}, true
+		l.draw()
+	case record.Type == journal.StepEnded:
+		l.endStep(record.Step)
+		l.began = true
+		l.draw()
+	case record.Type == journal.Wrote && l.step != nil:
+		l.step.changes = append(l.step.changes, record.Changes...)
+	case record.Type == journal.Evicted && l.step != nil:
+		l.step.evicted += len(record.Evictions)
+	case record.Type == journal.Started:
+		l.screen.line(0, piece{strong, "Running " + record.Start.Runbook}, piece{faint, "(run " + record.RunID + ")"})
+		l.draw()
+	case record.Type == journal.Reversed:
+		l.endStep(nil)
+		if l.began {
+			l.screen.line(0)
+		}
+		l.screen.line(0, piece{caution, "Rolling back"})
+		l.screen.prose(2, piece{}, faint, linesOf(record.Reason)...)
+		l.draw()
+	case record.Type == journal.Ended:
+		l.endStep(nil)
+		l.draw()
+	}
+}
+
+func (l *live) Update(stepKey string, ready, total int, waiting []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.step != nil && l.step.Key == stepKey {
+		l.step.ready, l.step.total, l.step.waiting = ready, total, append(l.step.waiting[:0], waiting...)
+	}
+}
+
+func (l *live) Notice(notice string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.screen.prose(0, piece{faint, "·"}, faint, linesOf(notice)...)
+		l.draw()
+	}
+}
+
+func (l *live) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	l.endStep(nil)
+	if l.closed = true; l.began {
+		l.screen.line(0) // sets the summary apart
+	}
+	l.draw()
+}
+
+// endStep gives a step its lasting lines. Without ended, the step that is
+// running, if any, is shown as unfinished.
+func (l *live) endStep(ended *journal.Step) {
+	step := cmp.Or(l.step, &liveStep{})
+	switch {
+	case ended != nil:
+		step.Step = *ended
+	case l.step == nil:
+		return
+	default:
+		step.Status = journal.Running
+	}
+	v := viewStep(step.Step, journal.Net(step.changes), screenLimits())
+	if step.Status == journal.Skipped {
+		v.Took = ""
+	}
+	if step.evicted > 0 {
+		v.Took = joined(" · ", text.Count(step.evicted, "pod")+" evicted", v.Took)
+	}
+	l.screen.step(v)
+	l.step = nil
+}
+
+// draw replaces the running step's lines with the lasting lines that have come
+// since, and the running step as it is now, in one write.
+func (l *live) draw() {
+	var frame string
+	if l.drawn > 0 {
+		frame = "\r" + ansi.CursorUp(l.drawn) + ansi.EraseScreenBelow
+	}
+	frame += l.screen.String()
+	l.screen.Reset()
+	lines := l.runningLines()
+	for _, line := range lines {
+		// A line that wrapped would spoil the count of lines to erase.
+		frame += ansi.Truncate(line, cmp.Or(l.screen.Width, 80)-1, "…") + "\n"
+	}
+	l.drawn = len(lines)
+	if frame != "" {
+		_, _ = io.WriteString(l.w, frame)
+	}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	if l.step != nil {
+		l.timer = time.AfterFunc(frameTime, l.tick)
+	}
+}
+
+func (l *live) tick() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.draw()
+}
+
+func (l *live) runningLines() []string {
+	step := l.step
+	if step == nil {
+		return nil
+	}
+	spinner, age := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Since(step.since)
+	var counts []string
+	if len(step.changes) > 0 {
+		counts = append(counts, text.Count(len(step.changes), "write"))
+	}
+	if step.evicted > 0 {
+		counts = append(counts, fmt.Sprint(step.evicted, " evicted"))
+	}
+	figures := l.screen.render(1, step.bar(), piece{faint, strings.Join(append(counts, elapsed(age)), " · ")})
+	// A long name gives way to the figures.
+	room := max(cmp.Or(l.screen.Width, 80)-ansi.StringWidth(figures)-width(step.Key)-7, 10)
+	name := ansi.Truncate(oneLine(stepName(step.Step)), room, "…")
+	mark := piece{active, string(spinner[int(age/frameTime)%len(spinner)])}
+	lines := []string{l.screen.render(2, mark, piece{faint, step.Key}, piece{plain, name}) + figures}
+	waiting := folded(step.waiting, 3)
+	for _, line := range append(slices.Clone(waiting.Items), waiting.More) {
+		if line != "" {
+			lines = append(lines, l.screen.render(width(step.Key)+7, piece{faint, line}))
+		}
+	}
+	return lines
+}
+
+// bar gives "━━━━━───── 2/4", and is full only when all are ready.
+func (s *liveStep) bar() piece {
+	const cells = 10
+	if s.total <= 0 {
+		return piece{}
+	}
+	full := min(max(s.ready*cells/s.total, 0), cells)
+	return piece{active, fmt.Sprintf("%s%s %d/%d", strings.Repeat("━", full), strings.Repeat("─", cells-full), s.ready, s.total)}
+}

@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+// A stepView is one step with its changes, or many rounds of a loop as one.
+type stepView struct {
+	Key, Name, Kind string
+	Status, Mark    string
+	Tone            tone
+	Message         []string
+	Began, Took     string
+	Diffs           list[diff]
+	start, end      time.Time
+}
+
+// Troubled reports whether the step failed, warned, is unverified or did not end.
+func (s stepView) Troubled() bool { return s.Tone == caution || s.Tone == bad }
+
+func viewStep(s journal.Step, changes []journal.Change, limit limits) stepView {
+	v := stepView{
+		Key: s.Key, Name: stepName(s), Kind: s.Kind, Status: statusWord(s.Status), Message: linesOf(s.Message),
+		Took: took(s.StartedAt, s.EndedAt), Diffs: diffsOf(changes, limit), start: s.StartedAt, end: s.EndedAt,
+	}
+	v.Mark, v.Tone = statusLook(s.Status)
+	if !s.StartedAt.IsZero() {
+		v.Began = s.StartedAt.UTC().Format(time.TimeOnly)
+	}
+	return v
+}
+
+func stepName(s journal.Step) string {
+	if s.Undo && !strings.HasPrefix(s.Name, "Undo") {
+		return "Undo: " + s.Name
+	}
+	return s.Name
+}
+
+// stepsInQuestion leaves out of a rehearsed rollback the run that it undoes.
+func stepsInQuestion(r *journal.Result) []journal.Step {
+	if r.Rehearsal && r.Undone {
+		return slices.DeleteFunc(slices.Clone(r.Steps), func(s journal.Step) bool { return !s.Undo })
+	}
+	return r.Steps
+}
+
+// A stepID tells a step from its own undoing.
+type stepID struct {
+	key  string
+	undo bool
+}
+
+// A loop of more than longLoop steps shows its first loopHead, and as many of
+// the troubled ones as a list may hold.
+const (
+	longLoop = 40
+	loopHead = 12
+)
+
+func viewSteps(r *journal.Result, limit limits) []stepView {
+	changes := changesByStep(r)
+	take := func(steps ...journal.Step) (taken []journal.Change) {
+		for _, s := range steps {
+			taken = append(taken, changes[stepID{s.Key, s.Undo}]...)
+			delete(changes, stepID{s.Key, s.Undo})
+		}
+		return taken
+	}
+	var views []stepView
+	for steps := stepsInQuestion(r); len(steps) > 0; {
+		size := slices.IndexFunc(steps, func(s journal.Step) bool { return outermost(s) != outermost(steps[0]) })
+		if size < 0 {
+			size = len(steps)
+		}
+		var hidden []journal.Step
+		flush := func() {
+			if len(hidden) > 0 {
+				views, hidden = append(views, viewRounds(hidden, take(hidden...), limit)), nil
+			}
+		}
+		troubled := 0
+		for i, s := range steps[:size] {
+			_, t := statusLook(s.Status)
+			if t == caution {
+				troubled++
+			}
+			if size > longLoop && i >= loopHead && t != bad && (t != caution || troubled > limit.items) {
+				hidden = append(hidden, s)
+				continue
+			}
+			flush()
+			views = append(views, viewStep(s, take(s), limit))
+		}
+		flush()
+		steps = steps[size:]
+	}
+	// No change may go unshown because the record of its step is missing.
+	var strays []journal.Change
+	for _, c := range r.Changes {
+		if !r.Rehearsal || !r.Undone {
+			strays = append(strays, take(journal.Step{Key: c.Step})...)
+		}
+	}
+	for _, c := range r.Reverted {
+		strays = append(strays, take(journal.Step{Key: c.Step, Undo: true})...)
+	}
+	if len(strays) > 0 {
+		views = append(views, viewStep(journal.Step{Name: "Other changes", Status: journal.Changed}, strays, limit))
+	}
+	return views
+}
+
+func changesByStep(r *journal.Result) map[stepID][]journal.Change {
+	changes := map[stepID][]journal.Change{}
+	for _, c := range r.Changes {
+		changes[stepID{c.Step, false}] = append(changes[stepID{c.Step, false}], c)
+	}
+	for _, c := range r.Reverted {
+		changes[stepID{c.Step, true}] = append(changes[stepID{c.Step, true}], c)
+	}
+	return changes
+}
+
+func outermost(s journal.Step) stepID {
+	key, _, _ := strings.Cut(s.Key, ".")
+	return stepID{key, s.Undo}
+}
+
+// viewRounds shows steps as one, which is troubled if any of them is.
+func viewRounds(steps []journal.Step, changes []journal.Change, limit limits) stepView {
+	first, last := steps[0], steps[len(steps)-1]
+	if len(steps) == 1 {
+		return viewStep(first, changes, limit)
+	}
+	v := viewStep(journal.Step{
+		Key: outermost(first).key, Name: fmt.Sprintf("and %d more steps", len(steps)), StartedAt: first.StartedAt, EndedAt: last.EndedAt,
+	}, changes, limit)
+	v.Status, v.Mark, v.Tone = statusCounts(steps), "…", faint
+	for _, s := range steps {
+		if mark, t := statusLook(s.Status); t == caution {
+			v.Mark, v.Tone = mark, t
+		}
+	}
+	return v
+}

@@ -1,0 +1,180 @@
+package report
+
+import (
+	"io"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+// Summary writes a plan, or the closing summary of a run whose steps were shown
+// as they went. The verdict comes last, next to the prompt. commandSuffix holds
+// the flags that the printed commands need, each after a space.
+func Summary(w io.Writer, r *journal.Result, style Style, commandSuffix string) error {
+	v, s := viewOf(r, screenLimits(), commandSuffix), &screen{Style: style}
+	if v.Rehearsal {
+		s.plan(v)
+	} else {
+		s.run(v)
+	}
+	s.leftovers(v)
+	s.outputs(v.Outputs)
+	s.verdict(v)
+	return s.flush(w)
+}
+
+func (s *screen) plan(v view) {
+	if len(v.Steps) > 0 {
+		s.heading(v.Kind+" for "+v.Runbook, "(nothing has been changed)")
+		s.gap()
+		s.steps(v.Steps)
+	}
+	s.moves(v.Moves, "now ", "then")
+	s.evictions(v.Evictions)
+	for _, n := range v.Notes {
+		s.notes(n)
+	}
+	s.findings(v.Findings)
+}
+
+func (s *screen) run(v view) {
+	troubled := slices.DeleteFunc(slices.Clone(v.Steps), func(step stepView) bool { return !step.Troubled() })
+	if len(troubled) > 0 {
+		s.heading("Steps that did not pass", "")
+		s.steps(troubled)
+	}
+	s.moves(v.Moves, "was", "now")
+	s.evictions(v.Evictions)
+	s.findings(v.Findings)
+}
+
+func (s *screen) steps(steps []stepView) {
+	keyWidth := 0
+	for _, step := range steps {
+		keyWidth = max(keyWidth, width(step.Key))
+	}
+	for _, step := range steps {
+		step.Key, step.Took = padded(step.Key, keyWidth), ""
+		s.step(step)
+	}
+}
+
+func (s *screen) step(step stepView) {
+	name, status := piece{plain, step.Name}, piece{faint, " " + step.Status}
+	switch {
+	case step.Troubled():
+		status.tone = step.Tone
+	case step.Tone == faint:
+		name.tone = faint
+	case s.Color:
+		status.text = "" // the coloured mark says it
+	}
+	s.line(2, piece{step.Tone, step.Mark}, piece{faint, step.Key}, name, status, piece{faint, step.Took})
+	indent, message := width(step.Key)+7, faint
+	if step.Troubled() {
+		message = plain
+	}
+	s.prose(indent, piece{}, message, step.Message...)
+	for _, d := range step.Diffs.Items {
+		s.prose(indent, piece{}, strong, d.Title)
+		for _, line := range d.Lines {
+			s.line(indent, piece{line.Tone(), line.String()})
+		}
+	}
+	s.more(indent, step.Diffs.More)
+}
+
+func (s *screen) moves(moves list[moveView], before, after string) {
+	if len(moves.Items) == 0 {
+		return
+	}
+	s.heading("Pods", "")
+	for _, m := range moves.Items {
+		s.line(2, piece{plain, m.Workload}, piece{faint, " " + m.Replaced}, piece{bad, m.Pending})
+		if m.From == m.To {
+			s.prose(4, piece{faint, "on"}, plain, m.From)
+			continue
+		}
+		s.prose(4, piece{faint, before}, plain, m.From)
+		s.prose(4, piece{faint, after}, active, m.To)
+	}
+	s.more(2, moves.More)
+}
+
+func (s *screen) evictions(evictions list[evictionView]) {
+	if len(evictions.Items) == 0 {
+		return
+	}
+	s.heading("Evictions", "(these cannot be undone)")
+	var rows [][]piece
+	for _, e := range evictions.Items {
+		rows = append(rows, []piece{{plain, e.Pod}, {plain, e.Node}, {faint, e.Why}})
+	}
+	s.table(2, rows)
+	s.more(2, evictions.More)
+}
+
+func (s *screen) notes(n notes) {
+	s.gap()
+	if n.Tone == plain {
+		n.Tone = strong
+	}
+	s.line(0, piece{n.Tone, n.Title})
+	for _, note := range n.Items {
+		s.prose(2, piece{faint, "·"}, plain, linesOf(note)...)
+	}
+	s.more(2, n.More)
+}
+
+func (s *screen) findings(findings list[findingView]) {
+	if len(findings.Items) == 0 {
+		return
+	}
+	s.heading("Findings", "")
+	for _, f := range findings.Items {
+		s.line(2, piece{f.Tone, f.Tone.Mark() + " " + f.Kind}, piece{strong, f.Object}, piece{faint, "(" + f.Remark() + ")"})
+		s.prose(4, piece{}, plain, f.Cause...)
+		s.prose(4, piece{active, "→"}, plain, f.Remedy...)
+	}
+	s.more(2, findings.More)
+}
+
+func (s *screen) leftovers(v view) {
+	if len(v.Leftovers) == 0 {
+		return
+	}
+	s.heading(v.LeftoversTitle(), "")
+	for _, l := range v.Leftovers {
+		s.line(2, piece{bad, bad.Mark()}, piece{strong, l.Object}, piece{plain, l.Field})
+		if l.Field != "" {
+			s.line(4, piece{faint, "was"}, piece{plain, l.Was})
+			s.line(4, piece{faint, "now"}, piece{plain, l.Now})
+		}
+		s.prose(4, piece{}, plain, l.Reason...)
+		s.remedy(4, l.Remedy...)
+	}
+}
+
+// outputs are neither indented nor wrapped, so that they can be pasted.
+func (s *screen) outputs(outputs []output) {
+	for _, o := range outputs {
+		s.heading(joined(" ", "# Output", o.Name), "")
+		for _, line := range o.Lines {
+			s.WriteString(line + "\n")
+		}
+	}
+}
+
+func (s *screen) verdict(v view) {
+	s.gap()
+	s.prose(0, piece{v.Verdict.Tone, v.Verdict.Tone.Mark()}, v.Verdict.Tone, v.Verdict.Headline)
+	s.prose(2, piece{}, plain, v.Verdict.Reason...)
+	totals := v.Verdict.Totals
+	if !v.Rehearsal && v.RunID != "" && len(v.Steps) > 0 {
+		totals = joined(" · ", "run "+v.RunID, totals)
+	}
+	s.prose(2, piece{}, faint, linesOf(oneLine(totals))...)
+	for _, c := range v.Commands {
+		s.line(2, piece{plain, c.Purpose + ":"}, piece{strong, c.Line})
+	}
+}

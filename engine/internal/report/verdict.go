@@ -1,0 +1,238 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// A verdict is all that a hurried reader sees. Its tone is good only if there
+// is nothing to add to the success.
+type verdict struct {
+	Tone     tone
+	Headline string
+	Reason   []string
+	// Totals says in a few figures what was done.
+	Totals string
+}
+
+func verdictOf(r *journal.Result) verdict {
+	v := verdict{Reason: linesOf(r.Reason), Totals: totals(r)}
+	doubts := doubtsOf(r)
+	v.Tone, v.Headline = outcomeWords(r, len(doubts) > 0)
+	switch {
+	case len(doubts) == 0:
+	case r.Outcome == journal.Succeeded:
+		v.Tone = caution
+		v.Headline += ", with " + and(doubts)
+	default:
+		v.Headline += " (" + strings.Join(doubts, ", ") + ")"
+	}
+	return v
+}
+
+func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
+	switch {
+	case r.Outcome == journal.Refused:
+		return bad, "Refused: nothing was changed"
+	case unrehearsed(r):
+		return caution, "Not rehearsed: what this would change is not known"
+	case r.Outcome == journal.Succeeded:
+		return good, successWords(r, doubtful)
+	case r.Rehearsal && r.Outcome == journal.Unfinished:
+		return bad, "The rehearsal did not finish"
+	case r.Rehearsal && r.Undone && r.Outcome == journal.NeedsAttention:
+		return bad, "The rollback would leave changes behind"
+	case r.Rehearsal:
+		return bad, "Would fail"
+	}
+	switch r.Outcome {
+	case journal.RolledBack:
+		return bad, "Failed and rolled back"
+	case journal.NeedsAttention:
+		return bad, "Needs attention: changes remain that should not"
+	case journal.Suspended:
+		if r.Undone {
+			return caution, "Suspended in the middle of its rollback"
+		}
+		return caution, "Suspended before the end"
+	case journal.Abandoned:
+		return caution, "Abandoned: neither finished nor undone"
+	case journal.Unfinished:
+		return caution, "Unfinished: still running, or its process died"
+	}
+	return caution, "Ended as " + string(r.Outcome)
+}
+
+func successWords(r *journal.Result, doubtful bool) string {
+	idle := len(r.Changes) == 0 && len(r.Evictions) == 0 && !hasStatus(r.Steps, journal.Changed)
+	switch {
+	case r.Undone && r.Rehearsal:
+		return "The rollback would succeed"
+	case r.Undone:
+		return "Rolled back as asked"
+	case idle && !doubtful:
+		return "Nothing to change: the cluster is already as asked"
+	case idle && r.Rehearsal:
+		return "Would change nothing"
+	case idle:
+		return "Changed nothing"
+	case r.Rehearsal:
+		return "Would succeed"
+	}
+	return "Succeeded"
+}
+
+// unrehearsed reports whether r stands in for a rehearsal that was skipped.
+func unrehearsed(r *journal.Result) bool {
+	return r.Plan == nil && len(r.Steps) == 0 && r.Outcome != journal.Refused && (r.Rehearsal || r.Outcome == "")
+}
+
+// doubtsOf lists what the outcome alone would hide.
+func doubtsOf(r *journal.Result) []string {
+	var doubts []string
+	doubt := func(n int, noun, state string) {
+		if n > 0 {
+			doubts = append(doubts, joined(" ", text.Count(n, noun), state))
+		}
+	}
+	statuses := map[journal.Status]int{}
+	for _, s := range stepsInQuestion(r) {
+		statuses[s.Status]++
+	}
+	if r.Rehearsal && r.Plan != nil {
+		statuses[journal.Unverified] = max(statuses[journal.Unverified], r.Plan.Unverified)
+	}
+	doubt(statuses[journal.Warned], "step", "warned")
+	doubt(statuses[journal.Unverified], "step", "unverified")
+	if r.Outcome != journal.NeedsAttention {
+		doubt(len(r.Remaining), "change", "left behind")
+	}
+	if r.Undone && !r.Rehearsal {
+		doubt(len(r.Evictions), "eviction", "not undone")
+	}
+	if r.Outcome != journal.Succeeded {
+		return doubts
+	}
+	accepted, warnings, pending := 0, 0, 0
+	for _, f := range r.Findings {
+		if f.Allowed {
+			accepted++
+		} else if r.Rehearsal {
+			warnings++
+		}
+	}
+	for _, m := range r.Moves {
+		pending += m.Pending
+	}
+	doubt(pending, "pod", "without a node")
+	doubt(accepted, "finding", "allowed")
+	doubt(warnings, "warning", "")
+	if r.Rehearsal && r.Plan != nil {
+		doubt(len(r.Plan.Missing), "permission", "missing")
+		doubt(len(r.Plan.Unchecked), "check", "not made")
+		if r.Plan.Rollback != nil && r.Plan.Rollback.Status == journal.Failed {
+			doubts = append(doubts, "a rollback that would fail")
+		}
+	}
+	return doubts
+}
+
+func hasStatus(steps []journal.Step, status journal.Status) bool {
+	for _, s := range steps {
+		if s.Status == status {
+			return true
+		}
+	}
+	return false
+}
+
+// totals gives "7 steps · 3 nodes and 1 driver changed · 4 pods replaced · 42s".
+func totals(r *journal.Result) string {
+	var parts []string
+	count := func(n int, noun, verb string) {
+		if n > 0 {
+			parts = append(parts, joined(" ", text.Count(n, noun), verb))
+		}
+	}
+	tense := ""
+	if r.Rehearsal {
+		tense = "to be "
+	}
+	if r.Outcome == journal.Refused {
+		return ""
+	}
+	if !r.Undone {
+		count(len(r.Steps), "step", "")
+	}
+	if changed := objectCounts(r.Changes); changed != "" && (!r.Undone || !r.Rehearsal) {
+		parts = append(parts, changed+" "+tense+"changed")
+	}
+	if restored := objectCounts(r.Reverted); restored != "" {
+		parts = append(parts, restored+" "+tense+"changed back")
+	}
+	replaced := 0
+	for _, m := range r.Moves {
+		replaced += m.Replaced
+	}
+	count(replaced, "pod", tense+"replaced")
+	if evictions := countEvictions(r.Evictions); evictions.possible > 0 {
+		parts = append(parts, fmt.Sprintf("%s pods %sevicted", evictions, tense))
+	} else {
+		count(evictions.certain, "pod", tense+"evicted")
+	}
+	if !r.Rehearsal {
+		parts = append(parts, took(r.StartedAt, r.EndedAt))
+	}
+	return joined(" · ", parts...)
+}
+
+// objectCounts gives "3 nodes and 1 driver".
+func objectCounts(changes []journal.Change) string {
+	var kinds tally
+	seen, resources := map[cluster.Key]bool{}, map[string]cluster.Resource{}
+	for _, c := range changes {
+		if !seen[c.Object.Key()] {
+			seen[c.Object.Key()], resources[c.Object.Kind] = true, c.Object.Resource
+			kinds.add(c.Object.Kind)
+		}
+	}
+	if len(kinds.names) > 3 {
+		return text.Count(len(seen), "object")
+	}
+	return and(kinds.each(func(kind string, n int) string { return kindCount(resources[kind], n) }))
+}
+
+// A command is something that the reader may want to type next.
+type command struct{ Purpose, Line string }
+
+func commandsFor(r *journal.Result, suffix string) []command {
+	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
+		return nil
+	}
+	to := func(purpose, verb string) command {
+		return command{purpose, "runbook " + verb + " " + shellWord(r.RunID) + suffix}
+	}
+	switch open := r.Outcome == journal.Suspended || r.Outcome == journal.Unfinished; {
+	case open && r.Undone:
+		return []command{to("To finish undoing", "rollback")}
+	case open:
+		return []command{to("To go on", "resume"), to("To undo", "rollback")}
+	case r.Outcome == journal.NeedsAttention && r.Undone:
+		return []command{to("To try the undo again", "rollback")}
+	case r.Outcome == journal.NeedsAttention, r.Outcome == journal.Succeeded && !r.Undone && len(r.Changes) > 0:
+		return []command{to("To undo", "rollback")}
+	}
+	return nil
+}
+
+// shellWord quotes a word that a shell would otherwise act on.
+func shellWord(word string) string {
+	if strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789-._") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,271 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// A view is a result put into words, with its long lists folded. Its text is
+// not yet escaped. The fields are exported for the HTML template.
+type view struct {
+	Kind                        string // "Run", "Plan" or "Rollback plan"
+	Runbook, Description, RunID string
+	Rehearsal                   bool
+	Verdict                     verdict
+	Commands                    []command
+	Steps                       []stepView
+	Moves                       list[moveView]
+	Evictions                   list[evictionView]
+	Findings                    list[findingView]
+	// Leftovers are never folded: somebody has to see to each.
+	Leftovers []leftoverView
+	Notes     []notes
+	Outputs   []output
+}
+
+func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
+	v := view{
+		Kind: "Run", Runbook: r.Runbook, Description: r.Description, RunID: r.RunID, Rehearsal: r.Rehearsal,
+		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, limit),
+		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r.Findings, limit),
+		Notes: notesOf(r.Plan, limit), Outputs: outputsOf(r.Outputs),
+	}
+	switch {
+	case r.Rehearsal && r.Undone:
+		v.Kind = "Rollback plan"
+	case r.Rehearsal:
+		v.Kind = "Plan"
+	}
+	for _, l := range r.Remaining {
+		leftover := leftoverView{Object: l.Object.String(), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
+		if f := l.Field; f != nil {
+			leftover.Field, leftover.Was, leftover.Now = f.Path.String(), change.Show(f.Before), change.Show(f.After)
+		}
+		v.Leftovers = append(v.Leftovers, leftover)
+	}
+	return v
+}
+
+// LeftoversTitle heads the changes that remain and should not.
+func (v view) LeftoversTitle() string {
+	if v.Rehearsal {
+		return "Would be left behind"
+	}
+	return "Left behind"
+}
+
+type leftoverView struct {
+	Object          string
+	Field, Was, Now string // empty if it is the whole object
+	Reason, Remedy  []string
+}
+
+type findingView struct {
+	Tone                       tone
+	Kind, Effect, Object, Step string
+	Cause, Remedy              []string
+}
+
+// Remark gives "step 3, blocks".
+func (f findingView) Remark() string {
+	if f.Step == "" {
+		return f.Effect
+	}
+	return "step " + f.Step + ", " + f.Effect
+}
+
+// viewFindings puts first those that block, and among them the first of each
+// kind, so that folding hides no kind of obstacle.
+func viewFindings(findings []journal.Finding, limit limits) list[findingView] {
+	type ranked struct {
+		findingView
+		gravity, repeat int
+	}
+	var all []ranked
+	var seen tally
+	for _, f := range findings {
+		r := ranked{findingView: findingView{caution, string(f.Kind), "warns", f.Object.String(), f.Step, linesOf(f.Cause), linesOf(f.Remedy)}}
+		switch {
+		case f.Allowed:
+			r.Effect, r.gravity = "allowed", 1
+		case f.Blocks:
+			r.Tone, r.Effect, r.gravity = bad, "blocks", 2
+		}
+		if f.Object.Name == "" {
+			r.Object = ""
+		}
+		seen.add(r.Kind + r.Effect)
+		r.repeat = seen.counts[r.Kind+r.Effect]
+		all = append(all, r)
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(b.gravity-a.gravity, a.repeat-b.repeat) })
+	shown := folded(all, limit.items)
+	views := list[findingView]{More: shown.More}
+	for _, r := range shown.Items {
+		views.Items = append(views.Items, r.findingView)
+	}
+	var hidden tally
+	for _, r := range all[len(shown.Items):] {
+		hidden.add(r.Kind)
+	}
+	if views.More != "" {
+		views.More += " (" + strings.Join(hidden.names, ", ") + ")"
+	}
+	return views
+}
+
+// notes are remarks of one sort that a rehearsal made.
+type notes struct {
+	Title string
+	Tone  tone
+	list[string]
+}
+
+func notesOf(plan *journal.Plan, limit limits) []notes {
+	if plan == nil {
+		return nil
+	}
+	var missing []string
+	for _, access := range plan.Missing {
+		missing = append(missing, access.String())
+	}
+	all := slices.DeleteFunc([]notes{
+		{"Missing permissions", bad, list[string]{Items: missing}},
+		{"Good to know", plain, folded(plan.Warnings, limit.items)},
+		{"Assumed", plain, folded(plan.Assumed, limit.items)},
+		{"Not checked", caution, folded(plan.Unchecked, limit.items)},
+	}, func(n notes) bool { return len(n.Items) == 0 })
+	if forecast := plan.Rollback; forecast != nil {
+		n := notes{"The rollback is unverified", caution, folded(forecast.Notes, limit.items)}
+		switch forecast.Status {
+		case journal.Passed:
+			n.Title, n.Tone = "The rollback would work", good
+		case journal.Failed:
+			n.Title, n.Tone = "The rollback would fail", bad
+		}
+		all = append(all, n)
+	}
+	return all
+}
+
+// An output is YAML to paste. A map or a list stands by itself, so that Helm
+// values make a values file; the other outputs share one map, which has no name.
+type output struct {
+	Name  string
+	Lines []string
+}
+
+func outputsOf(values map[string]any) []output {
+	var outputs []output
+	small := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if node := yamlNode(values[name]); len(node.Content) > 0 {
+			outputs = append(outputs, output{name, encode(node)})
+		} else if values[name] != nil {
+			small[name] = values[name]
+		}
+	}
+	if len(small) > 0 {
+		outputs = slices.Insert(outputs, 0, output{Lines: yamlLines(small)})
+	}
+	return outputs
+}
+
+// A document is the view with all that a reader who was not there needs besides.
+type document struct {
+	view
+	Facts            []fact
+	Params           []string
+	Picture          picture
+	Disruptions      list[disruption]
+	DisruptionCaveat string
+	Assertions       list[assertionView]
+	// Changed holds the steps that have diffs.
+	Changed []stepView
+}
+
+type fact struct{ Label, Value string }
+
+type assertionView struct {
+	Tone               tone
+	Step, That, Result string
+	Saw                list[string]
+}
+
+func documentOf(r *journal.Result) document {
+	limit := documentLimits()
+	d := document{
+		view: viewOf(r, limit, ""), Facts: factsOf(r), Picture: pictureOf(r), Assertions: viewAssertions(r.Assertions, limit),
+		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
+	}
+	params := maps.Clone(r.Params)
+	if maps.DeleteFunc(params, func(_ string, value any) bool { return value == nil }); len(params) > 0 {
+		shown := folded(encode(compact(yamlNode(params))), limit.lines)
+		if d.Params = shown.Items; shown.More != "" {
+			d.Params = append(d.Params, "# "+shown.More+" lines")
+		}
+	}
+	d.Changed = slices.DeleteFunc(slices.Clone(d.Steps), func(s stepView) bool { return len(s.Diffs.Items) == 0 })
+	return d
+}
+
+func factsOf(r *journal.Result) []fact {
+	facts := []fact{{"Ticket", r.Ticket}}
+	var tools tally
+	for _, a := range r.Actors {
+		who := joined(" on ", cmp.Or(a.User, "an unknown user"), a.Host)
+		if len(a.Allowed) > 0 {
+			who += ", allowing " + and(a.Allowed)
+		}
+		if a.SkippedRehearsal {
+			who += ", without a rehearsal"
+		}
+		facts = append(facts, fact{actorLabel(a.Action), who})
+		tools.add(a.Tool)
+	}
+	facts = append(facts,
+		fact{"Started", timestamp(r.StartedAt)}, fact{"Ended", timestamp(r.EndedAt)}, fact{"Window", r.Window},
+		fact{"Cluster", joined(" · ", r.Cluster.Server, r.Cluster.Version)}, fact{"Cluster ID", r.Cluster.ID},
+		fact{"Run ID", r.RunID}, fact{"Tool version", text.Fold(tools.names, ", ")}, fact{"Runbook digest", r.Digest})
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+}
+
+func actorLabel(action string) string {
+	switch action {
+	case "plan":
+		return "Planned by"
+	case "resume":
+		return "Resumed by"
+	case "rollback":
+		return "Rolled back by"
+	case "abandon":
+		return "Abandoned by"
+	}
+	return "Run by"
+}
+
+// viewAssertions moves the false ones to the front if some must be folded.
+func viewAssertions(assertions []journal.StepAssertion, limit limits) list[assertionView] {
+	var views []assertionView
+	for _, a := range assertions {
+		var saw []string
+		for _, o := range a.Saw {
+			saw = append(saw, joined(": ", o.Of, o.Name+" = "+o.Value))
+		}
+		v := assertionView{good, a.Step, a.That, "held", folded(saw, 5)}
+		if !a.Passed {
+			v.Tone, v.Result = bad, "did not hold"
+		}
+		views = append(views, v)
+	}
+	if len(views) > limit.items {
+		slices.SortStableFunc(views, func(a, b assertionView) int { return cmp.Compare(a.Tone, b.Tone) })
+	}
+	return folded(views, limit.items)
+}
