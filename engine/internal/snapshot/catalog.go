@@ -1,0 +1,150 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// everywhere is what every cluster serves, of the resources that runbooks name.
+func everywhere() cluster.Catalog {
+	const namespaced, clusterWide = true, false
+	known := func(r cluster.Resource, aliases ...string) cluster.Served {
+		return cluster.Served{Resource: r, Aliases: aliases}
+	}
+	v1 := func(group, kind string, namespaced bool, aliases ...string) cluster.Served {
+		return known(guess(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}, namespaced), aliases...)
+	}
+	return cluster.Catalog{
+		known(cluster.ConfigMaps, "cm"),
+		known(cluster.Events, "ev"),
+		known(cluster.LimitRanges, "limits"),
+		known(cluster.Namespaces, "ns"),
+		known(cluster.Nodes, "no"),
+		known(cluster.Claims, "pvc"),
+		known(cluster.Volumes, "pv"),
+		known(cluster.Pods, "po"),
+		known(cluster.Secrets),
+		v1("", "Endpoints", namespaced, "ep"),
+		v1("", "ReplicationController", namespaced, "rc"),
+		v1("", "ResourceQuota", namespaced, "quota"),
+		v1("", "Service", namespaced, "svc"),
+		v1("", "ServiceAccount", namespaced, "sa"),
+		known(cluster.Revisions),
+		known(cluster.DaemonSets, "ds"),
+		known(cluster.Deployments, "deploy"),
+		known(cluster.ReplicaSets, "rs"),
+		known(cluster.StatefulSets, "sts"),
+		known(cluster.Budgets, "pdb"),
+		known(cluster.Leases),
+		known(cluster.Definitions, "crd", "crds"),
+		known(guess(schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: "HorizontalPodAutoscaler"}, namespaced), "hpa"),
+		v1("batch", "CronJob", namespaced, "cj"),
+		v1("batch", "Job", namespaced),
+		v1("networking.k8s.io", "Ingress", namespaced, "ing"),
+		v1("networking.k8s.io", "NetworkPolicy", namespaced, "netpol"),
+		v1("node.k8s.io", "RuntimeClass", clusterWide),
+		v1("rbac.authorization.k8s.io", "ClusterRole", clusterWide),
+		v1("rbac.authorization.k8s.io", "ClusterRoleBinding", clusterWide),
+		v1("rbac.authorization.k8s.io", "Role", namespaced),
+		v1("rbac.authorization.k8s.io", "RoleBinding", namespaced),
+		v1("scheduling.k8s.io", "PriorityClass", clusterWide, "pc"),
+		v1("storage.k8s.io", "CSIDriver", clusterWide),
+		v1("storage.k8s.io", "CSINode", clusterWide),
+		v1("storage.k8s.io", "StorageClass", clusterWide, "sc"),
+		v1("storage.k8s.io", "VolumeAttachment", clusterWide),
+	}
+}
+
+func guess(kind schema.GroupVersionKind, namespaced bool) cluster.Resource {
+	plural, _ := meta.UnsafeGuessKindToResource(kind)
+	if strings.HasSuffix(kind.Kind, "ay") || strings.HasSuffix(kind.Kind, "ey") { // gateways, not gatewaies
+		plural.Resource = strings.ToLower(kind.Kind) + "s"
+	}
+	return cluster.Resource{Group: kind.Group, Version: kind.Version, Plural: plural.Resource, Kind: kind.Kind, Namespaced: namespaced}
+}
+
+// discover works out what the cluster serves from the objects, where no header has said.
+func (s *Snapshot) discover() error {
+	if !s.captured {
+		s.catalog = everywhere()
+	}
+	if t := s.tables[cluster.Definitions.GVK()]; t != nil {
+		for _, e := range t.entries {
+			if err := s.define(e); err != nil {
+				return fmt.Errorf("CustomResourceDefinition %s: %w", e.GetName(), err)
+			}
+		}
+	}
+	kinds := slices.SortedFunc(maps.Keys(s.tables), func(a, b schema.GroupVersionKind) int {
+		if a.GroupKind() == b.GroupKind() {
+			return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
+		}
+		return strings.Compare(a.GroupKind().String(), b.GroupKind().String())
+	})
+	for _, kind := range kinds {
+		namespaced := slices.ContainsFunc(s.tables[kind].entries, func(e *entry) bool { return e.GetNamespace() != "" })
+		s.serve(cluster.Served{Resource: guess(kind, namespaced)})
+	}
+	return nil
+}
+
+func (s *Snapshot) serve(served cluster.Served) {
+	if !slices.ContainsFunc(s.catalog, func(known cluster.Served) bool { return known.GVK() == served.GVK() }) {
+		s.catalog = append(s.catalog, served)
+	}
+}
+
+type definedVersion struct {
+	Name   string
+	Served bool
+	Schema struct{ OpenAPIV3Schema *cluster.Schema }
+}
+
+// define takes in the names and the schemas of a CustomResourceDefinition.
+func (s *Snapshot) define(e *entry) error {
+	var definition struct {
+		Spec struct {
+			Group, Scope string
+			Names        struct {
+				Kind, Plural, Singular string
+				ShortNames             []string
+			}
+			Versions []definedVersion
+		}
+	}
+	text, err := e.whole.unpack()
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, &definition); err != nil {
+		return err
+	}
+	spec, names := definition.Spec, definition.Spec.Names
+	slices.SortFunc(spec.Versions, func(a, b definedVersion) int { return version.CompareKubeAwareVersionStrings(b.Name, a.Name) })
+	for _, v := range spec.Versions {
+		if !v.Served {
+			continue
+		}
+		resource := cluster.Resource{Group: spec.Group, Version: v.Name, Plural: names.Plural, Kind: names.Kind, Namespaced: spec.Scope != "Cluster"}
+		aliases := slices.DeleteFunc(append([]string{names.Singular}, names.ShortNames...), func(name string) bool { return name == "" })
+		s.serve(cluster.Served{Resource: resource, Aliases: aliases})
+		if t, fields := s.table(resource.GVK()), v.Schema.OpenAPIV3Schema; t.schema == nil && fields != nil {
+			if fields.Properties != nil { // the server adds these to every definition
+				maps.Copy(fields.Properties, map[string]*cluster.Schema{
+					"apiVersion": nil, "kind": nil, "metadata": cluster.BuiltinSchema(cluster.Namespaces).Properties["metadata"],
+				})
+			}
+			t.schema = fields
+		}
+	}
+	return nil
+}

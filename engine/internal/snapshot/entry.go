@@ -1,0 +1,147 @@
+package snapshot
+
+import (
+	"bytes"
+	"compress/flate"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// An entry is one object, in the least memory that can answer both kinds of query.
+type entry struct {
+	// Object is the trimmed Go type of a built-in, and the metadata of any other.
+	metav1.Object
+	kind  schema.GroupVersionKind
+	whole packed
+	// scrubbed is set if whole is fit to be written as it is.
+	scrubbed bool
+}
+
+func newEntry(kind schema.GroupVersionKind, text []byte) (*entry, error) {
+	var object metav1.Object = &metav1.PartialObjectMetadata{}
+	if empty, err := scheme.Scheme.New(kind); err == nil {
+		if typed, ok := empty.(metav1.Object); ok {
+			object = typed
+		}
+	}
+	if err := json.Unmarshal(text, object); err != nil {
+		return nil, fmt.Errorf("%s %s is malformed: %w; correct the field", kind.Kind, object.GetName(), err)
+	}
+	if object.GetName() == "" {
+		return nil, errors.New("the " + kind.Kind + " has no metadata.name; give it one")
+	}
+	cluster.Trim(object)
+	return &entry{Object: object, kind: kind, whole: pack(text)}, nil
+}
+
+// object unpacks the whole object, with whatever loading has filled in.
+func (e *entry) object(kind schema.GroupVersionKind) (*cluster.Object, error) {
+	object := &cluster.Object{}
+	text, err := e.whole.unpack()
+	if err == nil {
+		err = json.Unmarshal(text, &object.Object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s in the snapshot: %w", kind.Kind, e.GetName(), err)
+	}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(e.GetNamespace())
+	object.SetUID(e.GetUID())
+	object.SetOwnerReferences(e.GetOwnerReferences())
+	object.SetManagedFields(nil)
+	return object, nil
+}
+
+// packed is compressed JSON.
+type packed []byte
+
+var (
+	packers = sync.Pool{New: func() any {
+		w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for an unknown level
+		return w
+	}}
+	unpackers = sync.Pool{New: func() any { return flate.NewReader(bytes.NewReader(nil)) }}
+)
+
+func pack(text []byte) packed {
+	var out bytes.Buffer
+	w := packers.Get().(*flate.Writer)
+	defer packers.Put(w)
+	w.Reset(&out)
+	_, _ = w.Write(text) // a buffer takes everything
+	_ = w.Close()
+	return bytes.Clone(out.Bytes())
+}
+
+func (p packed) unpack() ([]byte, error) {
+	r := unpackers.Get().(io.Reader)
+	defer unpackers.Put(r)
+	if err := r.(flate.Resetter).Reset(bytes.NewReader(p), nil); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+// siblings lets the pods of one controller share the parts that they have in
+// common, which is about half of a trimmed pod.
+type siblings struct{ first sync.Map }
+
+func (s *siblings) share(e *entry) {
+	pod, ok := e.Object.(*corev1.Pod)
+	if !ok || len(pod.OwnerReferences) == 0 {
+		return
+	}
+	stored, found := s.first.LoadOrStore([2]string{pod.Namespace, pod.OwnerReferences[0].Name}, pod)
+	if first := stored.(*corev1.Pod); found {
+		shareEqual(&pod.Labels, first.Labels)
+		shareEqual(&pod.OwnerReferences, first.OwnerReferences)
+		shareEqual(&pod.Spec.Containers, first.Spec.Containers)
+		shareEqual(&pod.Spec.InitContainers, first.Spec.InitContainers)
+		shareEqual(&pod.Spec.Volumes, first.Spec.Volumes)
+		shareEqual(&pod.Spec.Tolerations, first.Spec.Tolerations)
+		shareEqual(&pod.Spec.NodeSelector, first.Spec.NodeSelector)
+		shareEqual(&pod.Spec.Affinity, first.Spec.Affinity)
+		shareEqual(&pod.Spec.TopologySpreadConstraints, first.Spec.TopologySpreadConstraints)
+	}
+}
+
+func shareEqual[T any](own *T, other T) {
+	if reflect.DeepEqual(*own, other) {
+		*own = other
+	}
+}
+
+// convertAll converts on all cores, and keeps the order.
+func convertAll[From, To any](ctx context.Context, all []From, convert func(From) (To, error)) ([]To, error) {
+	converted := make([]To, len(all))
+	workers := min(runtime.GOMAXPROCS(0), len(all))
+	group, ctx := errgroup.WithContext(ctx)
+	for first := range workers {
+		group.Go(func() (err error) {
+			for i := first; i < len(all) && err == nil; i += workers {
+				if err = ctx.Err(); err == nil {
+					converted[i], err = convert(all[i])
+				}
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return converted, nil
+}
