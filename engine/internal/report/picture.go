@@ -33,7 +33,9 @@ type legendEntry struct {
 
 // A nodeRow is one node, alike nodes, or all the remaining nodes together.
 type nodeRow struct {
-	Name, Note    string
+	Name, Note string
+	// Times counts the nodes that each hold what the row shows.
+	Times         int
 	Before, After []podMark
 	// Homeless is set on the row of the pods that have no node.
 	Homeless bool
@@ -79,11 +81,11 @@ func pictureOf(r *journal.Result) picture {
 	groups := groupNodes(loads)
 	shown := folded(groups, pictureRows).Items
 	for _, nodes := range shown {
-		note := ""
-		if len(nodes) > 1 {
-			note = fmt.Sprintf("and %d more like it", len(nodes)-1)
+		row := loads[nodes[0]].row(nodes[0], "")
+		if row.Times = len(nodes); row.Times > 1 {
+			row.Note = fmt.Sprintf("and %d more like it", row.Times-1)
 		}
-		p.Rows = append(p.Rows, loads[nodes[0]].row(nodes[0], note))
+		p.Rows = append(p.Rows, row)
 	}
 	if rest := slices.Concat(groups[len(shown):]...); len(rest) > 0 {
 		var total load
@@ -168,7 +170,7 @@ func (l *load) add(other *load) {
 }
 
 func (l *load) row(name, note string) nodeRow {
-	row := nodeRow{Name: name, Note: note}
+	row := nodeRow{Name: name, Note: note, Times: 1}
 	for colour := range colours {
 		row.Before = append(row.Before, podMarks(colour, l.before[colour])...)
 		row.After = append(row.After, podMarks(colour, l.after[colour])...)

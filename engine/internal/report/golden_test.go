@@ -1,0 +1,138 @@
+package report
+
+import (
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/log"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+var updateGolden = flag.Bool("update", false, "rewrite the files in testdata")
+
+type format func(io.Writer, *journal.Result) error
+
+func summaryIn(style Style) format {
+	return func(w io.Writer, r *journal.Result) error { return Summary(w, r, style, " --context prod") }
+}
+
+func replayed(open func(io.Writer) Progress) format {
+	return func(w io.Writer, r *journal.Result) error {
+		progress := open(w)
+		defer progress.Close()
+		for _, record := range recordsOf(r) {
+			progress.Record(record)
+		}
+		return nil
+	}
+}
+
+func asLog(w io.Writer) Progress { return NewLogged(log.New(w)) }
+
+func show(t *testing.T, f format, r *journal.Result) string {
+	t.Helper()
+	var b strings.Builder
+	if err := f(&b, r); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
+}
+
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *updateGolden {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs; if that is meant, run the tests with -update (-want +got):\n%s", path, diff)
+	}
+}
+
+func TestGolden(t *testing.T) {
+	terminal := summaryIn(Style{Width: 100})
+	history := func(w io.Writer, _ *journal.Result) error { return History(w, someRuns(), Style{}) }
+	why := func(w io.Writer, _ *journal.Result) error {
+		return Why(w, deployment("web"), "web-5f7b-q8d2m", "", []string{"admission adds nodeSelector tier=infra"}, someGroups(), Style{Width: 100})
+	}
+	for _, test := range []struct {
+		file   string
+		format format
+		result *journal.Result
+	}{
+		{"plan.txt", terminal, doubtfulPlan()},
+		{"plan-refused.txt", terminal, refusedPlan()},
+		{"plan-refused.ansi", summaryIn(Style{Color: true, Width: 100}), refusedPlan()},
+		{"plan-refused.md", Markdown, refusedPlan()},
+		{"plan-refused.html", HTML, refusedPlan()},
+		{"plan-rollback.txt", terminal, rollbackPlan()},
+		{"plan-other-writes.txt", terminal, otherWritesPlan()},
+		{"plan-huge.txt", terminal, hugePlan(1000)},
+		{"run.txt", terminal, succeededRun()},
+		{"run.md", Markdown, succeededRun()},
+		{"run.html", HTML, succeededRun()},
+		{"run-repeated.txt", terminal, repeatedRun()},
+		{"run-rolled-back.txt", terminal, rolledBackRun()},
+		{"run-rolled-back.log.txt", replayed(asLog), rolledBackRun()},
+		{"run-conflict.txt", terminal, conflictedRun()},
+		{"run-conflict.md", Markdown, conflictedRun()},
+		{"run-conflict.html", HTML, conflictedRun()},
+		{"history.txt", history, nil},
+		{"why.txt", why, nil},
+	} {
+		t.Run(test.file, func(t *testing.T) {
+			golden(t, test.file, strings.Replace(show(t, test.format, test.result), pageStyle, "/* page.css */\n", 1))
+		})
+	}
+}
+
+func TestFiveThousandNodesStayReadable(t *testing.T) {
+	r := hugePlan(5000)
+	for name, test := range map[string]struct {
+		format format
+		lines  int
+	}{"terminal": {summaryIn(Style{}), 150}, "Markdown": {Markdown, 350}, "HTML": {HTML, 400}} {
+		got := show(t, test.format, r)
+		if lines := strings.Count(got, "\n"); lines > test.lines || len(got) > 64<<10 {
+			t.Errorf("%s has %d lines and %d bytes", name, lines, len(got))
+		}
+		for _, want := range []string{"the node is not Ready", "app-999", "1 pod without a node", "and 2488 more steps"} {
+			if !strings.Contains(got, want) {
+				t.Errorf("%s folds %q away", name, want)
+			}
+		}
+	}
+}
+
+func TestThePictureLosesNoPod(t *testing.T) {
+	r := hugePlan(60)
+	r.Moves = r.Moves[:0]
+	for i, m := range hugePlan(500).Moves {
+		m.ToSet, m.Possible, m.To, m.Pending = "", false, m.From[i%3:], i%3
+		r.Moves = append(r.Moves, m)
+	}
+	before, after := 0, 0
+	for _, row := range pictureOf(r).Rows {
+		for _, pod := range row.Before {
+			before += pod.Count * row.Times
+		}
+		for _, pod := range row.After {
+			after += pod.Count * row.Times
+		}
+	}
+	if want := 8 * len(r.Moves); before != want || after != want {
+		t.Errorf("drew %d pods before and %d after, want %d", before, after, want)
+	}
+}
