@@ -16,6 +16,14 @@ import (
 
 var updateGolden = flag.Bool("update", false, "rewrite the files in testdata")
 
+// TestMain fixes the seed of the property tests; -rapid.seed still overrides it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 type format func(io.Writer, *journal.Result) error
 
 func summaryIn(style Style) format {

@@ -133,11 +133,8 @@ func (l *live) endStep(ended *journal.Step) {
 		step.Status = journal.Running
 	}
 	v := viewStep(step.Step, journal.Net(step.changes), screenLimits())
-	if step.Status == journal.Skipped {
-		v.Took = ""
-	}
 	if step.evicted > 0 {
-		v.Took = joined(" · ", text.Count(step.evicted, "pod")+" evicted", v.Took)
+		v.Took = joined(" · ", v.Took, text.Count(step.evicted, "pod")+" evicted")
 	}
 	l.screen.step(v)
 	l.step = nil

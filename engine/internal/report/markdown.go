@@ -1,10 +1,8 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -21,6 +19,10 @@ func Markdown(w io.Writer, r *journal.Result) error {
 	m.assertions(d.Assertions)
 	m.notes(d.Notes)
 	m.values(d)
+	if len(d.Provenance) > 0 {
+		m.block("---")
+		m.block(factLines(d.Provenance)...)
+	}
 	_, err := io.WriteString(w, strings.TrimSuffix(m.String(), "\n"))
 	return err
 }
@@ -62,10 +64,7 @@ func (m *markdown) head(d document) {
 	m.block("**" + d.Verdict.Tone.Mark() + " " + strings.TrimSpace(escape(d.Verdict.Headline)) + "**")
 	m.block(escape(d.Verdict.Reason...))
 	m.block(escape(d.Verdict.Totals))
-	var facts []string
-	for _, f := range d.Facts {
-		facts = append(facts, "- **"+f.Label+":** "+escape(f.Value))
-	}
+	facts := factLines(d.Facts)
 	for _, c := range d.Commands {
 		facts = append(facts, "- **"+c.Purpose+":** "+code(c.Line))
 	}
@@ -209,6 +208,14 @@ func (m *markdown) values(d document) {
 	}
 }
 
+func factLines(facts []fact) []string {
+	var lines []string
+	for _, f := range facts {
+		lines = append(lines, "- **"+f.Label+":** "+code(f.Value))
+	}
+	return lines
+}
+
 func markWords(marks []podMark) string {
 	words := make([]string, len(marks))
 	for i, mark := range marks {
@@ -222,46 +229,4 @@ func bold(text string) string {
 		return ""
 	}
 	return "**" + text + "**"
-}
-
-// escape makes lines one piece of literal text, fit for any place but a fence.
-func escape(lines ...string) string {
-	escaped := make([]string, len(lines))
-	for i, line := range lines {
-		var b strings.Builder
-		line = strings.TrimSpace(oneLine(line))
-		for at, r := range line {
-			if isMarkup(r, line[:at], line[at:]) {
-				b.WriteByte('\\')
-			}
-			b.WriteRune(r)
-		}
-		escaped[i] = b.String()
-	}
-	return strings.Join(escaped, "<br>")
-}
-
-// isMarkup reports whether r, which rest starts with, would mean something
-// after before. It leaves ordinary punctuation alone, to keep the source readable.
-func isMarkup(r rune, before, rest string) bool {
-	switch r {
-	case '\\', '`', '*', '_', '[', ']', '<', '>', '|', '~', '&', '#', '$', '@', '{', '}':
-		return true
-	case '-', '+', '=': // a list or a rule
-		return before == ""
-	case ':': // a bare link, or a definition
-		return before == "" || strings.HasPrefix(rest, "://")
-	case '.', ')': // a numbered list, or a bare link
-		return strings.TrimLeftFunc(before, unicode.IsDigit) == "" || strings.EqualFold(before[max(len(before)-3, 0):], "www")
-	}
-	return false
-}
-
-// code sets text as code, unless it holds what parsers disagree about there.
-func code(text string) string {
-	line := strings.TrimSpace(oneLine(text))
-	if line == "" || strings.ContainsAny(line, "`|") || strings.HasSuffix(line, `\`) {
-		return escape(line)
-	}
-	return fmt.Sprintf("`%s`", line)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -109,17 +110,17 @@ func causeWords(cause cluster.Cause) string {
 	return string(cause)
 }
 
-// A span is a number of pods that is known only within bounds.
-type span struct{ certain, possible int }
+// A podCount is a number of pods that is known only within bounds.
+type podCount struct{ certain, possible int }
 
-func (s span) String() string {
+func (s podCount) String() string {
 	if s.possible == 0 {
 		return strconv.Itoa(s.certain)
 	}
 	return fmt.Sprintf("%d to %d", s.certain, s.certain+s.possible)
 }
 
-func (s *span) add(e journal.Eviction) {
+func (s *podCount) add(e journal.Eviction) {
 	if e.Possible {
 		s.possible++
 	} else {
@@ -127,7 +128,7 @@ func (s *span) add(e journal.Eviction) {
 	}
 }
 
-func countEvictions(evictions []journal.Eviction) (s span) {
+func countEvictions(evictions []journal.Eviction) (s podCount) {
 	for _, e := range evictions {
 		s.add(e)
 	}
@@ -144,7 +145,7 @@ type disruption struct {
 
 type podLoss struct {
 	Replaced, Pending int
-	Evicted           span
+	Evicted           podCount
 }
 
 func (l podLoss) String() string {
@@ -152,13 +153,13 @@ func (l podLoss) String() string {
 	if l.Replaced > 0 {
 		parts = append(parts, fmt.Sprint(l.Replaced, " replaced"))
 	}
-	if l.Evicted != (span{}) {
+	if l.Evicted != (podCount{}) {
 		parts = append(parts, l.Evicted.String()+" evicted")
 	}
 	if l.Pending > 0 {
 		parts = append(parts, fmt.Sprint(l.Pending, " without a node"))
 	}
-	return cmp.Or(and(parts), "none")
+	return cmp.Or(strings.Join(parts, ", "), "none recorded")
 }
 
 func (l podLoss) exceeds(predicted podLoss) bool {
@@ -173,7 +174,9 @@ func disruptionsOf(r *journal.Result, limit limits) list[disruption] {
 	}
 	predicted, actual := lossesOf(r.Plan.Moves, r.Plan.Evictions), lossesOf(r.Moves, r.Evictions)
 	for workload := range predicted {
-		actual[workload] = cmp.Or(actual[workload], podLoss{})
+		if _, happened := actual[workload]; !happened {
+			actual[workload] = podLoss{}
+		}
 	}
 	var rows []disruption
 	for workload, loss := range actual {

@@ -26,6 +26,8 @@ type piece struct {
 type screen struct {
 	Style
 	strings.Builder
+	// leftOut is set once a list has been folded.
+	leftOut bool
 }
 
 func (t tone) sgr() string {
@@ -101,6 +103,7 @@ func (s *screen) remedy(indent int, lines ...string) {
 func (s *screen) more(indent int, more string) {
 	if more != "" {
 		s.line(indent, piece{faint, more})
+		s.leftOut = true
 	}
 }
 

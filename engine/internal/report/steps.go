@@ -11,13 +11,13 @@ import (
 
 // A stepView is one step with its changes, or many rounds of a loop as one.
 type stepView struct {
-	Key, Name, Kind string
-	Status, Mark    string
-	Tone            tone
-	Message         []string
-	Began, Took     string
-	Diffs           list[diff]
-	start, end      time.Time
+	Key, Name    string
+	Status, Mark string
+	Tone         tone
+	Message      []string
+	Began, Took  string
+	Diffs        list[diff]
+	start, end   time.Time
 }
 
 // Troubled reports whether the step failed, warned, is unverified or did not end.
@@ -25,10 +25,13 @@ func (s stepView) Troubled() bool { return s.Tone == caution || s.Tone == bad }
 
 func viewStep(s journal.Step, changes []journal.Change, limit limits) stepView {
 	v := stepView{
-		Key: s.Key, Name: stepName(s), Kind: s.Kind, Status: statusWord(s.Status), Message: linesOf(s.Message),
+		Key: s.Key, Name: stepName(s), Status: statusWord(s.Status), Message: linesOf(s.Message),
 		Took: took(s.StartedAt, s.EndedAt), Diffs: diffsOf(changes, limit), start: s.StartedAt, end: s.EndedAt,
 	}
 	v.Mark, v.Tone = statusLook(s.Status)
+	if s.Status == journal.Skipped {
+		v.Took = ""
+	}
 	if !s.StartedAt.IsZero() {
 		v.Began = s.StartedAt.UTC().Format(time.TimeOnly)
 	}

@@ -25,7 +25,7 @@ func Summary(w io.Writer, r *journal.Result, style Style, commandSuffix string) 
 
 func (s *screen) plan(v view) {
 	if len(v.Steps) > 0 {
-		s.heading(v.Kind+" for "+v.Runbook, "(nothing has been changed)")
+		s.heading(v.Kind+" for "+v.Runbook, "(a rehearsal, which changes nothing)")
 		s.gap()
 		s.steps(v.Steps)
 	}
@@ -90,13 +90,14 @@ func (s *screen) moves(moves list[moveView], before, after string) {
 	}
 	s.heading("Pods", "")
 	for _, m := range moves.Items {
-		s.line(2, piece{plain, m.Workload}, piece{faint, " " + m.Replaced}, piece{bad, m.Pending})
+		s.line(2, piece{plain, m.Workload}, piece{faint, " " + m.Replaced})
 		if m.From == m.To {
 			s.prose(4, piece{faint, "on"}, plain, m.From)
-			continue
+		} else {
+			s.prose(4, piece{faint, before}, plain, m.From)
+			s.prose(4, piece{faint, after}, active, m.To)
 		}
-		s.prose(4, piece{faint, before}, plain, m.From)
-		s.prose(4, piece{faint, after}, active, m.To)
+		s.prose(4, piece{bad, bad.Mark()}, bad, linesOf(m.Pending)...)
 	}
 	s.more(2, moves.More)
 }
@@ -170,10 +171,13 @@ func (s *screen) verdict(v view) {
 	s.prose(0, piece{v.Verdict.Tone, v.Verdict.Tone.Mark()}, v.Verdict.Tone, v.Verdict.Headline)
 	s.prose(2, piece{}, plain, v.Verdict.Reason...)
 	totals := v.Verdict.Totals
-	if !v.Rehearsal && v.RunID != "" && len(v.Steps) > 0 {
+	if !v.Rehearsal && v.RunID != "" && len(v.Steps) > 0 && len(v.Commands) == 0 {
 		totals = joined(" · ", "run "+v.RunID, totals)
 	}
 	s.prose(2, piece{}, faint, linesOf(oneLine(totals))...)
+	if s.leftOut {
+		s.line(2, piece{faint, "Long lists are folded; -o json has everything."})
+	}
 	for _, c := range v.Commands {
 		s.line(2, piece{plain, c.Purpose + ":"}, piece{strong, c.Line})
 	}

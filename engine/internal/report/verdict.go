@@ -165,14 +165,14 @@ func totals(r *journal.Result) string {
 	if r.Outcome == journal.Refused {
 		return ""
 	}
-	if !r.Undone {
+	if r.Undone {
+		count(len(r.Changes), "change", "made")
+		count(len(r.Reverted), "change", tense+"undone")
+	} else {
 		count(len(r.Steps), "step", "")
-	}
-	if changed := objectCounts(r.Changes); changed != "" && (!r.Undone || !r.Rehearsal) {
-		parts = append(parts, changed+" "+tense+"changed")
-	}
-	if restored := objectCounts(r.Reverted); restored != "" {
-		parts = append(parts, restored+" "+tense+"changed back")
+		if len(r.Changes) > 0 {
+			parts = append(parts, objectCounts(r.Changes)+" "+tense+"changed")
+		}
 	}
 	replaced := 0
 	for _, m := range r.Moves {
@@ -204,35 +204,4 @@ func objectCounts(changes []journal.Change) string {
 		return text.Count(len(seen), "object")
 	}
 	return and(kinds.each(func(kind string, n int) string { return kindCount(resources[kind], n) }))
-}
-
-// A command is something that the reader may want to type next.
-type command struct{ Purpose, Line string }
-
-func commandsFor(r *journal.Result, suffix string) []command {
-	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
-		return nil
-	}
-	to := func(purpose, verb string) command {
-		return command{purpose, "runbook " + verb + " " + shellWord(r.RunID) + suffix}
-	}
-	switch open := r.Outcome == journal.Suspended || r.Outcome == journal.Unfinished; {
-	case open && r.Undone:
-		return []command{to("To finish undoing", "rollback")}
-	case open:
-		return []command{to("To go on", "resume"), to("To undo", "rollback")}
-	case r.Outcome == journal.NeedsAttention && r.Undone:
-		return []command{to("To try the undo again", "rollback")}
-	case r.Outcome == journal.NeedsAttention, r.Outcome == journal.Succeeded && !r.Undone && len(r.Changes) > 0:
-		return []command{to("To undo", "rollback")}
-	}
-	return nil
-}
-
-// shellWord quotes a word that a shell would otherwise act on.
-func shellWord(word string) string {
-	if strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789-._") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

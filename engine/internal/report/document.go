@@ -1,0 +1,116 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// A document is the view with all that a reader who was not there needs besides.
+type document struct {
+	view
+	// Facts say who, when and where; Provenance pins down with what.
+	Facts, Provenance []fact
+	Params            []string
+	Picture           picture
+	Disruptions       list[disruption]
+	DisruptionCaveat  string
+	Assertions        list[assertionView]
+	// Changed holds the steps that have diffs.
+	Changed []stepView
+}
+
+type fact struct{ Label, Value string }
+
+type assertionView struct {
+	Tone               tone
+	Step, That, Result string
+	Saw                list[string]
+}
+
+func documentOf(r *journal.Result) document {
+	limit := documentLimits()
+	d := document{
+		view: viewOf(r, limit, ""), Facts: factsOf(r), Provenance: provenanceOf(r),
+		Picture: pictureOf(r), Assertions: viewAssertions(r.Assertions, limit),
+		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
+	}
+	params := maps.Clone(r.Params)
+	if maps.DeleteFunc(params, func(_ string, value any) bool { return value == nil }); len(params) > 0 {
+		shown := folded(encode(compact(yamlNode(params))), limit.lines)
+		if d.Params = shown.Items; shown.More != "" {
+			d.Params = append(d.Params, "# "+shown.More+" lines")
+		}
+	}
+	d.Changed = slices.DeleteFunc(slices.Clone(d.Steps), func(s stepView) bool { return len(s.Diffs.Items) == 0 })
+	return d
+}
+
+func factsOf(r *journal.Result) []fact {
+	facts := []fact{{"Ticket", r.Ticket}}
+	for _, a := range r.Actors {
+		who := joined(" on ", cmp.Or(a.User, "an unknown user"), a.Host)
+		if len(a.Allowed) > 0 {
+			who += ", allowing " + and(a.Allowed)
+		}
+		if a.SkippedRehearsal {
+			who += ", without a rehearsal"
+		}
+		facts = append(facts, fact{actorLabel(a.Action), who})
+	}
+	return known(append(facts,
+		fact{"Started", timestamp(r.StartedAt)}, fact{"Ended", timestamp(r.EndedAt)}, fact{"Window", r.Window},
+		fact{"Cluster", r.Cluster.Server}, fact{"Run ID", r.RunID}))
+}
+
+func provenanceOf(r *journal.Result) []fact {
+	var tools tally
+	for _, a := range r.Actors {
+		tools.add(a.Tool)
+	}
+	return known([]fact{
+		{"Runbook digest", r.Digest}, {"Tool version", text.Fold(tools.names, ", ")},
+		{"Cluster ID", r.Cluster.ID}, {"Kubernetes", r.Cluster.Version},
+	})
+}
+
+func known(facts []fact) []fact {
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+}
+
+func actorLabel(action string) string {
+	switch action {
+	case "plan":
+		return "Planned by"
+	case "resume":
+		return "Resumed by"
+	case "rollback":
+		return "Rollback by"
+	case "abandon":
+		return "Abandoned by"
+	}
+	return "Run by"
+}
+
+// viewAssertions moves the false ones to the front if some must be folded.
+func viewAssertions(assertions []journal.StepAssertion, limit limits) list[assertionView] {
+	var views []assertionView
+	for _, a := range assertions {
+		var saw []string
+		for _, o := range a.Saw {
+			saw = append(saw, joined(": ", o.Of, o.Name+" = "+o.Value))
+		}
+		v := assertionView{good, a.Step, a.That, "held", folded(saw, 5)}
+		if !a.Passed {
+			v.Tone, v.Result = bad, "did not hold"
+		}
+		views = append(views, v)
+	}
+	if len(views) > limit.items {
+		slices.SortStableFunc(views, func(a, b assertionView) int { return cmp.Compare(a.Tone, b.Tone) })
+	}
+	return folded(views, limit.items)
+}
