@@ -46,9 +46,11 @@ type Kubelet struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	mu     sync.Mutex
-	rule   func(*corev1.Pod) Behaviour
-	phases map[podPhase]time.Time // when each began; the API keeps only whole seconds
+	mu        sync.Mutex
+	rule      func(*corev1.Pod) Behaviour
+	phases    map[podPhase]time.Time // when each began; the API keeps only whole seconds
+	images    map[string]string      // the binaries that stand for them
+	processes []*PodProcess
 }
 
 type podPhase struct {
@@ -79,11 +81,17 @@ func (l *Lab) startKubelet() (*Kubelet, error) {
 		lab: l, client: client, pods: informer.GetStore(),
 		queue:  workqueue.NewTypedDelayingQueue[string](),
 		phases: map[podPhase]time.Time{},
+		images: map[string]string{},
 	}
-	enqueue := func(object any) { k.queue.Add(cache.MetaObjectToName(object.(*corev1.Pod)).String()) }
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    enqueue,
-		UpdateFunc: func(_, object any) { enqueue(object) },
+		AddFunc:    func(pod any) { k.enqueue(pod.(*corev1.Pod)) },
+		UpdateFunc: func(_, pod any) { k.enqueue(pod.(*corev1.Pod)) },
+		DeleteFunc: func(pod any) {
+			if missed, ok := pod.(cache.DeletedFinalStateUnknown); ok {
+				pod = missed.Obj
+			}
+			k.podRemoved(pod.(*corev1.Pod))
+		},
 	}); err != nil {
 		return nil, err
 	}
@@ -107,7 +115,14 @@ func (k *Kubelet) reset() {
 	defer k.mu.Unlock()
 	k.rule = nil
 	clear(k.phases)
+	clear(k.images)
+	for _, p := range k.processes {
+		p.process.kill()
+	}
+	k.processes = nil
 }
+
+func (k *Kubelet) enqueue(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod).String()) }
 
 func (k *Kubelet) work(ctx context.Context) {
 	for {
@@ -130,6 +145,14 @@ func (k *Kubelet) work(ctx context.Context) {
 
 // sync moves the pod on, and returns the time after which it needs another look.
 func (k *Kubelet) sync(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	if !isFinished(pod) {
+		if p := k.processOf(pod.UID); p != nil {
+			return k.supervise(ctx, pod, p)
+		}
+		if binary := k.binaryFor(pod); binary != "" && pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
+			return k.launch(ctx, pod, binary)
+		}
+	}
 	behaviour := k.behaviour(pod)
 	if pod.DeletionTimestamp != nil {
 		if left := behaviour.EndAfter - k.timeInPhase(pod); left > 0 {

@@ -53,8 +53,11 @@ type Lab struct {
 	own       clients    // for the lab's own requests, which are not audited
 	baseline  map[objectKey]bool
 
+	argoCD    *Operator // nil until a scenario needs it
+	openShift bool      // whether StartOpenShift has run
+
 	mu       sync.Mutex
-	standIns []func() // each stops one operator
+	standIns []func() // each stops one stand-in
 	stop     sync.Once
 }
 
@@ -113,6 +116,13 @@ func (l *Lab) Stop() {
 
 // Dir is the folder that holds the lab's files, the programs' logs among them.
 func (l *Lab) Dir() string { return l.sandbox.dir }
+
+// onReset has stop called when the lab is next released, reset or stopped.
+func (l *Lab) onReset(stop func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.standIns = append(l.standIns, stop)
+}
 
 func (l *Lab) stopStandIns() {
 	l.mu.Lock()

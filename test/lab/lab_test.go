@@ -3,6 +3,7 @@ package lab_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -16,7 +17,13 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(envVictim) != "" {
+		holdLab()
+		return
+	}
+	lab.Main(m)
+}
 
 const web = `
 apiVersion: apps/v1
@@ -142,4 +149,23 @@ func TestClusterWorksAfterARestart(t *testing.T) {
 	must(t, l.RestartAPIServer(t.Context()))
 	l.Apply(t, web)
 	l.WaitSettled(t, "shop")
+}
+
+func TestBareAPIServerStoresPodsAndRunsNone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs the lab")
+	}
+	l, err := lab.Start(t.Context(), lab.Options{NoControllers: true, NoScheduler: true, NoKubelet: true})
+	must(t, err)
+	defer l.Stop()
+	l.AddNodes(t, lab.Nodes("a")...)
+	l.RunKubectl(t, "run", "lone", "--image=c")
+	equal(t, "pods", l.PodNodes(t, "", ""), map[string]string{"lone": ""})
+}
+
+func TestAFolderWithoutAProgramIsRefused(t *testing.T) {
+	t.Setenv(lab.EnvBin, t.TempDir())
+	if _, err := lab.Start(t.Context(), lab.Options{}); !errors.Is(err, os.ErrNotExist) || !strings.Contains(err.Error(), lab.EnvBin) {
+		t.Errorf("got %v, want the variable and the missing file named", err)
+	}
 }

@@ -26,6 +26,8 @@ type Operator struct {
 	sources   []definition
 	reconcile func(context.Context, snapshot) error
 	wake      chan struct{}
+	// downstream acts on the custom resources that this operator writes.
+	downstream *Operator
 
 	mu          sync.Mutex // held while the operator acts
 	delay       time.Duration
@@ -63,7 +65,10 @@ func (o *Operator) Sync(t testing.TB) {
 }
 
 func (o *Operator) sync(ctx context.Context) error {
-	return poll(ctx, patience, o.act)
+	if err := poll(ctx, patience, o.act); err != nil || o.downstream == nil {
+		return err
+	}
+	return o.downstream.sync(ctx)
 }
 
 func (o *Operator) settle(ctx context.Context, namespace string) error {
@@ -98,9 +103,7 @@ func (o *Operator) start(reconcile func(context.Context, snapshot) error) error 
 	o.reconcile = reconcile
 	ctx, cancel := context.WithCancel(context.Background())
 	var loop sync.WaitGroup
-	o.lab.mu.Lock()
-	o.lab.standIns = append(o.lab.standIns, func() { o.Pause(); cancel(); loop.Wait() })
-	o.lab.mu.Unlock()
+	o.lab.onReset(func() { cancel(); loop.Wait() })
 
 	watched := []schema.GroupVersionResource{deployments, statefulSets, daemonSets}
 	for _, source := range o.sources {

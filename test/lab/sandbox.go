@@ -66,14 +66,18 @@ func (s *sandbox) close() {
 
 func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 
-// start runs cmd in the sandbox's process group, with its output in logFile.
+// start runs cmd in the sandbox's process group, with its output in logFile
+// unless cmd directs it elsewhere.
 func (s *sandbox) start(cmd *exec.Cmd, logFile string) (*process, error) {
 	log, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stderr = log
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: s.leader.Process.Pid}
 	if err := cmd.Start(); err != nil {
 		return nil, err
