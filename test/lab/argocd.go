@@ -29,14 +29,15 @@ type argoCDAlphaSpec struct {
 	SSO struct {
 		Provider string `json:"provider,omitempty"`
 	} `json:"sso,omitempty"`
+	ArgoCDAgent struct {
+		Agent     toggle `json:"agent,omitempty"`
+		Principal toggle `json:"principal,omitempty"`
+	} `json:"argoCDAgent,omitempty"`
 }
 
 type argoCDSpec struct {
 	argoCDAlphaSpec `json:",inline"`
-	ArgoCDAgent     struct {
-		Agent     toggle `json:"agent,omitempty"`
-		Principal toggle `json:"principal,omitempty"`
-	} `json:"argoCDAgent,omitempty"`
+	ClusterDomain   string `json:"clusterDomain,omitempty"`
 }
 
 type argoCDStatus struct {
@@ -95,6 +96,7 @@ apiVersion: argoproj.io/v1beta1
 kind: ArgoCD
 metadata: {name: %s, namespace: %s}
 spec:
+  clusterDomain: cluster.local
   ha: {enabled: %t}
   argoCDAgent: {agent: {enabled: %t}, principal: {enabled: %t}}
 `, instance.Name, instance.Namespace, options.HA, options.Agent, options.Principal)); err != nil {

@@ -32,9 +32,12 @@ func TestArgoCDMovesAllButTheAgent(t *testing.T) {
 	equal(t, "selector", deployment(t, l, argo.Namespace, argo.Name+"-server").Spec.Template.Spec.NodeSelector,
 		map[string]string{"kubernetes.io/os": "linux", "node-role.kubernetes.io/infra": ""})
 
+	domain := func() string {
+		return l.RunKubectl(t, "get", "-n", argo.Namespace, "argocd", argo.Name, "-o=jsonpath={.spec.clusterDomain}")
+	}
+	equal(t, "a v1beta1 field", domain(), "cluster.local")
 	patchSpec(t, l, argo.Namespace, "argocds.v1alpha1.argoproj.io/"+argo.Name, `{"server": {"replicas": 1}}`)
-	equal(t, "the agent after a write through v1alpha1",
-		l.RunKubectl(t, "get", "-n", argo.Namespace, "argocd", argo.Name, "-o=jsonpath={.spec.argoCDAgent}"), "")
+	equal(t, "the field after a write through v1alpha1", domain(), "")
 }
 
 func TestOldRunOnInfraMovesThePods(t *testing.T) {

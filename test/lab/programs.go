@@ -101,10 +101,10 @@ func (s toolset) sources() ([]source, error) {
 	case "go":
 		return []source{built}, nil
 	case "":
-		if _, err := exec.LookPath("micromamba"); err != nil {
-			return []source{built}, nil
+		if _, err := exec.LookPath("micromamba"); err == nil {
+			return []source{conda, built}, nil
 		}
-		return []source{conda, built}, nil
+		return []source{built}, nil
 	default:
 		return nil, fmt.Errorf("%s is %q; set it to conda or go, or unset it", EnvSource, choice)
 	}
