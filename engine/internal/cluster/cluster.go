@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,9 +80,11 @@ type Cluster interface {
 	// deletion. It fails with a conflict if the object is no longer w.Before,
 	// and with ErrUncertain if the write may or may not have been stored.
 	Write(ctx context.Context, w Write) (*Object, error)
-	// Evict asks the Eviction API to remove a pod, and fails with a *BudgetError
-	// while a disruption budget forbids it, or with ErrGone.
-	Evict(ctx context.Context, pod *corev1.Pod) error
+	// Evict removes a pod through the Eviction API, unless it is stuck. It fails
+	// with a *BudgetError while a disruption budget forbids that, or with ErrGone.
+	Evict(ctx context.Context, removal Removal) error
+	// Pause lets time pass.
+	Pause(ctx context.Context, d time.Duration) error
 	// Await calls the condition whenever something that it read has changed,
 	// until it is done or fails. It returns the last progress, with ctx's error
 	// if time ran out, or a *StuckError if nothing more can happen.
@@ -95,6 +98,8 @@ type Write struct {
 	// Effects is what an operator is expected to make of the write; nil if
 	// nobody knows.
 	Effects []Effect
+	// Peers is how many writes are made together with this one, itself included.
+	Peers int
 }
 
 // An Effect is the placement that a workload's template is expected to get.
@@ -112,8 +117,9 @@ type Progress struct {
 	Ready, Total int
 	// Waiting says what is not, and why.
 	Waiting []string
-	// On holds the UIDs of the pods and workloads that are waited for.
-	On []types.UID
+	// On holds the UIDs of the pods and workloads that are waited for, and Awaits
+	// those of the objects that somebody else has yet to change.
+	On, Awaits []types.UID
 	// Remove lists the pods that must go for the wait to get any further.
 	Remove []Removal
 }
@@ -127,12 +133,19 @@ func (p *Progress) Wait(on types.UID, format string, args ...any) {
 	p.On = append(p.On, on)
 }
 
+// WaitForOthers adds an object that an operator, or anybody, has yet to change.
+func (p *Progress) WaitForOthers(on types.UID, format string, args ...any) {
+	p.Waiting = append(p.Waiting, fmt.Sprintf(format, args...))
+	p.Awaits = append(p.Awaits, on)
+}
+
 // Add takes in the progress of another part of the same wait.
 func (p *Progress) Add(other Progress) {
 	p.Ready += other.Ready
 	p.Total += other.Total
 	p.Waiting = append(p.Waiting, other.Waiting...)
 	p.On = append(p.On, other.On...)
+	p.Awaits = append(p.Awaits, other.Awaits...)
 	p.Remove = append(p.Remove, other.Remove...)
 }
 
@@ -159,8 +172,8 @@ var (
 	ErrUncertain = errors.New("the API server did not say whether the write was stored")
 	// ErrGone says that a pod was gone before it could be evicted.
 	ErrGone = errors.New("the pod is already gone")
-	// ErrUnknowable marks a read that a rehearsal has no answer to.
-	ErrUnknowable = errors.New("not known to the rehearsal")
+	// ErrUnknowable marks a question that a rehearsal has no answer to.
+	ErrUnknowable = errors.New("not known before the run")
 )
 
 // A BudgetError says why a pod may not be evicted yet.

@@ -182,3 +182,12 @@ func kept[T any](all []T, keep func(T) bool) []T {
 	}
 	return some
 }
+
+// Unbind removes, in place, all that ties an object to one life in one cluster.
+func Unbind(object *Object) {
+	delete(object.Object, "status")
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		delete(metadata, key)
+	}
+}

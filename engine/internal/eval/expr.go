@@ -200,3 +200,8 @@ func more(n int) []string {
 	}
 	return []string{fmt.Sprintf("and %d more", n)}
 }
+
+// Uses reports whether the expression reads that name.
+func (e *Expr) Uses(name string) bool {
+	return slices.ContainsFunc(e.Reads, func(read Read) bool { return read.Path[0] == name })
+}

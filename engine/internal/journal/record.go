@@ -11,7 +11,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
-	"github.com/runbook/runbook/engine/internal/placement"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Version is the format version of the records that this release writes.
@@ -137,6 +137,7 @@ type Step struct {
 	Message string `json:"message,omitempty"`
 	// Undo is set where this is the undoing of the step with that key.
 	Undo      bool      `json:"undo,omitempty"`
+	Timeout   string    `json:"timeout,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	// Outputs is what later steps see of it. It is always sealed.
@@ -194,23 +195,8 @@ type Eviction struct {
 	After string `json:"after,omitempty"`
 }
 
-// A Baseline is a workload as it was before a step.
-type Baseline struct {
-	Workload  cluster.Ref          `json:"workload"`
-	Placement *placement.Placement `json:"placement,omitempty"` // always sealed
-	Desired   int                  `json:"desired"`
-	Ready     int                  `json:"ready"`
-	// Stale counts pods that were not of the workload's template.
-	Stale int   `json:"stale,omitempty"`
-	Pods  []Pod `json:"pods,omitempty"`
-}
-
-// A Pod is where one pod was.
-type Pod struct {
-	Name string    `json:"name"`
-	UID  types.UID `json:"uid,omitempty"`
-	Node string    `json:"node,omitempty"`
-}
+// A Baseline is a workload as it was before a step. Its placement is sealed.
+type Baseline = workload.Baseline
 
 // An Assertion is one check with what it saw.
 type Assertion struct {

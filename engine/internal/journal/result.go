@@ -63,6 +63,7 @@ func Fold(records []Record) *Result {
 		if record.Actor != nil {
 			r.Actors = append(r.Actors, *record.Actor)
 			r.Outcome, r.EndedAt = Unfinished, time.Time{}
+			r.Rehearsal = r.Rehearsal || record.Actor.Action == "plan"
 		}
 		switch record.Type {
 		case Started:
@@ -97,7 +98,7 @@ func Fold(records []Record) *Result {
 
 func (r *Result) start(record Record) {
 	s := record.Start
-	r.RunID, r.StartedAt, r.Rehearsal = record.RunID, record.Time, s.Rehearsal
+	r.RunID, r.StartedAt, r.Rehearsal = record.RunID, record.Time, r.Rehearsal || s.Rehearsal
 	r.Runbook, r.Description, r.Digest, r.Params = s.Runbook, s.Description, s.Digest, s.Params
 	r.Cluster, r.Ticket, r.Window = s.Cluster, s.Ticket, s.Window
 }

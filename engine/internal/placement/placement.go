@@ -132,6 +132,11 @@ func (p Placement) Carries(other Placement) bool {
 	return other.AddTo(fields) == nil && change.Equal(fields, p.Fields())
 }
 
+// Shares reports whether p holds any of other.
+func (p Placement) Shares(other Placement) bool {
+	return !change.Equal(p.Without(other).Fields(), p.Fields())
+}
+
 // Without returns p less other.
 func (p Placement) Without(other Placement) Placement {
 	fields := p.Fields()

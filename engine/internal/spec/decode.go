@@ -119,12 +119,6 @@ func (d decoder) concrete(node *yaml.Node, dst reflect.Value, what string) outco
 			return result
 		}
 		return d.judge(node, target.Parse(labels.String()))
-	case *map[string]any:
-		value, result := d.dynamic(node, false)
-		if fields, isMap := value.(map[string]any); isMap {
-			*target = fields
-			return result
-		}
 	case parser:
 		if scalar {
 			return d.judge(node, target.Parse(node.Value))
@@ -141,6 +135,10 @@ func (d decoder) concrete(node *yaml.Node, dst reflect.Value, what string) outco
 		return d.into(node, dst.Elem(), what)
 	case kind == reflect.Slice:
 		return d.list(node, dst, what)
+	case kind == reflect.Map && node.Kind == yaml.MappingNode && dst.Type().Elem().Kind() == reflect.Interface:
+		fields, result := d.dynamic(node, false)
+		dst.Set(reflect.ValueOf(fields).Convert(dst.Type()))
+		return result
 	case kind == reflect.Map && node.Kind == yaml.MappingNode:
 		return d.mapping(node, dst, what)
 	case kind == reflect.Struct && node.Kind == yaml.MappingNode && len(fieldsOf(dst.Type())) > 0:
@@ -286,8 +284,11 @@ func (d decoder) check(node *yaml.Node, c checker, given map[string]bool) outcom
 }
 
 func (d decoder) field(node *yaml.Node, dst reflect.Value, f field) outcome {
-	if e, isExpr := dst.Addr().Interface().(*Expr); isExpr {
-		return d.condition(node, e, f)
+	switch lazy := dst.Addr().Interface().(type) {
+	case *Expr:
+		return d.seeing(f).condition(node, lazy, f.key)
+	case *Message:
+		return d.seeing(f).message(node, lazy, f.key)
 	}
 	result := d.into(node, dst, f.key)
 	if options := f.enum(); len(options) > 0 && result == known {

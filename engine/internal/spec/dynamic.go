@@ -90,13 +90,29 @@ func (d decoder) bare(node *yaml.Node, what string, kinds ...eval.Kind) *eval.Ex
 	return e
 }
 
-func (d decoder) condition(node *yaml.Node, dst *Expr, f field) outcome {
+// seeing puts in sight what a step gives to one of its fields.
+func (d decoder) seeing(f field) decoder {
 	for name := range strings.FieldsSeq(f.Tag.Get("sees")) {
 		if d.names = d.names.With(name, eval.Type{}); name == "objects" {
 			d.names[name] = eval.ListOf(eval.Type{})
 		}
 	}
-	if dst.Expr = d.bare(node, f.key, eval.Bool); d.scope == nil {
+	return d
+}
+
+func (d decoder) message(node *yaml.Node, dst *Message, what string) outcome {
+	if d.scope != nil && d.isTemplate(node) {
+		dst.template = d.code.templates[node]
+		return known
+	}
+	return d.decode(node, &dst.literal, what)
+}
+
+func (d decoder) condition(node *yaml.Node, dst *Expr, what string) outcome {
+	if d.data {
+		return d.failf(node, "%s comes from a value here, and a value is never read as an expression; write it in the step itself", what)
+	}
+	if dst.Expr = d.bare(node, what, eval.Bool); d.scope == nil {
 		return unknown
 	}
 	dst.Scope = *d.scope

@@ -52,7 +52,7 @@ func kindsFor(t reflect.Type) []eval.Kind {
 	case t == reflect.TypeFor[Batch]():
 		return []eval.Kind{eval.Int, eval.String}
 	case pointer.Implements(reflect.TypeFor[parser]()):
-		return []eval.Kind{eval.Map, eval.String}
+		return []eval.Kind{eval.Map, eval.String, eval.Int}
 	}
 	switch t.Kind() {
 	case reflect.String:

@@ -54,6 +54,26 @@ func (e Expr) For(name string, value any) (bool, error) {
 	return e.Holds(e.Scope.With(name, value))
 }
 
+// A Message is text that is filled in only when it is needed, and then with
+// what its `sees` tag names.
+type Message struct {
+	literal  string
+	template *eval.Template
+}
+
+// In returns the text. A message must not hide the failure that it is about, so
+// one that cannot be evaluated says that instead.
+func (m Message) In(scope eval.Scope) string {
+	if m.template == nil {
+		return strings.TrimSpace(m.literal)
+	}
+	value, err := m.template.Eval(scope)
+	if err != nil {
+		return fmt.Sprintf("(the message failed: %v)", err)
+	}
+	return strings.TrimSpace(eval.Text(value))
+}
+
 // Objects is a list of whole objects that an earlier step gave.
 type Objects []map[string]any
 

@@ -110,12 +110,12 @@ func (g generator) of(t reflect.Type) *jsonSchema {
 		return typed("integer", "string")
 	case t == reflect.TypeFor[Expr]():
 		return typed("string", "boolean")
-	case t.Kind() == reflect.String, pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+	case t.Kind() == reflect.String, t == reflect.TypeFor[Message](), pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return typed("string", "number", "boolean", "null")
 	}
 	text := ref("template")
 	if pointer.Implements(reflect.TypeFor[parser]()) {
-		text = typed("string")
+		text = typed("string", "integer")
 	}
 	switch t.Kind() {
 	case reflect.Bool:

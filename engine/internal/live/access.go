@@ -1,0 +1,66 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// Missing returns the permissions that we lack, sorted. It asks in the widest
+// terms first, so that an administrator costs one request and a thousand named
+// nodes cost no more than one.
+func (c *Cluster) Missing(ctx context.Context, wanted []cluster.Access) ([]cluster.Access, error) {
+	widenings := []func(cluster.Access) cluster.Access{
+		func(cluster.Access) cluster.Access { return cluster.Access{Verb: "*", Group: "*", Resource: "*"} },
+		func(a cluster.Access) cluster.Access { a.Namespace, a.Name = "", ""; return a },
+		func(a cluster.Access) cluster.Access { a.Name = ""; return a },
+		func(a cluster.Access) cluster.Access { return a },
+	}
+	missing := slices.Clone(wanted)
+	allowed := map[cluster.Access]bool{}
+	for _, widen := range widenings {
+		var questions []cluster.Access
+		for _, access := range missing {
+			if _, asked := allowed[widen(access)]; !asked {
+				allowed[widen(access)], questions = false, append(questions, widen(access))
+			}
+		}
+		if err := c.ask(ctx, questions, allowed); err != nil {
+			return nil, fmt.Errorf("checking permissions: %w", err)
+		}
+		missing = slices.DeleteFunc(missing, func(a cluster.Access) bool { return allowed[widen(a)] })
+	}
+	slices.SortFunc(missing, cluster.Access.Compare)
+	return missing, nil
+}
+
+func (c *Cluster) ask(ctx context.Context, questions []cluster.Access, allowed map[cluster.Access]bool) error {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, a := range questions {
+		group.Go(func() error {
+			resource, subresource, _ := strings.Cut(a.Resource, "/")
+			review, err := c.clients.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb: a.Verb, Group: a.Group, Resource: resource, Subresource: subresource, Namespace: a.Namespace, Name: a.Name,
+				}},
+			}, metav1.CreateOptions{})
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				allowed[a] = review.Status.Allowed
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,176 @@
+package live
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+const (
+	// tick is how often a condition is asked although nothing changed, so that it
+	// can ask again for an eviction. It costs no request.
+	tick = 500 * time.Millisecond
+	// watchLife is when a watch is renewed, in case it has died silently.
+	watchLife = time.Minute
+)
+
+// Await implements cluster.Cluster. The condition reads from caches that watches
+// keep current. Caches of different resources can be of different moments, so a
+// verdict counts only once fresh reads agree.
+func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (cluster.Progress, error) {
+	watching, stop := context.WithCancel(ctx)
+	w := &watcher{Cluster: c, ctx: watching, caches: map[feed]*cache{}, changed: make(chan struct{}, 1)}
+	defer w.running.Wait()
+	defer stop()
+	var last cluster.Progress
+	for reader := cluster.Reader(c); ; {
+		started := time.Now()
+		p, err := condition(ctx, reader)
+		if err == nil && !p.Done() {
+			last = p
+		}
+		switch settled := err == nil && p.Done() || err != nil && !transient(err); {
+		case settled && reader == c && (err == nil || ctx.Err() == nil):
+			return p, err
+		case ctx.Err() != nil:
+			return last, ctx.Err()
+		case settled:
+			reader = c
+			continue
+		case reader == c && len(w.caches) == 0 && err == nil:
+			reader = w
+			continue
+		}
+		// A burst of events is worth one look, and looking takes at most half the time.
+		_ = sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
+		select {
+		case <-ctx.Done():
+		case <-w.changed:
+		case <-time.After(tick):
+		}
+		reader = w
+	}
+}
+
+// A watcher is a Reader that watches whatever it is asked for.
+type watcher struct {
+	*Cluster
+	ctx     context.Context
+	caches  map[feed]*cache
+	changed chan struct{}
+	running sync.WaitGroup
+}
+
+type cache struct {
+	mu      sync.Mutex
+	objects map[types.NamespacedName]metav1.Object
+}
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func (w *watcher) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
+	return w.read(ctx, q, true)
+}
+
+func (w *watcher) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
+	return whole(w.read(ctx, q, false))
+}
+
+func (w *watcher) read(ctx context.Context, q cluster.Query, typed bool) (all []metav1.Object, err error) {
+	for _, f := range feedsFor(q, typed) {
+		held := w.caches[f]
+		if held == nil {
+			held = &cache{}
+			version, err := w.fill(ctx, f, held)
+			if err != nil {
+				return nil, err
+			}
+			w.caches[f] = held
+			w.running.Go(func() { w.follow(f, held, version) })
+		}
+		held.mu.Lock()
+		for _, object := range held.objects {
+			if matcher(q)(object) {
+				all = append(all, object)
+			}
+		}
+		held.mu.Unlock()
+	}
+	cluster.Sort(all)
+	return all, nil
+}
+
+func (w *watcher) fill(ctx context.Context, f feed, held *cache) (version string, err error) {
+	objects, version, err := w.list(ctx, f, func(metav1.Object) bool { return true })
+	if err == nil {
+		w.update(held, func() {
+			held.objects = make(map[types.NamespacedName]metav1.Object, len(objects))
+			for _, object := range objects {
+				held.objects[nameOf(object)] = object
+			}
+		})
+	}
+	return version, err
+}
+
+func (w *watcher) update(held *cache, edit func()) {
+	held.mu.Lock()
+	edit()
+	held.mu.Unlock()
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// follow keeps a cache current until the wait ends. A watch that closes is taken
+// up where it was; one that fails, for whatever reason, starts from a new list.
+func (w *watcher) follow(f feed, held *cache, version string) {
+	for delay := time.Duration(0); sleep(w.ctx, delay) == nil; {
+		started := time.Now()
+		if version == "" {
+			version, _ = w.fill(w.ctx, f, held) // tried again in the next round
+		}
+		if version != "" {
+			version = w.stream(f, held, version)
+		}
+		if delay = min(2*delay+50*time.Millisecond, 2*time.Second); time.Since(started) > 5*time.Second {
+			delay = 0
+		}
+	}
+}
+
+// stream applies one watch's events, and returns the version to go on from, or "".
+func (w *watcher) stream(f feed, held *cache, version string) string {
+	ctx, cancel := context.WithTimeout(w.ctx, watchLife+5*time.Second)
+	defer cancel()
+	events, err := w.watch(ctx, f, version)
+	if err != nil {
+		return ""
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Error {
+			return ""
+		}
+		object, err := f.shape(event.Object, false)
+		if err != nil {
+			return ""
+		}
+		switch version = object.GetResourceVersion(); event.Type {
+		case watch.Deleted:
+			w.update(held, func() { delete(held.objects, nameOf(object)) })
+		case watch.Added, watch.Modified:
+			w.update(held, func() { held.objects[nameOf(object)] = object })
+		}
+	}
+	return version
+}

@@ -1,0 +1,264 @@
+package live
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+const (
+	// LockName is the Lease's name in the state namespace.
+	LockName = "runbook"
+
+	// A successor waits leaseDuration. The holder stops writing sooner, after
+	// validity, which leaves time for a request that is under way to end.
+	leaseDuration = 24 * time.Second
+	validity      = 19 * time.Second
+	renewEvery    = 3 * time.Second
+	// minRequest is the least time that a write is given.
+	minRequest = 3 * time.Second
+	// maxLapse is how long a write waits for a lease that cannot be renewed.
+	maxLapse = 90 * time.Second
+
+	runAnnotation  = "runbook.dev/run"
+	userAnnotation = "runbook.dev/user"
+)
+
+// ErrLockLost fails every write once the lock is no longer ours.
+var ErrLockLost = errors.New("the lock is lost")
+
+// A Holder is who has the lock, or wants it.
+type Holder struct {
+	Run, User, Host string
+	// Alive is set once the holder has been seen to renew.
+	Alive bool
+}
+
+// Error says who holds the lock.
+func (h *Holder) Error() string {
+	return fmt.Sprintf("the lock is held by run %s (%s on %s)", h.Run, h.User, h.Host)
+}
+
+// A Lock lets one run at a time write to the cluster.
+type Lock struct {
+	c         *Cluster
+	namespace string
+	leases    coordinationclient.LeaseInterface
+	identity  string
+	// Lost is cancelled, with the reason, when the lock is no longer ours.
+	Lost context.Context
+	lose context.CancelCauseFunc
+	kept sync.WaitGroup
+
+	mu      sync.Mutex
+	lease   *coordinationv1.Lease
+	until   time.Time // on the monotonic clock
+	renewed chan struct{}
+}
+
+// HolderOf returns who holds the lock in a namespace, or nil.
+func (c *Cluster) HolderOf(ctx context.Context, namespace string) (*Holder, error) {
+	lease, err := c.clients.CoordinationV1().Leases(namespace).Get(ctx, LockName, metav1.GetOptions{})
+	if err != nil {
+		return nil, ignore(err, apierrors.IsNotFound)
+	}
+	return c.holder(lease), nil
+}
+
+// holder is nil for a lease that is free or has run out. That is judged by the
+// server's clock alone, since the holder's and ours may disagree.
+func (c *Cluster) holder(lease *coordinationv1.Lease) *Holder {
+	var written time.Time
+	for _, entry := range lease.ManagedFields {
+		if entry.Time != nil && entry.Time.After(written) {
+			written = entry.Time.Time
+		}
+	}
+	identity := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if identity == "" || !written.IsZero() && c.transport.serverTime().Sub(written) > leaseDuration+time.Second {
+		return nil
+	}
+	return &Holder{Run: lease.Annotations[runAnnotation], User: lease.Annotations[userAnnotation], Host: identity}
+}
+
+// Acquire takes the lock, creating its namespace if need be. While another holds
+// it, wait says whether to keep trying; if not, the error is that *Holder.
+func (c *Cluster) Acquire(ctx context.Context, namespace string, as Holder, wait func(*Holder) bool) (*Lock, error) {
+	l := &Lock{
+		c: c, namespace: namespace, leases: c.clients.CoordinationV1().Leases(namespace),
+		identity: as.Host + "/" + rand.Text()[:8], renewed: make(chan struct{}),
+	}
+	var seen struct {
+		version, identity string
+		at                time.Time
+	}
+	for ctx, failures := unguarded(ctx), 0; ; {
+		lease, err := l.leases.Get(ctx, LockName, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			lease, err = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LockName}}, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the lock in namespace %s: %w", namespace, err)
+		}
+		holder := c.holder(lease)
+		if holder != nil && lease.ResourceVersion != seen.version {
+			holder.Alive = seen.identity != ""
+			seen.version, seen.identity, seen.at = lease.ResourceVersion, holder.Host, time.Now()
+		}
+		if holder == nil || holder.Host == l.identity || time.Since(seen.at) > leaseDuration {
+			err := l.take(ctx, lease, as)
+			if err == nil {
+				break
+			}
+			if failures++; failures > 10 || !transient(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+				return nil, fmt.Errorf("taking the lock in namespace %s: %w", namespace, err)
+			}
+		} else if !wait(holder) {
+			return nil, holder
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+	l.Lost, l.lose = context.WithCancelCause(unguarded(context.Background()))
+	l.kept.Go(l.keep)
+	c.transport.lock.Store(l)
+	return l, nil
+}
+
+func (l *Lock) take(ctx context.Context, lease *coordinationv1.Lease, as Holder) error {
+	lease.Annotations = map[string]string{runAnnotation: as.Run, userAnnotation: as.User}
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity: &l.identity, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())), AcquireTime: new(metav1.NowMicro()),
+	}
+	err := l.store(ctx, lease)
+	if apierrors.IsNotFound(err) && lease.ResourceVersion == "" {
+		_, err = l.c.clients.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.namespace}},
+			metav1.CreateOptions{FieldManager: cluster.FieldManager})
+		if err = ignore(err, apierrors.IsAlreadyExists); err == nil {
+			err = l.store(ctx, lease)
+		}
+	}
+	return err
+}
+
+// store writes the lease as renewed now. Our time runs from before the request.
+func (l *Lock) store(ctx context.Context, lease *coordinationv1.Lease) (err error) {
+	started := time.Now()
+	if lease.Spec.RenewTime = new(metav1.NowMicro()); lease.ResourceVersion == "" {
+		lease, err = l.leases.Create(ctx, lease, metav1.CreateOptions{FieldManager: cluster.FieldManager})
+	} else {
+		lease, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{FieldManager: cluster.FieldManager})
+	}
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.renewed)
+	l.lease, l.until, l.renewed = lease, started.Add(validity), make(chan struct{})
+	return nil
+}
+
+// keep renews the lease. One that lapsed in an outage is ours again if nobody has
+// taken it meanwhile.
+func (l *Lock) keep() {
+	for delay := renewEvery; sleep(l.Lost, delay) == nil; {
+		ctx, cancel := context.WithTimeout(l.Lost, 2*renewEvery)
+		err := l.rewrite(ctx, func(*coordinationv1.Lease) {})
+		cancel()
+		if delay = renewEvery; errors.Is(err, ErrLockLost) {
+			l.lose(err)
+		} else if err != nil {
+			delay = 250 * time.Millisecond
+		}
+	}
+}
+
+// rewrite edits the lease if it is still ours.
+func (l *Lock) rewrite(ctx context.Context, edit func(*coordinationv1.Lease)) error {
+	lease, err := l.leases.Get(ctx, LockName, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w: its Lease was deleted", ErrLockLost)
+	case err != nil:
+		return err
+	case ptr.Deref(lease.Spec.HolderIdentity, "") != l.identity:
+		return fmt.Errorf("%w: run %s has taken it", ErrLockLost, lease.Annotations[runAnnotation])
+	}
+	edit(lease)
+	return l.store(ctx, lease)
+}
+
+// hold waits until the lease is good for a write, and returns when that must end.
+func (l *Lock) hold(ctx context.Context) (time.Time, error) {
+	if l == nil {
+		return time.Time{}, fmt.Errorf("%w: it was never taken", ErrLockLost)
+	}
+	for giveUp := time.Now().Add(maxLapse); l.Lost.Err() == nil; {
+		l.mu.Lock()
+		until, renewed := l.until, l.renewed
+		l.mu.Unlock()
+		if time.Until(until) > minRequest {
+			return until, nil
+		}
+		select {
+		case <-ctx.Done():
+			return time.Time{}, ctx.Err()
+		case <-time.After(time.Until(giveUp)):
+			l.lose(fmt.Errorf("%w: the API server has not renewed it for %s", ErrLockLost, maxLapse))
+		case <-l.Lost.Done():
+		case <-renewed:
+		}
+	}
+	return time.Time{}, context.Cause(l.Lost)
+}
+
+// Release frees the lock. If that fails, it runs out by itself.
+func (l *Lock) Release() {
+	held := l.Lost.Err() == nil
+	l.lose(fmt.Errorf("%w: it was released", ErrLockLost))
+	l.kept.Wait()
+	ctx, cancel := context.WithTimeout(unguarded(context.Background()), 2*time.Second)
+	defer cancel()
+	for held {
+		err := l.rewrite(ctx, func(lease *coordinationv1.Lease) { lease.Spec.HolderIdentity = nil })
+		held = err != nil && !errors.Is(err, ErrLockLost) && sleep(ctx, 100*time.Millisecond) == nil
+	}
+}
+
+// Announce records a Kubernetes Event on the Lease. It is a courtesy: the journal
+// is the record.
+func (l *Lock) Announce(ctx context.Context, run, reason, message string, warning bool) error {
+	l.mu.Lock()
+	uid := l.lease.UID
+	l.mu.Unlock()
+	now := metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("runbook-%s.%x", run, now.UnixNano()), Labels: map[string]string{runAnnotation: run}},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: cluster.Leases.APIVersion(), Kind: cluster.Leases.Kind, Namespace: l.namespace, Name: LockName, UID: uid,
+		},
+		Reason: reason, Message: message, Type: corev1.EventTypeNormal, Source: corev1.EventSource{Component: cluster.FieldManager},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	if warning {
+		event.Type = corev1.EventTypeWarning
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, err := l.c.clients.CoreV1().Events(l.namespace).Create(ctx, event, metav1.CreateOptions{})
+	return err
+}

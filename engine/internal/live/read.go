@@ -1,0 +1,197 @@
+package live
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+const (
+	pageSize = 500
+	// fewNodes is how many nodes' pods are asked for one node at a time; more cost
+	// the server more than one list of all pods.
+	fewNodes = 8
+)
+
+// A feed is one list, or watch, that the server can be asked for.
+type feed struct {
+	resource                     cluster.Resource
+	namespace, name, node, label string
+	typed, noStatus              bool
+}
+
+// feedsFor returns the feeds that between them hold a query's answer.
+func feedsFor(q cluster.Query, typed bool) []feed {
+	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, typed: typed, noStatus: q.NoStatus}
+	if q.Selector != nil {
+		f.label = q.Selector.String()
+	}
+	if q.Nodes == nil || len(q.Nodes) > fewNodes {
+		return []feed{f}
+	}
+	feeds := make([]feed, len(q.Nodes))
+	for i, node := range q.Nodes {
+		f.node = node
+		feeds[i] = f
+	}
+	return feeds
+}
+
+// binary reports whether the feed is read as protobuf. Objects that may be edited
+// are read as JSON, so that fields newer than this program survive; nodes are
+// the exception, as they are many and have no list that an edit could damage.
+func (f feed) binary() bool { return f.typed || f.resource == cluster.Nodes }
+
+func (f feed) options() metav1.ListOptions {
+	picks := fields.Set{}
+	if f.name != "" {
+		picks["metadata.name"] = f.name
+	}
+	if f.node != "" {
+		picks["spec.nodeName"] = f.node
+	}
+	return metav1.ListOptions{LabelSelector: f.label, FieldSelector: picks.String()}
+}
+
+func (c *Cluster) request(verb string, resource cluster.Resource, namespace string) *rest.Request {
+	return c.protobuf.Verb(verb).AbsPath(apiPath(resource)).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Plural)
+}
+
+func (c *Cluster) listRequest(f feed, options metav1.ListOptions) *rest.Request {
+	return c.request("GET", f.resource, f.namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+// shape returns an object as the feed gives it.
+func (f feed) shape(received runtime.Object, withManagers bool) (metav1.Object, error) {
+	object, err := meta.Accessor(received)
+	if err != nil {
+		return nil, err
+	}
+	if f.typed {
+		cluster.Trim(object)
+		return object, nil
+	}
+	if !withManagers {
+		object.SetManagedFields(nil)
+	}
+	if node, isNode := received.(*corev1.Node); isNode && f.noStatus {
+		return cluster.FromTyped(f.resource, &struct {
+			metav1.ObjectMeta `json:"metadata"`
+			Spec              corev1.NodeSpec `json:"spec"`
+		}{node.ObjectMeta, node.Spec})
+	} else if isNode {
+		return cluster.FromTyped(f.resource, node)
+	}
+	return object, nil
+}
+
+// list returns the objects that pass keep, and the version to watch from.
+func (c *Cluster) list(ctx context.Context, f feed, keep func(metav1.Object) bool) (objects []metav1.Object, version string, err error) {
+	options := f.options()
+	options.Limit = pageSize
+	for restarts := 0; ; {
+		var page runtime.Object
+		if f.binary() {
+			page, err = c.listRequest(f, options).Do(ctx).Get()
+		} else {
+			page, err = c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).List(ctx, options)
+		}
+		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < 10 {
+			objects, options.Continue, restarts = nil, "", restarts+1
+			continue
+		}
+		if err == nil {
+			// Each item is copied out, so that the page can be freed.
+			err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+				object, err := f.shape(item, false)
+				if err == nil && keep(object) {
+					objects = append(objects, object)
+				}
+				return err
+			})
+		}
+		if err != nil {
+			return nil, "", fmt.Errorf("listing %s: %w", f.resource.Name(), err)
+		}
+		list := page.(metav1.ListInterface)
+		if options.Continue = list.GetContinue(); options.Continue == "" {
+			return objects, list.GetResourceVersion(), nil
+		}
+	}
+}
+
+func (c *Cluster) watch(ctx context.Context, f feed, version string) (watch.Interface, error) {
+	options := f.options()
+	options.ResourceVersion, options.Watch, options.AllowWatchBookmarks = version, true, true
+	options.TimeoutSeconds = new(int64(watchLife.Seconds()))
+	if f.binary() {
+		return c.listRequest(f, options).Watch(ctx)
+	}
+	return c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).Watch(ctx, options)
+}
+
+func (c *Cluster) get(ctx context.Context, f feed) (_ metav1.Object, err error) {
+	var received runtime.Object
+	if f.binary() {
+		received, err = c.request("GET", f.resource, f.namespace).Name(f.name).Do(ctx).Get()
+	} else {
+		received, err = c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).Get(ctx, f.name, metav1.GetOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", cluster.Ref{Resource: f.resource, Namespace: f.namespace, Name: f.name}, err)
+	}
+	return f.shape(received, true)
+}
+
+func matcher(q cluster.Query) func(metav1.Object) bool {
+	return func(object metav1.Object) bool { return q.Matches(object, cluster.NodeOf(object)) }
+}
+
+func (c *Cluster) read(ctx context.Context, q cluster.Query, typed bool) (all []metav1.Object, err error) {
+	if q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced) {
+		object, err := c.get(ctx, feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, typed: typed, noStatus: q.NoStatus})
+		if err != nil || object == nil || !matcher(q)(object) {
+			return nil, err
+		}
+		return []metav1.Object{object}, nil
+	}
+	for _, f := range feedsFor(q, typed) {
+		objects, _, err := c.list(ctx, f, matcher(q))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	cluster.Sort(all)
+	return all, nil
+}
+
+// Typed implements cluster.Source.
+func (c *Cluster) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
+	return c.read(ctx, q, true)
+}
+
+// Objects implements cluster.Source.
+func (c *Cluster) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
+	return whole(c.read(ctx, q, false))
+}
+
+func whole(objects []metav1.Object, err error) ([]*cluster.Object, error) {
+	list := make([]*cluster.Object, len(objects))
+	for i, object := range objects {
+		list[i] = object.(*cluster.Object)
+	}
+	return list, err
+}

@@ -1,0 +1,148 @@
+package live
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// requestTimeout bounds one attempt at anything but a watch.
+	requestTimeout = time.Minute
+	// Before the first answer a failure is most likely a wrong address, and is
+	// reported at once; after it, an outage that is worth sitting out.
+	firstPatience, patience = 2 * time.Second, time.Minute
+)
+
+// A transport is the one way to the API server, Helm's included. It repeats
+// what is safe to repeat, slows down when told to, and lets no write through
+// unless the lock is held.
+type transport struct {
+	next      http.RoundTripper
+	lock      atomic.Pointer[Lock]
+	connected atomic.Bool
+	// notBefore is when the server allows the next request, in Unix nanoseconds.
+	notBefore atomic.Int64
+	// skew is how far the server's clock is ahead of ours.
+	skew atomic.Int64
+}
+
+type unguardedKey struct{}
+
+// unguarded marks the requests that keep the lock itself.
+func unguarded(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unguardedKey{}, true)
+}
+
+func stores(req *http.Request) bool {
+	return req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !strings.Contains(req.URL.Path, "/selfsubject")
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	started, delay := time.Now(), 50*time.Millisecond
+	for attempt := 0; ; attempt, delay = attempt+1, min(2*delay, 2*time.Second) {
+		resp, err := t.attempt(req)
+		limit := firstPatience
+		if t.connected.Load() {
+			limit = patience
+		}
+		again := req.Context().Err() == nil && time.Since(started) < limit && repeatable(req, resp, err, attempt)
+		if resp != nil {
+			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); again && err == nil {
+				t.notBefore.Store(time.Now().Add(min(time.Duration(seconds)*time.Second, patience)).UnixNano())
+			}
+			// client-go would repeat a write on this header, and hide that it had.
+			resp.Header.Del("Retry-After")
+		}
+		if !again || req.Body != nil && req.GetBody == nil {
+			return resp, err
+		}
+		if resp != nil {
+			resp.Body.Close()
+		}
+		if err := sleep(req.Context(), delay); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// repeatable reports whether a failure may pass, and cannot have stored anything.
+func repeatable(req *http.Request, resp *http.Response, err error, attempt int) bool {
+	if dial := (*net.OpError)(nil); err != nil {
+		return !errors.Is(err, ErrLockLost) && (!stores(req) || errors.As(err, &dial) && dial.Op == "dial")
+	}
+	switch code := resp.StatusCode; {
+	case code == http.StatusTooManyRequests:
+		return !strings.HasSuffix(req.URL.Path, "/eviction") // where it speaks for a budget
+	case code == http.StatusUnauthorized:
+		return attempt < 5 // with credentials that are read afresh
+	case code >= http.StatusInternalServerError:
+		// A dry run that keeps failing has met a broken webhook or admission plugin.
+		return req.Method == http.MethodGet && !strings.Contains(req.URL.Path, "/openapi/") || !stores(req) && attempt < 5
+	}
+	return false
+}
+
+func (t *transport) attempt(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	if err := sleep(ctx, time.Until(time.Unix(0, t.notBefore.Load()))); err != nil {
+		return nil, err
+	}
+	if req.URL.Query().Get("watch") == "true" {
+		return t.next.RoundTrip(req)
+	}
+	deadline := time.Now().Add(requestTimeout)
+	if stores(req) && ctx.Value(unguardedKey{}) == nil {
+		var err error
+		if deadline, err = t.lock.Load().hold(ctx); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	clone := req.Clone(ctx)
+	if req.GetBody != nil {
+		var err error
+		if clone.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	resp, err := t.next.RoundTrip(clone)
+	if err != nil {
+		return nil, err
+	}
+	// Read here, so that an answer that breaks off is an attempt that failed.
+	defer resp.Body.Close()
+	var body bytes.Buffer
+	if _, err := body.ReadFrom(resp.Body); err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		t.skew.Store(int64(time.Until(date)))
+	}
+	buffered := *resp
+	buffered.Body = io.NopCloser(&body)
+	return &buffered, nil
+}
+
+// serverTime is never ahead of the server's clock.
+func (t *transport) serverTime() time.Time { return time.Now().Add(time.Duration(t.skew.Load())) }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,108 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/spec"
+)
+
+// Apply creates objects, or merges into them.
+type Apply struct {
+	Objects   []Manifest `json:"objects" required:"true" doc:"The objects, in the order in which to apply them."`
+	Namespace string     `json:"namespace" doc:"The namespace of those that name none; by default the context's."`
+	Pacing
+}
+
+// A Manifest is a whole object, as a runbook gives it.
+type Manifest map[string]any
+
+// Validate demands what identifies the object.
+func (m Manifest) Validate() error {
+	if object := (&cluster.Object{Object: m}); object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {
+		return errors.New("an object needs apiVersion, kind and metadata.name; a generated name could not be found again")
+	}
+	return nil
+}
+
+// Validate refuses a list that came out empty.
+func (a *Apply) Validate() error {
+	if len(a.Objects) == 0 {
+		return spec.Faultf("objects", "the list of objects is empty; give at least one, or skip the step with when")
+	}
+	return nil
+}
+
+// Run implements Action. Objects go one by one, since each may need the last.
+func (a *Apply) Run(ctx context.Context, r Runner) (Outputs, error) {
+	var refs []cluster.Ref
+	err := inBatches(ctx, r, a.Pacing, a.Objects, func(batch []Manifest) error {
+		for _, manifest := range batch {
+			ref, err := a.apply(ctx, r, manifest)
+			if err != nil {
+				return err
+			}
+			refs = append(refs, ref)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return current(ctx, r, "objects", refs)
+}
+
+// current gives the objects as they are now, under that name.
+func current(ctx context.Context, r Runner, name string, refs []cluster.Ref) (Outputs, error) {
+	objects, err := cluster.GetAll(ctx, r, refs, false)
+	list := []any{}
+	for _, object := range objects {
+		if object != nil {
+			list = append(list, object.Object)
+		}
+	}
+	return Outputs{name: list}, err
+}
+
+func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster.Ref, error) {
+	wanted := &cluster.Object{Object: runtime.DeepCopyJSON(manifest)}
+	resource, err := r.Resolve(ctx, cluster.KindName(wanted.GetAPIVersion(), wanted.GetKind()))
+	if err != nil {
+		return cluster.Ref{}, err
+	}
+	if wanted.SetNamespace(cmp.Or(wanted.GetNamespace(), a.Namespace, r.Namespace())); !resource.Namespaced {
+		wanted.SetNamespace("")
+	}
+	cluster.Unbind(wanted)
+	ref := resource.Ref(wanted)
+	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(object map[string]any) error {
+		switch {
+		case change.Covers(object, wanted.Object) && !hasNull(wanted.Object):
+			return nil
+		case len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions:
+			mergePatch(object, wanted.Object)
+			return nil
+		}
+		return strategicPatch(object, wanted.Object)
+	}})
+}
+
+func hasNull(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, inner := range value {
+			if hasNull(inner) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, hasNull)
+	}
+	return value == nil
+}

@@ -1,0 +1,203 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/placement"
+	"github.com/runbook/runbook/engine/internal/release"
+	"github.com/runbook/runbook/engine/internal/spec"
+)
+
+// Helm changes a release's values.
+type Helm struct {
+	Release   string                         `json:"release" required:"true" doc:"The release's name."`
+	Namespace string                         `json:"namespace" doc:"Its namespace; by default the context's."`
+	Chart     string                         `json:"chart" doc:"The release's chart: a path, or a repository or OCI reference. Without it the stored chart is used, if that renders the stored manifest."`
+	Values    map[string]any                 `json:"values" doc:"Values to merge in; a list is replaced whole, and null removes."`
+	Place     map[string]placement.Placement `json:"place" doc:"Placement to add, by its path in the values."`
+}
+
+var helmOutputs = eval.Names{
+	"workloads": eval.ListOf(eval.Type{}),
+	"values":    {Kind: eval.Map},
+	"placed":    {Kind: eval.Map, Elem: new(eval.ListOf(eval.Type{}))},
+}
+
+// Check demands something to set.
+func (h *Helm) Check(given spec.Given) error {
+	if given("values", "place") == 0 {
+		return errors.New("there is nothing to set; give values, place or both")
+	}
+	return nil
+}
+
+// Validate checks the paths.
+func (h *Helm) Validate() error {
+	for path := range h.Place {
+		if _, err := change.ParsePath(path); err != nil {
+			return spec.Faultf("place", "%w", err)
+		}
+	}
+	return nil
+}
+
+// A helmRun is the step at work on one revision of the release.
+type helmRun struct {
+	*Helm
+	r     Runner
+	from  *release.Release
+	chart *release.Chart
+}
+
+// Run implements Action.
+func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
+	run := helmRun{Helm: h, r: r}
+	if run.from, err = r.Releases().Base(ctx, release.Ref{Namespace: cmp.Or(h.Namespace, r.Namespace()), Name: h.Release}); err != nil {
+		return nil, err
+	}
+	if h.Chart != "" {
+		if run.chart, err = r.Releases().LoadChart(ctx, h.Chart, run.from.ChartVersion); err != nil {
+			return nil, err
+		}
+	}
+	values, set, err := run.merge()
+	if err != nil {
+		return nil, err
+	}
+	upgrade, err := r.Releases().Prepare(ctx, run.from, run.chart, values)
+	if err != nil {
+		return nil, err
+	}
+	placed, err := run.placed(ctx, upgrade)
+	if err != nil {
+		return nil, err
+	}
+	err = r.Upgrade(ctx, Upgrade{
+		Upgrade: upgrade, Chart: run.chart, Workloads: differing(upgrade.Before, upgrade.After),
+		Fields: change.Diff(map[string]any{"values": run.from.Values}, map[string]any{"values": values}),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return run.outputs(ctx, set, placed)
+}
+
+// merge returns the complete new values, and those among them that the step sets.
+func (h helmRun) merge() (values, set map[string]any, err error) {
+	values, set = runtime.DeepCopyJSON(h.from.Values), map[string]any{}
+	mergePatch(values, h.Values)
+	mergePatch(set, h.Values)
+	defaults, err := h.r.Releases().Defaults(h.from, h.chart)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, text := range slices.Sorted(maps.Keys(h.Place)) {
+		path, _ := change.ParsePath(text) // validated
+		// A list in the user's values hides the chart's, so it starts from that.
+		inherited, _ := path.Get(defaults).(map[string]any)
+		place := &Place{Placement: h.Place[text], Inherit: Inherit{From: inherited, Fields: placement.FieldNames}}
+		if err := place.at(path)(values); err != nil {
+			return nil, nil, fmt.Errorf("values at %s: %w", path, err)
+		}
+		for key := range place.Fields() {
+			field := slices.Concat(path, change.Keys(key))
+			field.Set(set, runtime.DeepCopyJSONValue(field.Get(values)))
+		}
+	}
+	return values, set, nil
+}
+
+// placed finds the workloads that each path of `place` governs, by rendering with
+// another value there, and checks that they get the placement.
+func (h helmRun) placed(ctx context.Context, upgrade *release.Upgrade) (map[string][]cluster.Ref, error) {
+	const mark = "runbook.dev/probe"
+	probe := &Place{Placement: placement.Placement{NodeSelector: placement.Labels{mark: "x"}, Tolerations: []placement.Toleration{{Key: mark}}}}
+	placed := map[string][]cluster.Ref{}
+	for _, text := range slices.Sorted(maps.Keys(h.Place)) {
+		path, _ := change.ParsePath(text) // validated
+		values := runtime.DeepCopyJSON(h.from.Values)
+		if err := probe.at(path)(values); err != nil {
+			return nil, fmt.Errorf("values at %s: %w", path, err)
+		}
+		probed, err := h.r.Releases().Prepare(ctx, h.from, h.chart, values)
+		if errors.Is(err, release.ErrNoEffect) {
+			return nil, fmt.Errorf("%s: the chart takes no placement at %s, or renders nothing for it; check the path against its values.yaml", h.from.Ref, path)
+		} else if err != nil {
+			return nil, err
+		}
+		for ref, template := range templates(probed.After) {
+			if template.Shares(probe.Placement) {
+				placed[text] = append(placed[text], ref)
+			}
+		}
+		slices.SortFunc(placed[text], func(a, b cluster.Ref) int { return cmp.Compare(a.String(), b.String()) })
+		rendered := templates(upgrade.After)
+		for _, ref := range placed[text] {
+			if !rendered[ref].Carries(h.Place[text]) {
+				return nil, fmt.Errorf("%s: the chart does not hand all of the placement at %s on to %s; check which fields it supports", h.from.Ref, path, ref)
+			}
+		}
+	}
+	return placed, nil
+}
+
+func (h helmRun) outputs(ctx context.Context, set map[string]any, placed map[string][]cluster.Ref) (Outputs, error) {
+	// From the record, since after an interruption the upgrade may have nothing left to change.
+	baselines, err := h.r.Affects(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	changed := make([]cluster.Ref, len(baselines))
+	for i, b := range baselines {
+		changed[i] = b.Workload
+	}
+	outputs, err := current(ctx, h.r, "workloads", changed)
+	byPath := map[string]any{}
+	for path, refs := range placed {
+		found, failure := current(ctx, h.r, path, refs)
+		byPath[path], err = found[path], cmp.Or(err, failure)
+	}
+	outputs["values"], outputs["placed"] = set, byPath
+	return outputs, err
+}
+
+// workloadRef returns a rendered object's reference, if it is a workload.
+func workloadRef(object *cluster.Object) (cluster.Ref, bool) {
+	i := slices.IndexFunc(cluster.Workloads, func(r cluster.Resource) bool { return r.GVK() == object.GroupVersionKind() })
+	if i < 0 {
+		return cluster.Ref{}, false
+	}
+	return cluster.Workloads[i].Ref(object), true
+}
+
+func templates(rendered []*cluster.Object) map[cluster.Ref]placement.Placement {
+	placements := map[cluster.Ref]placement.Placement{}
+	for _, object := range rendered {
+		if ref, is := workloadRef(object); is {
+			fields, _ := podSpecs[0].Get(object.Object).(map[string]any)
+			placements[ref], _ = placement.From(fields) // one that is malformed carries nothing
+		}
+	}
+	return placements
+}
+
+// differing returns the workloads of after that are not as they were before.
+func differing(before, after []*cluster.Object) (refs []cluster.Ref) {
+	for _, object := range after {
+		ref, is := workloadRef(object)
+		if is && !slices.ContainsFunc(before, func(old *cluster.Object) bool { return change.Equal(old.Object, object.Object) }) {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,146 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/placement"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// Place adds placement, or takes it off.
+type Place struct {
+	WorkloadTarget
+	placement.Placement
+	Path    change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement."`
+	Inherit Inherit     `json:"inherit" doc:"Defaults that the edit would hide."`
+	Replace bool        `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
+	Remove  bool        `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
+	Pacing
+}
+
+// Check demands some placement.
+func (p *Place) Check(given spec.Given) error {
+	switch {
+	case given(placement.FieldNames...) == 0:
+		return errors.New("there is nothing to place; give nodeSelector, affinity, tolerations or topologySpreadConstraints")
+	case given("inherit") > given("path"):
+		return spec.Faultf("inherit", "inherit is for a custom resource; give path too")
+	}
+	return p.Target.Check(given)
+}
+
+// Validate refuses a contradiction.
+func (p *Place) Validate() error {
+	if p.Replace && p.Remove {
+		return spec.Faultf("remove", "replace and remove are both set; keep one")
+	}
+	return p.Target.Validate()
+}
+
+// Run implements Action.
+func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
+	objects, err := p.findToEdit(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error {
+		var edits []Edit
+		var waits []cluster.Condition
+		for _, object := range batch {
+			more, wait, err := p.plan(ctx, r, object)
+			if err != nil {
+				return err
+			}
+			if edits = append(edits, more...); wait != nil {
+				waits = append(waits, wait)
+			}
+		}
+		if err := r.Edit(ctx, edits...); err != nil {
+			return err
+		}
+		return r.Await(ctx, allOf(waits))
+	})
+}
+
+var podSpecs = []change.Path{
+	change.Keys("spec", "template", "spec"),
+	change.Keys("spec", "jobTemplate", "spec", "template", "spec"),
+	change.Keys("spec"),
+}
+
+// plan returns the edits for one object, and what shows that they took effect.
+func (p *Place) plan(ctx context.Context, r Runner, object found) ([]Edit, cluster.Condition, error) {
+	own := func(edit Edit) []Edit { return p.edits([]found{object}, edit) }
+	if object.ref.Resource == cluster.Namespaces && p.Path == nil {
+		return own(Edit{Mutate: p.inNamespace}), p.admitted(object.ref.Name), nil
+	}
+	hasContainers := func(path change.Path) bool {
+		return append(slices.Clip(path), change.Segment{Name: "containers"}).Get(object.Object.Object) != nil
+	}
+	if i := slices.IndexFunc(podSpecs, hasContainers); i >= 0 && !object.ref.IsCustom() {
+		kept, err := keepWorkloads(ctx, r, []cluster.Ref{object.ref}, p.Workloads)
+		if len(kept) == 0 {
+			return nil, nil, err
+		}
+		return own(Edit{Mutate: p.at(podSpecs[i])}), nil, nil
+	}
+	refs, err := p.standsFor(ctx, r, []found{object})
+	if err != nil {
+		return nil, nil, err
+	}
+	if p.Path == nil {
+		var edits []Edit
+		for _, ref := range refs {
+			edits = append(edits, Edit{Ref: ref, Mutate: p.at(podSpecs[0])})
+		}
+		return edits, nil, nil
+	}
+	workloads, err := workload.Survey(ctx, r, refs)
+	if err != nil {
+		return nil, nil, err
+	}
+	edit := Edit{Mutate: p.at(p.Path), Effects: func(before, after map[string]any) []cluster.Effect {
+		effects := make([]cluster.Effect, len(workloads))
+		for i, w := range workloads {
+			effects[i] = cluster.Effect{Workload: w.Ref, Placement: w.Placement().Governed(p.effective(before), p.effective(after))}
+		}
+		return effects
+	}}
+	return own(edit), p.carried(object, refs), nil
+}
+
+// carried waits until the operator has handed the placement on. A custom
+// resource's status cannot show that; only the templates do.
+func (p *Place) carried(owner found, refs []cluster.Ref) cluster.Condition {
+	edited := owner.DeepCopy().Object
+	_ = p.at(p.Path)(edited) // the edit itself reports a failure
+	wanted, is := p.Placement, p.effective(edited)
+	var dropped placement.Placement
+	switch {
+	case p.Remove:
+		wanted, dropped = placement.Placement{}, p.Without(is)
+	case p.Replace:
+		dropped = p.effective(owner.Object.Object).Without(is)
+	}
+	if is.Shares(dropped) {
+		dropped = placement.Placement{}
+	}
+	return func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
+		workloads, err := workload.Survey(ctx, r, refs)
+		progress := cluster.Progress{Total: len(workloads)}
+		for _, w := range workloads {
+			if template := w.Placement(); template.Carries(wanted) && !template.Shares(dropped) {
+				progress.Ready++
+				continue
+			}
+			progress.WaitForOthers(w.Ref.UID, "the operator did not act: the template of %s does not follow %s of %s; check that the operator is running, and that it applies this field to this workload",
+				w.Ref, p.Path, owner.ref)
+		}
+		return progress, err
+	}
+}

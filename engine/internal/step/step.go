@@ -1,0 +1,156 @@
+// Package step holds the kinds of step, one to a file. A step reads the cluster
+// and describes what should change and what to wait for. It writes nothing
+// itself, and never learns whether it is being run or rehearsed.
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/release"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// An Action is a step of some kind, with its fields filled in. Run may be called
+// again after a crash, and then carries on.
+type Action interface {
+	Run(ctx context.Context, r Runner) (Outputs, error)
+}
+
+// Outputs are what later steps see of a step, as plain data.
+type Outputs = map[string]any
+
+// A Runner carries out what a step describes, and keeps the record.
+type Runner interface {
+	cluster.Reader
+	// Namespace is where targets are that name none.
+	Namespace() string
+
+	// Edit makes the edits, several at a time.
+	Edit(ctx context.Context, edits ...Edit) error
+	// Await waits for the condition, and evicts the pods that it asks to remove.
+	Await(ctx context.Context, condition cluster.Condition) error
+	// Pause waits, if anything was changed since the last pause. The time does not
+	// count towards the step's timeout.
+	Pause(ctx context.Context, d time.Duration) error
+	// Releases reads Helm releases, and Upgrade changes one.
+	Releases() Releases
+	Upgrade(ctx context.Context, upgrade Upgrade) error
+
+	// Affects records the workloads as they are, the first time that it is told of
+	// each, and returns all that the step has told it of.
+	Affects(ctx context.Context, workloads []cluster.Ref) ([]workload.Baseline, error)
+	// MayEvict says that the step evicts for that cause if it has to: pods of these
+	// workloads or, given none, any pod.
+	MayEvict(cause cluster.Cause, workloads ...cluster.Ref)
+	// Restores has a rollback put these fields back as they are now.
+	Restores(object cluster.Ref, fields []change.Field)
+	// Asserted records a check.
+	Asserted(that string, passed bool, saw []Observation)
+
+	// Touched returns the objects that this step changed before it was interrupted.
+	Touched() []cluster.Ref
+	// Patched reports whether the run has changed this custom resource without
+	// seeing its operator act on that.
+	Patched(uid types.UID) bool
+	// IsSelf reports whether the run is going on inside this pod.
+	IsSelf(pod *corev1.Pod) bool
+}
+
+// A Verb is what an edit may do to its object.
+type Verb int
+
+// The verbs.
+const (
+	Update Verb = iota
+	Ensure      // update it, or create it from nothing
+	Remove
+)
+
+// An Edit is what one object should be like.
+type Edit struct {
+	Verb Verb
+	Ref  cluster.Ref
+	// Read is the object as the step read it, which saves reading it again.
+	Read *cluster.Object
+	// Mutate changes a copy of the object. It must be pure and idempotent, since
+	// it is applied afresh whenever somebody else wrote first.
+	Mutate func(object map[string]any) error
+	// Effects, if set, foresees what an operator will make of the edit.
+	Effects func(before, after map[string]any) []cluster.Effect
+	// Named is set if the runbook names the object, so that a role can too.
+	Named bool
+	// Loose is set if the server may store another value than it was sent.
+	Loose bool
+}
+
+// An Observation is a value that a check read, perhaps while checking one object.
+type Observation struct{ Of, Name, Value string }
+
+// Releases reads Helm releases.
+type Releases interface {
+	// Base returns the revision that this step starts from.
+	Base(ctx context.Context, ref release.Ref) (*release.Release, error)
+	LoadChart(ctx context.Context, source, version string) (*release.Chart, error)
+	Defaults(from *release.Release, chart *release.Chart) (map[string]any, error)
+	Prepare(ctx context.Context, from *release.Release, chart *release.Chart, values map[string]any) (*release.Upgrade, error)
+}
+
+// An Upgrade is an edit of a Helm release.
+type Upgrade struct {
+	*release.Upgrade
+	// Chart is nil for the stored one.
+	Chart *release.Chart
+	// Fields are the values that change, and Workloads those that change with them.
+	Fields    []change.Field
+	Workloads []cluster.Ref
+}
+
+// ErrUnmet marks a failure that lies in the cluster's state rather than in the
+// step, and that a write of unknown effect could therefore mend.
+var ErrUnmet = errors.New("the cluster is not as the step expects")
+
+type unmetError struct{ error }
+
+func (unmetError) Is(target error) bool { return target == ErrUnmet }
+
+func unmet(format string, args ...any) error { return unmetError{fmt.Errorf(format, args...)} }
+
+func kind[T any, P interface {
+	*T
+	Action
+}](name, doc string, outputs eval.Names) spec.Kind {
+	return spec.Kind{Name: name, Doc: doc, Outputs: outputs, New: func() any { return P(new(T)) }, Guards: name == "assert"}
+}
+
+var givesObjects = eval.Names{"objects": eval.ListOf(eval.Type{})}
+
+// Kinds is every kind of step, sorted by name.
+var Kinds = []spec.Kind{
+	kind[Annotate]("annotate", "Sets or removes annotations.", nil),
+	kind[Apply]("apply", "Creates objects, or merges into those that exist. Undo deletes only what it created.", givesObjects),
+	kind[Assert]("assert", "Fails unless an expression holds, now.", nil),
+	kind[Confirm]("confirm", "Reads objects for later steps, and fails if they are not there.", givesObjects),
+	kind[Cordon]("cordon", "Marks nodes unschedulable.", nil),
+	kind[Delete]("delete", "Deletes objects and waits until they are gone. Undo creates them again.", nil),
+	kind[Drain]("drain", "Evicts the pods on nodes within their disruption budgets, and waits until their workloads are Ready elsewhere. It spares DaemonSet and mirror pods, and does not cordon.", nil),
+	kind[Helm]("helm", "Merges into a Helm release's values, keeping the others and its chart version.", helmOutputs),
+	kind[Label]("label", "Sets or removes labels.", nil),
+	kind[Patch]("patch", "Patches objects, with strict field validation.", nil),
+	kind[Place]("place", "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
+	kind[Restart]("restart", "Replaces pods by eviction, one at a time, each Ready before the next.", nil),
+	kind[Rollout]("rollout", "Waits until every pod is of the new template and Ready, and the old ones are gone.", nil),
+	kind[Taint]("taint", "Adds or removes node taints.", nil),
+	kind[Uncordon]("uncordon", "Marks nodes schedulable.", nil),
+	kind[Verify]("verify", "Checks the nodes that pods are really on. No pod at all is a failure.", nil),
+	kind[Wait]("wait", "Waits until an expression holds for every object. The objects need not exist yet.", givesObjects),
+}

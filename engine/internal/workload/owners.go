@@ -1,0 +1,130 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// Owned returns the workloads that an object owns at any depth; for a Namespace,
+// those in it. An object that has no namespace is looked for in the given one,
+// or everywhere.
+func Owned(ctx context.Context, s cluster.Source, owner cluster.Ref, namespace string) ([]cluster.Ref, error) {
+	switch {
+	case owner.Resource == cluster.Namespaces:
+		namespace = owner.Name
+	case owner.Namespaced:
+		namespace = owner.Namespace
+	}
+	search := ancestry{source: s, owner: owner, verdicts: map[types.UID]bool{owner.UID: true}}
+	var owned []cluster.Ref
+	for _, resource := range cluster.Workloads {
+		objects, err := s.Typed(ctx, cluster.Query{Resource: resource, Namespace: namespace})
+		if errors.Is(err, cluster.ErrUnknowable) {
+			continue // a snapshot without any of this kind
+		}
+		for _, object := range objects {
+			descends := owner.Resource == cluster.Namespaces
+			if !descends && err == nil {
+				descends, err = search.descends(ctx, object)
+			}
+			if descends {
+				owned = append(owned, resource.Ref(object))
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("finding the workloads of %s: %w", owner, err)
+		}
+	}
+	return owned, nil
+}
+
+// An ancestry follows ownerReferences upwards, to each owner once.
+type ancestry struct {
+	source   cluster.Source
+	owner    cluster.Ref
+	verdicts map[types.UID]bool
+}
+
+func (a ancestry) descends(ctx context.Context, object metav1.Object) (bool, error) {
+	for _, parent := range object.GetOwnerReferences() {
+		if _, visited := a.verdicts[parent.UID]; !visited {
+			a.verdicts[parent.UID] = false // which also ends a cycle
+			found, err := a.get(ctx, parent, object.GetNamespace())
+			if found != nil {
+				a.verdicts[parent.UID], err = a.descends(ctx, found)
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+		if a.verdicts[parent.UID] {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (a ancestry) get(ctx context.Context, parent metav1.OwnerReference, namespace string) (*cluster.Object, error) {
+	resource, err := a.source.Resolve(ctx, cluster.KindName(parent.APIVersion, parent.Kind))
+	if notServed := (*cluster.NotServedError)(nil); errors.As(err, &notServed) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	found, err := cluster.Get(ctx, a.source, cluster.Ref{Resource: resource, Namespace: namespace, Name: parent.Name})
+	if errors.Is(err, cluster.ErrUnknowable) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// Of returns, by the pod's UID, the workload of each pod that has one.
+func Of(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]cluster.Ref, error) {
+	workloads := map[types.UID]cluster.Ref{}
+	deployments, listed := map[types.UID]*metav1.OwnerReference{}, map[string]bool{}
+	for _, pod := range pods {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner != nil && owner.Kind == cluster.ReplicaSets.Kind {
+			if !listed[pod.Namespace] {
+				sets, err := s.Typed(ctx, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
+				if err != nil && !errors.Is(err, cluster.ErrUnknowable) {
+					return nil, err
+				}
+				for _, set := range sets {
+					deployments[set.GetUID()] = metav1.GetControllerOfNoCopy(set)
+				}
+				listed[pod.Namespace] = true
+			}
+			owner = deployments[owner.UID]
+		}
+		for _, resource := range cluster.Workloads {
+			if owner != nil && owner.Kind == resource.Kind && owner.APIVersion == resource.APIVersion() {
+				workloads[pod.UID] = cluster.Ref{Resource: resource, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+			}
+		}
+	}
+	return workloads, nil
+}
+
+// Behind returns the workloads of the pods, once each.
+func Behind(ctx context.Context, s cluster.Source, pods []*corev1.Pod) ([]cluster.Ref, error) {
+	owners, err := Of(ctx, s, pods)
+	var refs []cluster.Ref
+	seen := map[cluster.Ref]bool{}
+	for _, pod := range pods {
+		if ref, has := owners[pod.UID]; has && !seen[ref] {
+			refs, seen[ref] = append(refs, ref), true
+		}
+	}
+	return refs, err
+}
