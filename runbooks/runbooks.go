@@ -1,0 +1,10 @@
+// Package runbooks holds the built-in runbooks. Those under parts/ are what
+// several of them share.
+package runbooks
+
+import "embed"
+
+// FS holds each built-in as NAME.yaml.
+//
+//go:embed *.yaml parts/*.yaml
+var FS embed.FS
