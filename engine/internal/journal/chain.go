@@ -11,6 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/runbook/runbook/engine/internal/change"
 )
 
 // A Line is a record as it is stored and exported: its JSON, with the members
@@ -40,6 +45,9 @@ func marshal(value any) ([]byte, error) {
 	return bytes.TrimSpace(b.Bytes()), err
 }
 
+// unmarshal keeps integers whole: a float would not give every one back on undo.
+func unmarshal(data []byte, into any) error { return utiljson.Unmarshal(data, into) }
+
 func newLine(record Record, key ed25519.PrivateKey) (Line, error) {
 	body, err := marshal(record)
 	if err != nil {
@@ -61,7 +69,7 @@ var ErrNewerFormat = errors.New("upgrade runbook to read it")
 // ParseLine reads one line. It does not fail for a hash that is wrong.
 func ParseLine(raw []byte) (Line, error) {
 	line := Line{Raw: bytes.TrimSpace(raw)}
-	err := json.Unmarshal(line.Raw, &line.Record)
+	err := unmarshal(line.Raw, &line.Record)
 	at := bytes.LastIndex(line.Raw, []byte(`,"hash":"`))
 	match := lineEnd.FindSubmatch(line.Raw[max(at, 0):])
 	if match != nil {
@@ -80,8 +88,12 @@ func ParseLine(raw []byte) (Line, error) {
 	return line, nil
 }
 
-// complete reports whether the record has the part that its type promises.
+// complete reports whether the record has the part that its type promises, and
+// each of its fields a path.
 func (r Record) complete() bool {
+	if slices.ContainsFunc(r.fields(), func(f change.Field) bool { return len(f.Path) == 0 }) {
+		return false
+	}
 	switch r.Type {
 	case Started:
 		return r.Start != nil && r.Actor != nil
@@ -97,6 +109,24 @@ func (r Record) complete() bool {
 		return r.End != nil
 	}
 	return r.Type != ""
+}
+
+func (r Record) fields() (all []change.Field) {
+	changes := r.Changes
+	if r.Plan != nil {
+		changes = slices.Concat(changes, r.Plan.Approved)
+	}
+	for _, c := range changes {
+		all = append(all, c.Fields...)
+	}
+	if r.End != nil {
+		for _, leftover := range r.End.Remaining {
+			if leftover.Field != nil {
+				all = append(all, *leftover.Field)
+			}
+		}
+	}
+	return all
 }
 
 // A seal is the whole of a record whose line leaves something out. It is stored

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -129,7 +128,7 @@ func (j *Journal) restore(text []byte) error {
 		whole := seal{Record: line.Record}
 		if line.Sealed != "" {
 			whole = seal{}
-			if json.Unmarshal(seals[line.Sealed], &whole) != nil || !whole.Record.complete() {
+			if unmarshal(seals[line.Sealed], &whole) != nil || !whole.Record.complete() {
 				return &Fault{Seq: line.Seq, Problem: "has lost its sealed values, or they were edited"}
 			}
 		}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 )
@@ -24,7 +25,7 @@ func OpenLog(path string) (*Log, error) {
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		log.regular = true
 		if err := log.index(path); err != nil {
-			return nil, err
+			return nil, errors.Join(err, file.Close())
 		}
 	}
 	return log, nil
@@ -42,7 +43,7 @@ func (l *Log) index(path string) error {
 		l.has[line.Hash] = true
 		switch {
 		case bytes.HasSuffix(raw, []byte("\n")):
-		case err != nil && bytes.HasPrefix(raw, []byte(`{"version":`)):
+		case err != nil && beginsRecord(raw):
 			return l.file.Truncate(int64(len(text) - len(raw)))
 		default:
 			_, err := io.WriteString(l.file, "\n")
@@ -50,6 +51,11 @@ func (l *Log) index(path string) error {
 		}
 	}
 	return nil
+}
+
+func beginsRecord(raw []byte) bool {
+	opening := []byte(`{"version":`)
+	return bytes.HasPrefix(raw, opening) || bytes.HasPrefix(opening, raw)
 }
 
 func (l *Log) catchUp(lines []Line) error {

@@ -2,15 +2,18 @@ package journal
 
 import (
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // redact returns the record as anybody may see it, and whether that is less
-// than the whole. It leaves the original untouched.
+// than the whole. It leaves the original untouched. Who ran which runbook on which
+// cluster is never masked, or declaring one's name a secret would hide it.
 func (s *Secrets) redact(record Record) (Record, bool) {
 	r := &redactor{secrets: s}
 	record.Reason = r.text(record.Reason)
@@ -20,11 +23,13 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 	record.Assertion = edited(record.Assertion, r.assertion)
 	record.End = edited(record.End, r.end)
 	record.Changes = each(record.Changes, r.change)
+	record.Evictions = each(record.Evictions, r.eviction)
 	record.Baselines = each(record.Baselines, func(b *Baseline) {
 		// A template's placement may come from Helm values that no step set.
 		r.redacted = r.redacted || b.Placement != nil
 		b.Placement = nil
 		r.ref(&b.Workload)
+		b.Pods = each(b.Pods, func(p *workload.Pod) { r.all(&p.Name, &p.Node) })
 	})
 	return record, r.redacted
 }
@@ -58,6 +63,12 @@ func (r *redactor) text(text string) string {
 }
 
 func (r *redactor) inPlace(text *string) { *text = r.text(*text) }
+
+func (r *redactor) all(texts ...*string) {
+	for _, text := range texts {
+		r.inPlace(text)
+	}
+}
 
 func (r *redactor) hide(value any) any {
 	if value == nil {
@@ -101,9 +112,13 @@ func (r *redactor) values(values map[string]any) map[string]any {
 	return r.value(values).(map[string]any)
 }
 
-func (r *redactor) ref(ref *cluster.Ref) {
-	r.inPlace(&ref.Name)
-	r.inPlace(&ref.Namespace)
+func (r *redactor) ref(ref *cluster.Ref) { r.all(&ref.Namespace, &ref.Name) }
+
+func (r *redactor) eviction(e *Eviction) { r.all(&e.Namespace, &e.Pod, &e.Node, &e.Workload) }
+
+func (r *redactor) move(m *Move) {
+	r.ref(&m.Workload)
+	m.From, m.To = each(m.From, r.inPlace), each(m.To, r.inPlace)
 }
 
 func (r *redactor) field(object cluster.Ref, f *change.Field) {
@@ -130,6 +145,8 @@ func (r *redactor) change(c *Change) {
 		}
 	})
 	r.ref(&c.Object)
+	r.inPlace(&c.Generated)
+	c.Release = edited(c.Release, func(release *Release) { r.inPlace(&release.Chart) })
 }
 
 func (r *redactor) start(s *Start) {
@@ -143,42 +160,42 @@ func (r *redactor) start(s *Start) {
 		sources[name] = r.text(source)
 	}
 	s.Params, s.Sources = params, sources
+	r.all(&s.Description, &s.Namespace, &s.Ticket)
 }
 
 func (r *redactor) step(s *Step) {
-	r.inPlace(&s.Name)
-	r.inPlace(&s.Message)
+	r.all(&s.Name, &s.Message)
 	r.redacted = r.redacted || s.Outputs != nil
 	s.Outputs = nil
 }
 
 func (r *redactor) assertion(a *Assertion) {
 	r.inPlace(&a.That)
-	a.Saw = each(a.Saw, func(o *Observation) {
-		r.inPlace(&o.Of)
-		r.inPlace(&o.Value)
-	})
+	a.Saw = each(a.Saw, func(o *Observation) { r.all(&o.Of, &o.Name, &o.Value) })
 }
 
 func (r *redactor) plan(p *Plan) {
 	p.Approved = each(p.Approved, r.change)
 	p.Findings = each(p.Findings, func(f *Finding) {
 		r.ref(&f.Object)
-		r.inPlace(&f.Cause)
-		r.inPlace(&f.Remedy)
+		r.all(&f.Cause, &f.Remedy)
+		f.Nodes = each(f.Nodes, r.inPlace)
 	})
-	p.Missing = each(p.Missing, func(a *cluster.Access) { r.inPlace(&a.Name) })
+	p.Moves, p.Evictions, p.NodeSets = each(p.Moves, r.move), each(p.Evictions, r.eviction), maps.Clone(p.NodeSets)
+	for key, nodes := range p.NodeSets {
+		p.NodeSets[key] = each(nodes, r.inPlace)
+	}
+	p.Missing = each(p.Missing, func(a *cluster.Access) { r.all(&a.Namespace, &a.Name) })
 	p.Assumed, p.Unchecked, p.Warnings = each(p.Assumed, r.inPlace), each(p.Unchecked, r.inPlace), each(p.Warnings, r.inPlace)
 	p.Rollback = edited(p.Rollback, func(f *RollbackForecast) { f.Notes = each(f.Notes, r.inPlace) })
 }
 
 func (r *redactor) end(e *End) {
 	r.inPlace(&e.Reason)
-	e.Outputs = r.values(e.Outputs)
+	e.Outputs, e.Moves = r.values(e.Outputs), each(e.Moves, r.move)
 	e.Remaining = each(e.Remaining, func(l *Leftover) {
 		l.Field = edited(l.Field, func(f *change.Field) { r.field(l.Object, f) })
 		r.ref(&l.Object)
-		r.inPlace(&l.Reason)
-		r.inPlace(&l.Remedy)
+		r.all(&l.Reason, &l.Remedy)
 	})
 }

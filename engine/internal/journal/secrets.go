@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
 // Masked stands where a secret was.
@@ -18,6 +19,9 @@ const Masked = "(secret)"
 // shortSecret is the length below which a secret is masked only where it is a
 // whole value: masking "1" inside every message would give it away.
 const shortSecret = 5
+
+// shortFragment is the length below which a piece of base64 may turn up by chance.
+const shortFragment = 8
 
 // Secrets is the set of values that must appear in no output. It is safe for
 // concurrent use; a nil one knows none.
@@ -56,7 +60,21 @@ func (s *Secrets) Add(value any) {
 		plain := fmt.Sprint(value)
 		quoted := change.Show(plain)
 		s.add(plain, strings.TrimSpace(plain), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(plain)))
+		s.add(withinBase64(plain)...)
 	}
+}
+
+// withinBase64 returns how a secret reads in the base64 of a longer text, such as
+// "user:password", at each of the three offsets that it can have there.
+func withinBase64(plain string) (spellings []string) {
+	for offset := range 3 {
+		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, offset), plain...))
+		// The characters at either end also depend on the neighbours.
+		if from, to := (offset*8+5)/6, (offset+len(plain))*8/6; to-from >= shortFragment {
+			spellings = append(spellings, encoded[from:to])
+		}
+	}
+	return spellings
 }
 
 // AddData makes the content of a Secret object secret.
@@ -137,4 +155,13 @@ func (s *Secrets) isParam(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.params[name]
+}
+
+// AddFields makes the values of a change to a Secret's data secret.
+func (s *Secrets) AddFields(object cluster.Ref, fields []change.Field) {
+	for _, f := range fields {
+		if object.Resource == cluster.Secrets && isData(f.Path[0].Name) {
+			s.AddData(map[string]any{"data": map[string]any{"before": f.Before, "after": f.After}})
+		}
+	}
 }

@@ -99,13 +99,11 @@ func (v *verifier) run() error {
 		fault := &Fault{Line: i + 1, RunID: line.RunID, Seq: line.Seq}
 		switch {
 		case err != nil:
-			if fault.Problem = "was edited or inserted: " + err.Error(); line.Seq == 0 {
-				if fault.Seq = 1; latest >= 0 {
-					fault.Seq, fault.RunID = len(v.chains[latest])+1, v.chains[latest][0].RunID
-				}
-			}
+			fault.Problem = "was edited or inserted: " + err.Error()
+			v.locate(fault, line, at, latest)
 		case !line.Intact:
 			fault.Problem = "was edited: its hash is not that of its content"
+			v.locate(fault, line, at, latest)
 		case v.key != nil && len(line.Sig) == 0:
 			fault.Problem = "is not signed"
 		case v.key != nil && !ed25519.Verify(v.key, []byte(line.Hash), line.Sig):
@@ -122,6 +120,19 @@ func (v *verifier) run() error {
 		return fault
 	}
 	return nil
+}
+
+// locate numbers a damaged line by its place, since its own number may be what
+// was edited.
+func (v *verifier) locate(fault *Fault, line Line, at, latest int) {
+	if at < 0 {
+		at = latest
+	}
+	if at < 0 || line.Start != nil && line.Prev == "" {
+		fault.Seq = 1
+		return
+	}
+	fault.Seq, fault.RunID = len(v.chains[at])+1, v.chains[at][0].RunID
 }
 
 // chainOf returns the chain that a line continues, or else the latest of its run.
