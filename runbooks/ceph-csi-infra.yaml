@@ -31,7 +31,7 @@ params:
     enum: [auto, unchanged, infra-only]
     default: auto
     description: >-
-      With auto, the node plugin tolerates the taint if taint is set. With infra-only,
+      With auto, the node plugin gets the tolerations if taint is set. With infra-only,
       it runs on the infra nodes alone, and volumes can be mounted nowhere else.
   tolerations:
     type: list
@@ -167,6 +167,7 @@ steps:
           path: spec.nodePlugin
           tolerations:
             - ${{ vars.toleration }}
+            - ${{ params.tolerations }}
           inherit:
             from: ${{ steps.config.objects[0].spec.driverSpecDefaults.nodePlugin }}
             fields: [tolerations]
