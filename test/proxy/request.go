@@ -18,6 +18,7 @@ type Request struct {
 	Namespace, Name string
 	Path            string
 	Query           url.Values
+	Header          http.Header
 }
 
 // String gives the request in one line, such as "patch nodes/worker-1".
@@ -38,7 +39,7 @@ var verbs = map[string]string{
 }
 
 func describe(in *http.Request) *Request {
-	r := &Request{Verb: verbs[in.Method], Path: in.URL.Path, Query: in.URL.Query()}
+	r := &Request{Verb: verbs[in.Method], Path: in.URL.Path, Query: in.URL.Query(), Header: in.Header}
 	parts := strings.Split(strings.Trim(r.Path, "/"), "/")
 	switch {
 	case parts[0] == "api" && len(parts) > 2:
