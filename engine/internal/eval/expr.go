@@ -10,17 +10,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
-	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
-	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
-
-	"github.com/runbook/runbook/engine/internal/change"
 )
 
 // MaxLength is the most bytes that one expression may have.
@@ -50,49 +45,58 @@ func Compile(source string, names Names) (*Expr, error) {
 	if len(source) > MaxLength {
 		return nil, &Error{Message: fmt.Sprintf("the expression is longer than %d bytes; split it over vars", MaxLength)}
 	}
-	config := conf.CreateNew()
-	expr.Env(names.checker())(config)
-	for _, h := range Helpers {
-		expr.Function(h.Name, nil, h.signature)(config)
-	}
-	tree, err := parser.ParseWithConfig(source, config)
+	tree, err := parse(source)
 	if err != nil {
 		return nil, locate(source, err)
 	}
-	e := &Expr{Source: source, program: sync.OnceValues(func() (*vm.Program, error) { return build(source, config) })}
+	e := &Expr{Source: source, program: sync.OnceValues(func() (*vm.Program, error) { return build(source) })}
+	whole, isPath := pathOf(tree.Node)
 	if e.Reads, err = readsOf(tree, names); err == nil {
-		_, err = checker.Check(tree, config)
+		e.Type.Kind, err = check(tree, names)
 	}
 	if err != nil {
 		return nil, locate(source, err)
 	}
-	e.Type = Type{Kind: kindOf(tree.Node.Type())}
-	if read, isPath := pathOf(tree.Node); isPath {
-		if t, _ := Record(names).at(read.Path); t.Kind != Duration { // checked by readsOf
-			e.Type = t
-		}
+	if isPath {
+		t, _ := Record(names).at(whole.Path) // checked by readsOf
+		e.Type = t.plain()
 	}
 	return e, nil
 }
 
 // build compiles without the types, since whatever its type, a value may be nil.
-func build(source string, config *conf.Config) (*vm.Program, error) {
-	tree, err := parser.ParseWithConfig(source, config)
+func build(source string) (*vm.Program, error) {
+	tree, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
 	ast.Walk(&tree.Node, rewriter{})
+	tree.Node = meteredCall((*meter).result, tree.Node)
 	return compiler.Compile(tree, nil)
 }
+
+// rewording puts expr's messages in a runbook's terms.
+var rewording = strings.NewReplacer(
+	"[]interface {}", "list", "map[string]interface {}", "map", "interface {}", "any",
+	`unexpected token Operator("=")`, `"=" does not compare; write "=="`,
+	"unexpected token EOF", "the expression ends too early",
+	"memory budget exceeded", errCost.Error(),
+)
 
 func locate(source string, err error) *Error {
 	var at *file.Error
 	if !errors.As(err, &at) {
 		return &Error{Message: err.Error()}
 	}
-	runes := []rune(source)
-	message := strings.NewReplacer("[]interface {}", "list", "map[string]interface {}", "map", "interface {}", "any").Replace(at.Message)
-	return &Error{Offset: len(string(runes[:min(max(at.From, 0), len(runes))])), Message: message}
+	offset, message := 0, rewording.Replace(at.Message)
+	for range at.From { // which counts characters
+		_, size := utf8.DecodeRuneInString(source[offset:])
+		offset += size
+	}
+	if strings.Contains(message, "<nil>") || strings.Contains(message, "is nil, not") {
+		message += "; a value is missing, so give it a default with ??"
+	}
+	return &Error{Offset: offset, Message: message}
 }
 
 // A Scope holds the values that expressions see.
@@ -100,6 +104,8 @@ type Scope struct {
 	Values map[string]any
 	// Inspect, if set, sees each evaluation, and can fail it.
 	Inspect func(e *Expr, values map[string]any, result any) error
+	// Budget, if set, is charged for each evaluation.
+	Budget *Budget
 }
 
 // With returns the scope with one more value.
@@ -107,22 +113,13 @@ func (s Scope) With(name string, value any) Scope {
 	values := make(map[string]any, len(s.Values)+1)
 	maps.Copy(values, s.Values)
 	values[name] = value
-	return Scope{Values: values, Inspect: s.Inspect}
+	s.Values = values
+	return s
 }
 
 // Eval returns the expression's value.
 func (e *Expr) Eval(scope Scope) (any, error) {
-	program, err := e.program()
-	var result any
-	if err == nil {
-		machine := vm.VM{MemoryBudget: MaxCost / 10}
-		result, err = machine.Run(program, scope.With(meterName, &meter{left: MaxCost}).Values)
-	}
-	if err != nil {
-		err = locate(e.Source, err)
-	} else {
-		result = Plain(result)
-	}
+	result, err := e.run(scope)
 	if scope.Inspect != nil {
 		if objection := scope.Inspect(e, scope.Values, result); objection != nil {
 			err = objection
@@ -130,6 +127,25 @@ func (e *Expr) Eval(scope Scope) (any, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("in `%s`: %w", e, err)
+	}
+	return result, nil
+}
+
+func (e *Expr) run(scope Scope) (any, error) {
+	program, err := e.program()
+	if err != nil {
+		return nil, locate(e.Source, err)
+	}
+	machine, m := vm.VM{MemoryBudget: MaxCost / 10}, &meter{left: MaxCost}
+	result, err := machine.Run(program, scope.With(meterName, m).Values)
+	if scope.Budget != nil {
+		scope.Budget.spent += MaxCost - max(m.left, 0)
+	}
+	switch {
+	case err != nil:
+		return nil, locate(e.Source, err)
+	case scope.Budget.IsSpent():
+		return nil, errTotal
 	}
 	return result, nil
 }
@@ -145,61 +161,6 @@ func (e *Expr) Holds(scope Scope) (bool, error) {
 
 // String returns the source on one line.
 func (e *Expr) String() string { return strings.Join(strings.Fields(e.Source), " ") }
-
-// A Seen value is one that an expression read.
-type Seen struct {
-	Name  string
-	Value any
-}
-
-// Saw returns the values that the expression reads in scope.
-func (e *Expr) Saw(scope Scope) []Seen {
-	var saw []Seen
-	for _, read := range e.Reads {
-		name := read.String()
-		if slices.ContainsFunc(saw, func(s Seen) bool { return s.Name == name }) {
-			continue
-		}
-		values := read.Values(scope.Values)
-		if slices.Contains(read.Path, Wildcard) {
-			saw = append(saw, Seen{name, values})
-		} else {
-			saw = append(saw, Seen{name, values[0]})
-		}
-	}
-	return saw
-}
-
-// Describe writes a value briefly: an object by its name, a long list in part.
-func Describe(value any) string {
-	const entries = 8
-	var parts []string
-	switch value := value.(type) {
-	case nil:
-		return "nil"
-	case []any:
-		for _, entry := range value[:min(len(value), entries)] {
-			parts = append(parts, Describe(entry))
-		}
-		return "[" + strings.Join(append(parts, more(len(value)-entries)...), ", ") + "]"
-	case map[string]any:
-		if kind, name := value["kind"], change.Keys("metadata", "name").Get(value); kind != nil && name != nil {
-			return fmt.Sprintf("%s/%v", strings.ToLower(fmt.Sprint(kind)), name)
-		}
-		for _, key := range slices.Sorted(maps.Keys(value))[:min(len(value), entries)] {
-			parts = append(parts, key+": "+Describe(value[key]))
-		}
-		return "{" + strings.Join(append(parts, more(len(value)-entries)...), ", ") + "}"
-	}
-	return change.Show(Plain(value))
-}
-
-func more(n int) []string {
-	if n <= 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("and %d more", n)}
-}
 
 // Uses reports whether the expression reads that name.
 func (e *Expr) Uses(name string) bool {

@@ -68,7 +68,10 @@ func field(object any, keys ...string) any {
 }
 
 func entries(value any) []any {
-	list, isList := Plain(value).([]any)
+	list, isList := value.([]any)
+	if !isList {
+		list, isList = Plain(value).([]any)
+	}
 	if !isList && value != nil {
 		panic(fmt.Errorf("expected a list, not %s", Describe(value)))
 	}
@@ -124,7 +127,7 @@ func quantity(a ...any) any {
 
 func selector(a ...any) any {
 	set := labels.Set{}
-	for _, pair := range inKeyOrder(field(a[0]).(map[string]any), mapWalkers["toPairs"]) {
+	for _, pair := range walkMap("toPairs", field(a[0])) {
 		set[Text(member(pair, 0))] = Text(member(pair, 1))
 	}
 	return set.String()

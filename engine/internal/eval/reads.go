@@ -55,7 +55,7 @@ func Children(value any, name string) []any {
 	case name == Wildcard && isList:
 		return list
 	case name == Wildcard:
-		return inKeyOrder(fields, func(_ string, v any) any { return v })
+		return walkMap("values", fields)
 	case isList && err == nil:
 		return []any{member(list, index)}
 	}
@@ -116,7 +116,7 @@ func readsOf(tree *parser.Tree, names Names) (reads []Read, err error) {
 		read, isPath := pathOf(node)
 		switch node := node.(type) {
 		case *ast.VariableDeclaratorNode:
-			names = names.With(node.Name, Type{})
+			bindVariable(node, found)
 		case *ast.ChainNode:
 			return
 		case *ast.MemberNode:
@@ -158,11 +158,24 @@ func bindPointers(call *ast.BuiltinNode, found map[ast.Node]Read) {
 		return
 	}
 	list, known := sourceOf(call.Arguments[0])
-	ast.Walk(&call.Arguments[1], visit(func(node ast.Node) {
+	list.Path = append(list.Path, Wildcard)
+	rebase(&call.Arguments[1], pointer, list, known, found)
+}
+
+// bindVariable turns a path from a `let` name into one through its value.
+func bindVariable(let *ast.VariableDeclaratorNode, found map[ast.Node]Read) {
+	value, known := pathOf(let.Value)
+	rebase(&let.Expr, let.Name, value, known, found)
+}
+
+// rebase makes the paths under node that start at root start at base, and drops
+// them if that is not known.
+func rebase(node *ast.Node, root string, base Read, known bool, found map[ast.Node]Read) {
+	ast.Walk(node, visit(func(node ast.Node) {
 		switch read, isPath := found[node]; {
-		case !isPath || read.Path[0] != pointer:
+		case !isPath || read.Path[0] != root:
 		case known && len(read.Path) > 1:
-			found[node] = Read{slices.Concat(list.Path, []string{Wildcard}, read.Path[1:]), list.Optional || read.Optional}
+			found[node] = Read{slices.Concat(base.Path, read.Path[1:]), base.Optional || read.Optional}
 		default:
 			delete(found, node)
 		}

@@ -1,36 +1,31 @@
 package eval
 
 import (
-	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/vm/runtime"
-
-	"github.com/runbook/runbook/engine/internal/change"
 )
 
 // rewriter gives an expression a runbook's semantics where they differ from
 // expr's: nil is safe to use, maps are ordered, and work is metered.
 type rewriter struct{}
 
-// overLists are the built-ins that take nil as the empty list.
-var overLists = []string{
-	"all", "any", "count", "filter", "find", "findIndex", "findLast", "findLastIndex", "first", "flatten", "groupBy",
-	"join", "last", "len", "map", "none", "one", "reduce", "reverse", "sort", "sortBy", "sum", "take", "uniq",
-}
+var (
+	// overLists are the built-ins that take nil as the empty list.
+	overLists = []string{
+		"all", "any", "count", "filter", "find", "findIndex", "findLast", "findLastIndex", "first", "flatten", "fromPairs",
+		"groupBy", "join", "last", "len", "map", "none", "one", "reduce", "reverse", "sort", "sortBy", "sum", "take", "uniq",
+	}
+	// mappers are the built-ins whose predicate gives a value, not a verdict.
+	mappers = []string{"groupBy", "map", "reduce", "sortBy", "sum"}
+	// thorough are the built-ins that go over all that their arguments hold.
+	thorough = []string{"flatten", "join", "max", "mean", "median", "min", "replace", "sort", "string", "toJSON"}
+)
 
 var orderings = map[string]func(a, b any) bool{
 	"<": runtime.Less, "<=": runtime.LessOrEqual, ">": runtime.More, ">=": runtime.MoreOrEqual,
-}
-
-var mapWalkers = map[string]func(key string, value any) any{
-	"keys":    func(key string, _ any) any { return key },
-	"values":  func(_ string, value any) any { return value },
-	"toPairs": func(key string, value any) any { return []any{key, value} },
 }
 
 func (rewriter) Visit(node *ast.Node) {
@@ -39,9 +34,11 @@ func (rewriter) Visit(node *ast.Node) {
 	case *ast.ChainNode:
 		replacement = n.Node
 	case *ast.MemberNode:
-		if n.Optional = false; !n.Method {
+		if !n.Method {
 			replacement = call(func(a ...any) any { return member(a[0], a[1]) }, n.Node, n.Property)
 		}
+	case *ast.SliceNode:
+		replacement = call(slice, n.Node, orNil(n.From), orNil(n.To))
 	case *ast.UnaryNode:
 		if n.Operator == "!" || n.Operator == "not" {
 			n.Node = orFalse(n.Node)
@@ -57,12 +54,23 @@ func (rewriter) Visit(node *ast.Node) {
 	case *ast.BuiltinNode:
 		replacement = rewriteBuiltin(n)
 	case *ast.CallNode:
-		if callee, named := n.Callee.(*ast.IdentifierNode); named {
-			replacement = call(helper(callee.Value).call, n.Arguments...)
-		}
+		replacement = rewriteCall(n)
 	}
 	replacement.SetLocation((*node).Location())
 	*node = replacement
+}
+
+func rewriteCall(n *ast.CallNode) ast.Node {
+	for i, argument := range n.Arguments {
+		n.Arguments[i] = metered((*meter).scan, argument)
+	}
+	switch callee := n.Callee.(type) {
+	case *ast.IdentifierNode:
+		return call(helper(callee.Value).call, n.Arguments...)
+	case *ast.MemberNode:
+		return call(method, append([]ast.Node{callee.Node, callee.Property}, n.Arguments...)...)
+	}
+	return n
 }
 
 func rewriteOperator(n *ast.BinaryNode) ast.Node {
@@ -70,48 +78,67 @@ func rewriteOperator(n *ast.BinaryNode) ast.Node {
 	case "&&", "and", "||", "or":
 		n.Left, n.Right = orFalse(n.Left), orFalse(n.Right)
 	case "==", "!=":
-		return call(func(a ...any) any { return equal(a[0], a[1]) == (n.Operator == "==") }, n.Left, n.Right)
+		return meteredCall(func(m *meter, a ...any) any { return m.equal(a[0], a[1]) == (n.Operator == "==") }, n.Left, n.Right)
 	case "<", "<=", ">", ">=":
-		return call(func(a ...any) any { return a[0] != nil && a[1] != nil && orderings[n.Operator](a[0], a[1]) }, n.Left, n.Right)
-	case "in", "contains", "matches":
-		n.Left, n.Right = metered((*meter).scan, n.Left), metered((*meter).scan, n.Right)
-	case "+":
+		return call(func(a ...any) any { return a[0] != nil && a[1] != nil && orderings[n.Operator](a[0], a[1]) },
+			metered((*meter).read, n.Left), n.Right)
+	case "in":
+		return meteredCall((*meter).in, n.Left, n.Right)
+	case "matches":
+		return meteredCall((*meter).matches, n.Left, n.Right)
+	case "contains", "startsWith", "endsWith":
+		n.Left = metered((*meter).read, n.Left)
+	case "+", "..":
 		return metered((*meter).scan, n)
 	}
 	return n
 }
 
 func rewriteBuiltin(n *ast.BuiltinNode) ast.Node {
-	if walker := mapWalkers[n.Name]; walker != nil {
-		return metered((*meter).scan, call(func(a ...any) any {
-			fields, isMap := Plain(a[0]).(map[string]any)
-			if !isMap && a[0] != nil {
-				panic(fmt.Errorf("%s needs a map, not %s", n.Name, Describe(a[0])))
-			}
-			return inKeyOrder(fields, walker)
-		}, n.Arguments...))
-	}
-	for i, argument := range n.Arguments {
-		if predicate, is := argument.(*ast.PredicateNode); is && !slices.Contains([]string{"map", "reduce", "groupBy", "sortBy", "sum"}, n.Name) {
-			predicate.Node = orFalse(predicate.Node)
-		}
-		if n.Name == "concat" || i == 0 && slices.Contains(overLists, n.Name) {
-			n.Arguments[i] = &ast.BinaryNode{Operator: "??", Left: argument, Right: &ast.ArrayNode{}}
-		}
+	for i := range n.Arguments {
+		n.Arguments[i] = rewriteArgument(n, i)
 	}
 	switch n.Name {
-	case "len", "first", "last", "get", "find", "findLast":
+	case "len", "first", "last", "find", "findLast":
 		return n
+	case "get":
+		return call(func(a ...any) any { return member(a[0], a[1]) }, n.Arguments...)
+	case "keys", "values", "toPairs":
+		return call(func(a ...any) any { return walkMap(n.Name, a[0]) }, n.Arguments...)
 	case "replace":
-		return metered((*meter).scan, call(replace, n.Arguments...))
+		return meteredCall((*meter).replace, n.Arguments...)
 	case "join":
-		return metered((*meter).scan, call(join, n.Arguments...))
-	case "uniq":
-		n.Arguments[0] = metered((*meter).square, n.Arguments[0])
-	case "map":
+		return meteredCall((*meter).join, n.Arguments...)
+	case "groupBy", "fromPairs", "merge":
+		return metered((*meter).scan, call(withTextKeys, n))
+	case "map", "concat":
 		return metered((*meter).weigh, n)
 	}
 	return metered((*meter).scan, n)
+}
+
+func rewriteArgument(of *ast.BuiltinNode, i int) ast.Node {
+	argument := of.Arguments[i]
+	if predicate, is := argument.(*ast.PredicateNode); is {
+		if !slices.Contains(mappers, of.Name) {
+			predicate.Node = orFalse(predicate.Node)
+		}
+		return predicate
+	}
+	if of.Name == "concat" || i == 0 && slices.Contains(overLists, of.Name) {
+		argument = &ast.BinaryNode{Operator: "??", Left: argument, Right: &ast.ArrayNode{}}
+	} else if of.Name == "merge" {
+		argument = &ast.BinaryNode{Operator: "??", Left: argument, Right: &ast.MapNode{}}
+	}
+	switch {
+	case slices.Contains([]string{"len", "first", "last", "get", "type"}, of.Name):
+		return metered((*meter).read, argument)
+	case of.Name == "uniq":
+		return metered((*meter).square, argument)
+	case slices.Contains(thorough, of.Name):
+		return metered((*meter).weigh, argument)
+	}
+	return metered((*meter).scan, argument)
 }
 
 func call(function func(args ...any) any, arguments ...ast.Node) ast.Node {
@@ -120,73 +147,11 @@ func call(function func(args ...any) any, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: callee, Arguments: arguments}
 }
 
-func orFalse(node ast.Node) ast.Node {
-	return call(func(a ...any) any {
-		if _, isBool := a[0].(bool); !isBool && a[0] != nil {
-			panic(fmt.Errorf("%s is not true or false; compare it with something", Describe(a[0])))
-		}
-		return a[0] == true
-	}, node)
-}
+func orFalse(node ast.Node) ast.Node { return call(truth, node) }
 
-// member is a[b], and nil where there is no such thing.
-func member(from, key any) any {
-	switch from := from.(type) {
-	case nil:
-		return nil
-	case map[string]any:
-		name, _ := key.(string)
-		return from[name]
-	case []any:
-		if _, isName := key.(string); isName {
-			panic(fmt.Errorf("a list has no field %q; pick an element first, or use map()", key))
-		}
-		if i := runtime.ToInt(key); i >= len(from) || i < -len(from) {
-			return nil
-		}
+func orNil(node ast.Node) ast.Node {
+	if node == nil {
+		return &ast.NilNode{}
 	}
-	return runtime.Fetch(from, key)
-}
-
-func equal(a, b any) bool {
-	switch a.(type) {
-	case map[string]any, []any:
-		return change.Equal(Plain(a), Plain(b))
-	}
-	return runtime.Equal(a, b)
-}
-
-func inKeyOrder(fields map[string]any, pick func(key string, value any) any) []any {
-	picked := []any{}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		picked = append(picked, pick(key, fields[key]))
-	}
-	return picked
-}
-
-// replace and join are expr's, but know their result's size before they build it.
-func replace(a ...any) any {
-	s, old, replacement, n := Text(a[0]), Text(a[1]), Text(a[2]), -1
-	if len(a) > 3 {
-		n = runtime.ToInt(a[3])
-	}
-	(&meter{left: MaxCost}).charge(strings.Count(s, old) * len(replacement) / bytesPerUnit)
-	return strings.Replace(s, old, replacement, n)
-}
-
-func join(a ...any) any {
-	list, isList := Plain(a[0]).([]any)
-	if !isList {
-		panic(fmt.Errorf("join needs a list, not %s", Describe(a[0])))
-	}
-	separator := ""
-	if len(a) > 1 {
-		separator = Text(a[1])
-	}
-	(&meter{left: MaxCost}).charge(len(list) * len(separator) / bytesPerUnit)
-	parts := make([]string, len(list))
-	for i, entry := range list {
-		parts[i] = Text(entry)
-	}
-	return strings.Join(parts, separator)
+	return node
 }

@@ -3,12 +3,8 @@ package eval
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/expr-lang/expr/types"
 
 	"github.com/runbook/runbook/engine/internal/text"
 )
@@ -46,6 +42,11 @@ func (n Names) With(name string, t Type) Names {
 	return more
 }
 
+func (n Names) has(name string) bool {
+	_, has := n[name]
+	return has
+}
+
 // Record returns the type of a map with just these keys.
 func Record(fields Names) Type { return Type{Kind: Map, Fields: maps.Collect(maps.All(fields))} }
 
@@ -58,6 +59,21 @@ func (t Type) Element() Type {
 		return Type{}
 	}
 	return *t.Elem
+}
+
+// plain returns the type of the value as plain data, in which a duration is text.
+func (t Type) plain() Type {
+	if t.Kind == Duration {
+		t.Kind = String
+	}
+	if t.Elem != nil {
+		t.Elem = new(t.Elem.plain())
+	}
+	t.Fields = maps.Clone(t.Fields)
+	for name, field := range t.Fields {
+		t.Fields[name] = field.plain()
+	}
+	return t
 }
 
 // at returns the type at path, and fails for a key that a record lacks.
@@ -88,53 +104,4 @@ func unknownName(parent []string, name string, known Names) error {
 	default:
 		return fmt.Errorf("%s has no %q; %s", in, name, suggestion)
 	}
-}
-
-func (t Type) checker() types.Type {
-	switch t.Kind {
-	case Bool:
-		return types.Bool
-	case Int:
-		return types.Int
-	case String:
-		return types.String
-	case Duration:
-		return types.TypeOf(time.Duration(0))
-	case List:
-		return types.Array(t.Element().checker())
-	case Map:
-		if t.Fields == nil {
-			return types.Map{types.Extra: t.Element().checker()}
-		}
-		return t.Fields.checker()
-	}
-	return types.Any
-}
-
-func (n Names) checker() types.Map {
-	fields := make(types.Map, len(n))
-	for name, t := range n {
-		fields[name] = t.checker()
-	}
-	return fields
-}
-
-// kindOf translates the checker's verdict. A result is plain data, in which a
-// duration is text.
-func kindOf(t reflect.Type) Kind {
-	switch {
-	case t == nil:
-		return Any
-	case t.Kind() == reflect.String, t == reflect.TypeFor[time.Duration]():
-		return String
-	case t.Kind() == reflect.Bool:
-		return Bool
-	case t.Kind() == reflect.Int, t.Kind() == reflect.Float64:
-		return Int
-	case t.Kind() == reflect.Slice:
-		return List
-	case t.Kind() == reflect.Map:
-		return Map
-	}
-	return Any
 }
