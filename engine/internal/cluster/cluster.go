@@ -122,6 +122,15 @@ type Progress struct {
 	On, Awaits []types.UID
 	// Remove lists the pods that must go for the wait to get any further.
 	Remove []Removal
+	// Clearing is set if the wait clears nodes. It concerns pods that only may be
+	// on them, and so cannot be in Remove.
+	Clearing *Clearing
+}
+
+// A Clearing says which pods are leaving which nodes.
+type Clearing struct {
+	Nodes []string
+	Picks func(*corev1.Pod) bool
 }
 
 // Done reports whether the wait is over.

@@ -112,6 +112,14 @@ func FromTyped(resource Resource, typed metav1.Object) (*Object, error) {
 	return &Object{Object: fields}, nil
 }
 
+// BareNode converts a node without its status, which is most of it.
+func BareNode(node *corev1.Node) (*Object, error) {
+	return FromTyped(Nodes, &struct {
+		metav1.ObjectMeta `json:"metadata"`
+		Spec              corev1.NodeSpec `json:"spec"`
+	}{node.ObjectMeta, node.Spec})
+}
+
 // Trim drops, in place, what neither placement nor readiness depends on. It is
 // what lets a large cluster fit in memory.
 func Trim(object metav1.Object) {

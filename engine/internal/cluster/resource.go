@@ -44,6 +44,8 @@ var (
 
 	// Workloads are the resources that roll a pod template out.
 	Workloads = []Resource{Deployments, StatefulSets, DaemonSets}
+	// Holders are those whose deletion destroys what creating them again cannot bring back.
+	Holders = []Resource{Namespaces, Definitions, Claims, Volumes}
 )
 
 // GVK returns the resource's group, version and kind.

@@ -85,10 +85,7 @@ func (f feed) shape(received runtime.Object, withManagers bool) (metav1.Object, 
 		object.SetManagedFields(nil)
 	}
 	if node, isNode := received.(*corev1.Node); isNode && f.noStatus {
-		return cluster.FromTyped(f.resource, &struct {
-			metav1.ObjectMeta `json:"metadata"`
-			Spec              corev1.NodeSpec `json:"spec"`
-		}{node.ObjectMeta, node.Spec})
+		return cluster.BareNode(node)
 	} else if isNode {
 		return cluster.FromTyped(f.resource, node)
 	}

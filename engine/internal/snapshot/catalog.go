@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,48 +102,18 @@ func (s *Snapshot) serve(served cluster.Served) {
 	}
 }
 
-type definedVersion struct {
-	Name   string
-	Served bool
-	Schema struct{ OpenAPIV3Schema *cluster.Schema }
-}
-
 // define takes in the names and the schemas of a CustomResourceDefinition.
 func (s *Snapshot) define(e *entry) error {
-	var definition struct {
-		Spec struct {
-			Group, Scope string
-			Names        struct {
-				Kind, Plural, Singular string
-				ShortNames             []string
-			}
-			Versions []definedVersion
-		}
-	}
 	text, err := e.whole.unpack()
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, &definition); err != nil {
-		return err
-	}
-	spec, names := definition.Spec, definition.Spec.Names
-	slices.SortFunc(spec.Versions, func(a, b definedVersion) int { return version.CompareKubeAwareVersionStrings(b.Name, a.Name) })
-	for _, v := range spec.Versions {
-		if !v.Served {
-			continue
-		}
-		resource := cluster.Resource{Group: spec.Group, Version: v.Name, Plural: names.Plural, Kind: names.Kind, Namespaced: spec.Scope != "Cluster"}
-		aliases := slices.DeleteFunc(append([]string{names.Singular}, names.ShortNames...), func(name string) bool { return name == "" })
-		s.serve(cluster.Served{Resource: resource, Aliases: aliases})
-		if t, fields := s.table(resource.GVK()), v.Schema.OpenAPIV3Schema; t.schema == nil && fields != nil {
-			if fields.Properties != nil { // the server adds these to every definition
-				maps.Copy(fields.Properties, map[string]*cluster.Schema{
-					"apiVersion": nil, "kind": nil, "metadata": cluster.BuiltinSchema(cluster.Namespaces).Properties["metadata"],
-				})
-			}
-			t.schema = fields
+	definitions, err := cluster.Defined(text)
+	for _, d := range definitions {
+		s.serve(d.Served)
+		if t := s.table(d.GVK()); t.schema == nil {
+			t.schema = d.Schema
 		}
 	}
-	return nil
+	return err
 }

@@ -75,7 +75,11 @@ func (d *Drain) picker(ctx context.Context, r Runner, nodes []string) (func(*cor
 			return !workload.Daemon(pod), nil
 		}
 		if whole[pod.UID] == nil {
-			return false, nil // it came after the list; the check at the end sees it
+			late, err := cluster.Get(ctx, r, cluster.Pods.Ref(pod))
+			if late == nil {
+				return false, err
+			}
+			whole[pod.UID] = late.Object
 		}
 		kept, err := d.Keep.For("pod", whole[pod.UID])
 		return !kept, err
@@ -122,7 +126,15 @@ func clearNodes(ctx context.Context, r Runner, nodes []string, picks func(*corev
 	if err != nil || len(nodes) == 0 {
 		return baselines, err
 	}
-	return baselines, r.Await(ctx, gone(cluster.Query{Resource: cluster.Pods, Nodes: nodes}, cluster.ByDrain, pods...))
+	left := gone(cluster.Query{Resource: cluster.Pods, Nodes: nodes}, cluster.ByDrain, pods...)
+	return baselines, r.Await(ctx, func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
+		p, err := left(ctx, r)
+		p.Clearing = &cluster.Clearing{Nodes: nodes, Picks: func(pod *corev1.Pod) bool {
+			picked, err := picks(pod)
+			return picked || err != nil
+		}}
+		return p, err
+	})
 }
 
 // gone has the pods evicted, and waits until the query no longer finds them.

@@ -129,3 +129,10 @@ func neighbourhood(ctx context.Context, r cluster.Reader, w *Workload, old []*co
 	}
 	return state, pods, nil
 }
+
+// Biding reports whether the freer is only waiting for its turn to try again.
+func (f *Freer) Biding(w *Workload) bool {
+	last := f.asked[w.Ref.UID]
+	return time.Since(last.at) < schedulerBackoff &&
+		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.UID == last.waiter && Unschedulable(pod) })
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/report"
+	"github.com/runbook/runbook/engine/internal/runner"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+func (a *app) audit() *cobra.Command {
+	command := &cobra.Command{Use: "audit", Short: "Export or verify a run's audit trail"}
+	command.AddCommand(a.auditExport(), a.auditVerify())
+	return command
+}
+
+func (a *app) auditExport() *cobra.Command {
+	var out string
+	command := &cobra.Command{
+		Use:     "export ID",
+		Short:   "Print a run's audit trail as JSON Lines, without its secrets",
+		Example: "  runbook audit export ID > audit.jsonl",
+		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			trail, err := a.export(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return writeBytes(out, trail)
+		},
+	}
+	command.Flags().StringVar(&out, "out", "", "write to this `file` and not to standard output")
+	return command
+}
+
+func (a *app) export(ctx context.Context, id string) ([]byte, error) {
+	config, options, err := a.reach()
+	if err != nil {
+		return nil, err
+	}
+	trail, err := runner.Export(ctx, config, id, options)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	return trail, nil
+}
+
+// trail reads a file, or for what is not one, the cluster's run of that id.
+func (a *app) trail(ctx context.Context, idOrFile string) ([]byte, error) {
+	info, err := os.Stat(idOrFile)
+	if idOrFile == "-" || err == nil && !info.IsDir() || strings.ContainsAny(idOrFile, `/\`) ||
+		slices.Contains([]string{".json", ".jsonl", ".log", ".plan", ".gz"}, filepath.Ext(idOrFile)) {
+		return a.readRecord(idOrFile)
+	}
+	return a.export(ctx, idOrFile)
+}
+
+// A verification is what audit verify prints as JSON.
+type verification struct {
+	Valid bool `json:"valid"`
+	// SignatureChecked is set if a key was given.
+	SignatureChecked bool           `json:"signatureChecked"`
+	Chains           []chainSummary `json:"chains"`
+	Fault            *journal.Fault `json:"fault,omitempty"`
+}
+
+type chainSummary struct {
+	RunID     string          `json:"runId"`
+	Rehearsal bool            `json:"rehearsal"`
+	Outcome   journal.Outcome `json:"outcome"`
+	Records   int             `json:"records"`
+	// Hash is the last record's, which covers them all.
+	Hash string `json:"hash"`
+}
+
+func (a *app) auditVerify() *cobra.Command {
+	var keyFile string
+	command := &cobra.Command{
+		Use:   "verify ID-or-FILE",
+		Short: "Check that an audit trail is whole and unchanged",
+		Long: `Check a run in the cluster, an audit log or a saved plan (- is standard input). It
+exits with 1, and names the record, if one was edited, removed, inserted or
+reordered, or if the end is missing.
+
+Without --key it cannot tell a trail that was rewritten from start to end.`,
+		Example: `  runbook audit verify audit.jsonl --key public.pem
+  runbook audit verify ID`,
+		Args: takes(1, 1),
+	}
+	command.Flags().StringVar(&keyFile, "key", "", "check the signatures with the Ed25519 key, public or private, in this PEM `file`")
+	a.outputFlag(command, "text", "json")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		var key ed25519.PublicKey
+		if command.Flags().Changed("key") {
+			if key, _, err = a.readKey(keyFile); err != nil {
+				return fmt.Errorf("--key: %w", err)
+			}
+		}
+		var chains [][]journal.Line
+		trail, err := a.trail(command.Context(), args[0])
+		if err == nil {
+			chains, err = journal.Verify(trail, key)
+		}
+		v := verification{Valid: err == nil, SignatureChecked: key != nil, Chains: []chainSummary{}}
+		if err != nil && !errors.As(err, &v.Fault) {
+			return err
+		}
+		for _, chain := range chains {
+			result := journal.Fold(journal.Records(chain))
+			v.Chains = append(v.Chains, chainSummary{result.RunID, result.Rehearsal, result.State(), len(chain), chain[len(chain)-1].Hash})
+		}
+		if a.output == "json" {
+			err = report.JSON(os.Stdout, v)
+		} else {
+			_, err = fmt.Print(report.Clean(v.String()))
+		}
+		if !v.Valid {
+			return exitFailed
+		}
+		return err
+	}
+	return command
+}
+
+func (v verification) String() string {
+	if v.Fault != nil {
+		return "FAULT: " + v.Fault.Error() + "\n"
+	}
+	var b strings.Builder
+	for _, chain := range v.Chains {
+		what := "run"
+		if chain.Rehearsal {
+			what = "rehearsal"
+		}
+		fmt.Fprintf(&b, "%s %s: %s, %s, last hash %s\n", what, chain.RunID, chain.Outcome, text.Count(chain.Records, "record"), chain.Hash)
+	}
+	if v.SignatureChecked {
+		return b.String() + "OK: the trail is whole, and every record is signed by the key.\n"
+	}
+	return b.String() + "OK: the trail is whole. No signature was checked, so it may have been rewritten from start to end; --key checks that.\n"
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/runbook/runbook/engine/internal/runner"
+	"github.com/runbook/runbook/engine/internal/snapshot"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// connectionFlags adds all of kubectl's, and leaves the rare ones to the options command.
+func (a *app) connectionFlags(root *cobra.Command) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	a.connection.AddFlags(flags)
+	shown := map[string]string{
+		"kubeconfig": "the kubeconfig `file`; the options command lists kubectl's other flags",
+		"context":    "the `name` of the kubeconfig's context",
+		"namespace":  "the `namespace` of targets that name none (default: the context's)",
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden, flag.Usage = shown[flag.Name] == "", cmp.Or(shown[flag.Name], flag.Usage)
+	})
+	root.PersistentFlags().AddFlagSet(flags)
+	complete(root, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		kubeconfig, _ := a.connection.ToRawKubeConfigLoader().RawConfig()
+		return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (a *app) options() *cobra.Command {
+	return &cobra.Command{
+		Use: "options", Short: "List kubectl's connection flags, which every command takes", Args: takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			flags := command.Root().PersistentFlags()
+			flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = false })
+			_, err := fmt.Print(flags.FlagUsages())
+			return err
+		},
+	}
+}
+
+// connect finds the cluster as kubectl does, except that it never guesses at
+// localhost:8080. It makes no request.
+func (a *app) connect() (*rest.Config, error) {
+	config, err := a.restConfig()
+	if err != nil {
+		return nil, refusal{fmt.Errorf("no cluster: %w", err)}
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	return config, nil
+}
+
+func (a *app) restConfig() (*rest.Config, error) {
+	flags := a.connection
+	kubeconfig, err := flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("%w; check --kubeconfig and KUBECONFIG", err)
+	}
+	contextName, clusterName := cmp.Or(*flags.Context, kubeconfig.CurrentContext), *flags.ClusterName
+	context := kubeconfig.Contexts[contextName]
+	if context != nil {
+		clusterName = cmp.Or(clusterName, context.Cluster)
+	}
+	switch cluster := kubeconfig.Clusters[clusterName]; {
+	case *flags.APIServer != "", cluster != nil && cluster.Server != "":
+		return flags.ToRESTConfig()
+	case contextName != "" && context == nil:
+		return nil, fmt.Errorf("the kubeconfig has no context %q; %s", contextName, text.Suggest(contextName, slices.Sorted(maps.Keys(kubeconfig.Contexts))))
+	case clusterName != "":
+		return nil, fmt.Errorf("the kubeconfig has no server for cluster %q; add one, or pass --server", clusterName)
+	case len(kubeconfig.Contexts) > 0:
+		return nil, errors.New("the kubeconfig's current context names none; pass --context")
+	}
+	return a.inCluster()
+}
+
+func (a *app) inCluster() (*rest.Config, error) {
+	config, err := rest.InClusterConfig()
+	if errors.Is(err, rest.ErrNotInCluster) {
+		return nil, errors.New("there is no kubeconfig, and this is not a pod; set KUBECONFIG or pass --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("there is no kubeconfig, and the pod's ServiceAccount is not mounted: %w", err)
+	}
+	flags := a.connection
+	config.Impersonate = rest.ImpersonationConfig{UserName: *flags.Impersonate, UID: *flags.ImpersonateUID, Groups: *flags.ImpersonateGroup}
+	if *flags.BearerToken != "" {
+		config.BearerToken, config.BearerTokenFile = *flags.BearerToken, ""
+	}
+	config.Timeout, err = clientcmd.ParseTimeout(*flags.Timeout)
+	return config, err
+}
+
+// namespace is the flag's, else the context's or the pod's.
+func (a *app) namespace() string {
+	namespace, _, _ := a.connection.ToRawKubeConfigLoader().Namespace() // connect reports a bad kubeconfig
+	return cmp.Or(*a.connection.Namespace, namespace, "default")
+}
+
+// reach is connect for a command that has no options but the two namespaces.
+func (a *app) reach() (*rest.Config, runner.Options, error) {
+	options := a.namespaces()
+	if err := options.Validate(); err != nil {
+		return nil, options, err
+	}
+	config, err := a.connect()
+	return config, options, err
+}
+
+func (a *app) namespaces() runner.Options {
+	return runner.Options{Namespace: a.namespace(), StateNamespace: a.stateNamespace}
+}
+
+// target is the snapshot at path, or without one the cluster.
+func (a *app) target(path string) (target runner.Target, err error) {
+	if path != "" {
+		target.Snapshot, err = snapshot.Load(path)
+	} else {
+		target.Config, err = a.connect()
+	}
+	return target, err
+}
+
+// commandSuffix holds the flags that lead a printed command to the same run. It
+// never holds a credential.
+func (a *app) commandSuffix() string {
+	flags, suffix := a.connection, ""
+	for _, flag := range [][3]string{
+		{"kubeconfig", *flags.KubeConfig}, {"context", *flags.Context}, {"cluster", *flags.ClusterName},
+		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate},
+		{"state-namespace", a.stateNamespace, runner.DefaultStateNamespace},
+	} {
+		if name, value, standard := flag[0], flag[1], flag[2]; value != standard {
+			suffix += " --" + name + " " + shellWord(value)
+		}
+	}
+	for _, group := range *flags.ImpersonateGroup {
+		suffix += " --as-group " + shellWord(group)
+	}
+	return suffix
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/runner"
+)
+
+// An operation changes a cluster: run, resume, rollback or abandon.
+type operation struct {
+	// runbook and id say what it is about, as far as that is known.
+	runbook, id string
+	question    string
+	do          func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
+}
+
+// execute carries an operation out with a prompt, progress and signals, and prints its result.
+func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error {
+	options, err := flags.resolve(a)
+	if err != nil {
+		return err
+	}
+	var asked *terminal
+	if !flags.yes && !flags.DryRun && flags.planFile == "" {
+		if asked = a.terminal(); asked == nil && flags.set.Lookup("plan") != nil {
+			return errors.New("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
+		} else if asked == nil {
+			return errors.New("there is no terminal to ask on; pass --yes")
+		}
+	}
+	config, err := a.connect()
+	if err != nil {
+		return a.concludeRefused(op.runbook, op.id, err)
+	}
+
+	progress := &display{app: a}
+	ctx, options.Suspend = steerBySignals(ctx, progress.notice)
+	options.Observe = progress.observe
+	if asked != nil {
+		options.Confirm = func(ctx context.Context, plan *journal.Result) (bool, error) {
+			progress.pause()
+			return a.confirm(ctx, asked, plan, op.question, options.Suspend)
+		}
+	}
+	result, err := op.do(ctx, config, options)
+	progress.end()
+	if err != nil {
+		return err
+	}
+	return a.conclude(result)
+}
+
+// onRun completes a command that goes on with the run that its argument names.
+func (a *app) onRun(command *cobra.Command, flags *runFlags, verb string,
+	do func(context.Context, *rest.Config, string, runner.Options) (*journal.Result, error),
+) *cobra.Command {
+	a.outputFlag(command, "text", "json")
+	command.Args, command.ValidArgsFunction = takes(1, 1), cobra.NoFileCompletions
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.execute(command.Context(), flags, operation{
+			id: args[0], question: verb + " run " + args[0],
+			do: func(ctx context.Context, config *rest.Config, options runner.Options) (*journal.Result, error) {
+				return do(ctx, config, args[0], options)
+			},
+		})
+	}
+	return command
+}

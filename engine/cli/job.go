@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/runbook/runbook/engine/internal/job"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/report"
+	"github.com/runbook/runbook/engine/internal/runner"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+func (a *app) job() *cobra.Command {
+	var snapshot string
+	var wanted job.Spec
+	command := &cobra.Command{
+		Use:   "job RUNBOOK --image IMAGE",
+		Short: "Print a Job or CronJob that runs a runbook unattended",
+		Long: `Print what kubectl apply needs to run a runbook unattended: a Job, or with
+--schedule a CronJob, its files, and the least RBAC that the run and its rollback
+need. It plans first to learn that, and refuses if a step would fail.
+
+The flags of run are passed on to the Job. The output holds a Secret with the
+parameters and the signing key.`,
+		Example: `  runbook job gitops-infra --set taint=true --image registry.example.com/runbook:1.0 \
+    --window 'Sat 22:00-04:00 Europe/Berlin' --wait-for-window | kubectl apply -f -
+
+  runbook job patch-pool.yaml --image registry.example.com/runbook:1.0 --schedule '0 22 * * 6'`,
+		Args: takes(1, 1),
+	}
+	params, flags := newParamFlags(command), newRunFlags(command)
+	flags.addRun(command)
+	command.Flags().StringVar(&wanted.Image, "image", "", "the `image` of runbook that the pod runs")
+	command.Flags().StringVar(&wanted.Schedule, "schedule", "", "make a CronJob with this `schedule`, in the window's time zone")
+	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
+	a.outputFlag(command, "yaml", "json")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		invocation, err := a.invocation(args[0], params)
+		if err != nil {
+			return err
+		}
+		options, err := flags.resolve(a)
+		if err != nil {
+			return err
+		}
+		if err := describeRun(&wanted, invocation, options, command.Flags()); err != nil {
+			return err
+		}
+		// The window, the id and the log are those of the run to come.
+		options.Window, options.WaitForWindow, options.RollbackReserve, options.RunID, options.AuditLog = "", false, 0, "", ""
+		rehearsal, err := a.rehearse(command.Context(), invocation, options, snapshot)
+		if err != nil {
+			return err
+		}
+		if err := a.judgeForJob(rehearsal.Result); err != nil {
+			return err
+		}
+		if err := describeNeeds(&wanted, rehearsal); err != nil {
+			return err
+		}
+		return a.printJob(wanted)
+	}
+	return command
+}
+
+// passedOn are the flags that a Job's run takes just as they were given.
+var passedOn = []string{
+	"concurrency", "dry-run", "log-format", "no-rollback", "rollback-reserve", "settle",
+	"skip-rehearsal", "step-timeout", "ticket", "wait-for-window",
+}
+
+func describeRun(s *job.Spec, invocation *spec.Invocation, options runner.Options, flags *pflag.FlagSet) (err error) {
+	runbook := invocation.Runbook
+	s.Runbook, s.Root, s.Sources, s.Sensitive = runbook.Name, runbook.Root, runbook.Sources, len(runbook.Sensitive) > 0
+	s.Params, s.Plan = invocation.Params, options.SavedPlan
+	s.StateNamespace, s.Namespace = options.StateNamespace, options.Namespace
+	s.RunID, s.Window, s.AuditLog = options.RunID, options.Window, options.AuditLog
+	for _, name := range passedOn {
+		if flag := flags.Lookup(name); flag.Changed {
+			s.Flags = append(s.Flags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	for _, kind := range options.Allow {
+		s.Flags = append(s.Flags, "--allow="+kind)
+	}
+	if options.SignKey != nil {
+		s.SignKey, err = encodePrivateKey(options.SignKey)
+	}
+	return errors.Join(err, s.Validate())
+}
+
+func describeNeeds(s *job.Spec, rehearsal *runner.Rehearsal) error {
+	s.Access, s.Taints, s.NewNamespaces = rehearsal.Access, rehearsal.Taints, rehearsal.Namespaces
+	s.Charts = map[string][]byte{}
+	for name, chart := range rehearsal.Charts {
+		archive, err := chart.Archive()
+		if err != nil {
+			return err
+		}
+		s.Charts[name] = archive
+	}
+	return nil
+}
+
+// judgeForJob refuses a rehearsal that did not reach its end, since the rights
+// of the later steps are then unknown. All else may be mended before the Job runs.
+func (a *app) judgeForJob(result *journal.Result) error {
+	brokeOff := slices.ContainsFunc(result.Steps, func(s journal.Step) bool {
+		return !s.Undo && (s.Status == journal.Failed || s.Status == journal.Running)
+	})
+	if result.Outcome != journal.Succeeded && (brokeOff || result.Plan == nil || len(result.Steps) == 0) {
+		return refusal{fmt.Errorf("the rehearsal did not reach its end, so the Job's permissions are not all known: %s", result.Reason)}
+	}
+	if result.Outcome != journal.Succeeded {
+		a.warn("run by you and now, this would be refused: " + result.Reason)
+	}
+	for _, finding := range result.Findings {
+		if finding.Blocks {
+			a.warn(fmt.Sprintf("the Job will be refused while this stands (%s): %s: %s; %s", finding.Kind, finding.Object, finding.Cause, finding.Remedy))
+		}
+	}
+	if plan := result.Plan; plan != nil {
+		if len(plan.Missing) > 0 {
+			a.warn("you lack " + text.Count(len(plan.Missing), "permission") + " that the Job is given; whoever applies its roles must hold them")
+		}
+		if plan.Unverified > 0 {
+			a.warn("the rehearsal left " + text.Count(plan.Unverified, "step") + " unverified; `runbook plan` says why")
+		}
+	}
+	return nil
+}
+
+func (a *app) printJob(wanted job.Spec) error {
+	manifests, err := job.Build(wanted)
+	if err != nil {
+		return err
+	}
+	for _, warning := range manifests.Warnings {
+		a.warn(warning)
+	}
+	if a.output == "json" {
+		return report.JSON(os.Stdout, manifests.List())
+	}
+	documents, err := manifests.YAML()
+	if err != nil {
+		return err
+	}
+	return writeBytes("", documents)
+}

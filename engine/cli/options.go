@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/job"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/runner"
+)
+
+// runFlags are the runner's options as flags give them. Each command adds the groups that it takes.
+type runFlags struct {
+	runner.Options
+	set                   *pflag.FlagSet
+	yes                   bool
+	planFile, signKeyFile string
+	chartFiles            []string
+}
+
+func newRunFlags(command *cobra.Command) *runFlags { return &runFlags{set: command.Flags()} }
+
+func (f *runFlags) addYes() {
+	f.set.BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
+}
+
+// addRecord adds the flags of the audit trail.
+func (f *runFlags) addRecord() {
+	f.set.StringVar(&f.AuditLog, "audit-log", "", "append the audit trail to this `file`, as JSON Lines")
+	f.set.StringVar(&f.signKeyFile, "sign-key", "", "sign the audit trail with the Ed25519 private key in this PEM `file`")
+}
+
+// addRehearsal adds the flags of every command that rehearses.
+func (f *runFlags) addRehearsal(command *cobra.Command) {
+	f.addRecord()
+	f.set.StringSliceVar(&f.Allow, "allow", nil, "accept findings of these `kinds`: "+strings.Join(journal.FindingKinds, ", "))
+	complete(command, "allow", cobra.FixedCompletions(journal.FindingKinds, cobra.ShellCompDirectiveNoFileComp))
+	f.set.DurationVar(&f.StepTimeout, "step-timeout", 0, "the deadline of steps that set none (default 10m, or what the run began with)")
+	f.set.StringArrayVar(&f.chartFiles, "chart-file", nil, "read the chart that the runbook calls NAME from an archive, as `NAME=FILE`")
+}
+
+// addStart adds the flags of every command that starts a journal.
+func (f *runFlags) addStart() {
+	f.set.StringVar(&f.Ticket, "ticket", "", "the `reference` of the change ticket, for the record")
+}
+
+// addExecution adds the flags of every command that changes a cluster.
+func (f *runFlags) addExecution(command *cobra.Command) {
+	f.addYes()
+	f.addRehearsal(command)
+	f.set.BoolVar(&f.DryRun, "dry-run", false, "rehearse, and change nothing")
+	f.set.BoolVar(&f.SkipRehearsal, "skip-rehearsal", false, "do not rehearse first")
+	f.set.IntVar(&f.Concurrency, "concurrency", 0, fmt.Sprintf("how many writes may be under way at once (default %d)", runner.DefaultConcurrency))
+}
+
+func (f *runFlags) addWaitForWindow() {
+	f.set.BoolVar(&f.WaitForWindow, "wait-for-window", false, "wait for the window to open, rather than refuse")
+}
+
+// addRun adds all the flags of the run command.
+func (f *runFlags) addRun(command *cobra.Command) {
+	f.addExecution(command)
+	f.addStart()
+	f.addWaitForWindow()
+	f.set.StringVar(&f.planFile, "plan", "", "make the changes of the saved plan in this `file`, and no others")
+	f.set.StringVar(&f.RunID, "run-id", "", "the run's `id`; an unfinished run of that id is resumed, and a finished one's outcome repeated")
+	f.set.BoolVar(&f.NoRollback, "no-rollback", false, "leave the changes in place if a step fails")
+	f.set.DurationVar(&f.Settle, "settle", 0, "wait this long before the last check")
+	f.set.StringVar(&f.Window, "window", "", "the maintenance `window`: 'Sat,Sun 22:00-04:00 Europe/Berlin', or START/END in RFC 3339")
+	f.set.DurationVar(&f.RollbackReserve, "rollback-reserve", 0, "how much of the window's end to keep for a rollback (default: a quarter)")
+}
+
+// resolve reads the files that the flags name, and checks the whole.
+func (f *runFlags) resolve(a *app) (runner.Options, error) {
+	options := f.Options
+	options.Namespace, options.StateNamespace = a.namespace(), a.stateNamespace
+	options.OwnPod = types.UID(os.Getenv(job.PodUIDVariable))
+	if err := f.refuseEmpty(); err != nil {
+		return options, err
+	}
+	if f.set.Changed("rollback-reserve") && f.RollbackReserve == 0 {
+		options.RollbackReserve = time.Nanosecond // to the runner, zero is the default
+	}
+
+	var err error
+	if f.planFile != "" {
+		if options.SavedPlan, err = a.readRecord(f.planFile); err != nil {
+			return options, fmt.Errorf("--plan: %w", err)
+		}
+	}
+	if f.signKeyFile != "" {
+		if options.SignKey, err = a.readPrivateKey(f.signKeyFile); err != nil {
+			return options, fmt.Errorf("--sign-key: %w", err)
+		}
+	}
+	options.Charts = map[string]string{}
+	for _, pair := range f.chartFiles {
+		at := strings.LastIndex(pair, "=")
+		if at <= 0 || at == len(pair)-1 {
+			return options, fmt.Errorf("--chart-file %q: give it as NAME=FILE", pair)
+		}
+		options.Charts[pair[:at]] = pair[at+1:]
+	}
+	return options, options.Validate()
+}
+
+// refuseEmpty keeps a shell variable that is not set from switching a guard off.
+func (f *runFlags) refuseEmpty() error {
+	for name, empty := range map[string]string{
+		"plan": "", "window": "", "audit-log": "", "sign-key": "", "run-id": "", "snapshot": "", "out": "", "schedule": "",
+		"step-timeout": "0s", "concurrency": "0",
+	} {
+		if flag := f.set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() == empty {
+			return fmt.Errorf("--%s cannot be %q; give it a value, or leave it out", name, empty)
+		}
+	}
+	return nil
+}

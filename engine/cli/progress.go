@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"os"
+	"sync"
+
+	"github.com/runbook/runbook/engine/internal/report"
+	"github.com/runbook/runbook/engine/internal/runner"
+)
+
+// A display shows a run's progress on standard error. It can be paused, to let
+// a question have the terminal.
+type display struct {
+	app      *app
+	mu       sync.Mutex
+	progress report.Progress // nil while paused
+	ended    bool
+}
+
+func (d *display) observe(event runner.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ended {
+		return
+	}
+	if d.progress == nil {
+		if style := styleOf(os.Stderr); style.Color && d.app.logFormat == "text" {
+			d.progress = report.NewLive(os.Stderr, style)
+		} else {
+			d.progress = report.NewLogged(d.app.logger)
+		}
+	}
+	switch p := event.Progress; {
+	case event.Record != nil:
+		d.progress.Record(*event.Record)
+	case p != nil:
+		d.progress.Update(p.StepKey, p.Ready, p.Total, p.Waiting)
+	default:
+		d.progress.Notice(d.app.named(event.Notice))
+	}
+}
+
+func (d *display) notice(text string) { d.observe(runner.Event{Notice: text}) }
+
+// pause holds until the next event.
+func (d *display) pause() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.progress != nil {
+		d.progress.Close()
+		d.progress = nil
+	}
+}
+
+// end drops all later events, so that none is drawn over the result.
+func (d *display) end() {
+	d.mu.Lock()
+	d.ended = true
+	d.mu.Unlock()
+	d.pause()
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runbook/runbook/engine/internal/report"
+	"github.com/runbook/runbook/engine/internal/spec"
+)
+
+// A validation is what validate prints as JSON.
+type validation struct {
+	Valid    bool          `json:"valid"`
+	Runbooks []fileVerdict `json:"runbooks"`
+	Errors   spec.Errors   `json:"errors"`
+}
+
+type fileVerdict struct {
+	Runbook string `json:"runbook"`
+	Valid   bool   `json:"valid"`
+}
+
+func (a *app) validate() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "validate RUNBOOK...",
+		Short: "Check runbooks, with no cluster",
+		Long: `Check runbooks and their expressions, with no cluster, and report every error with
+its place. Given -f or --set, check the parameters too.`,
+		Example: `  runbook validate runbooks/*.yaml
+  runbook validate lumi-placement -f prod.yaml`,
+		Args: takes(1, math.MaxInt),
+	}
+	params := newParamFlags(command)
+	a.outputFlag(command, "text", "json")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		input, err := params.read(a)
+		if err != nil {
+			return err
+		}
+		result := validation{Valid: true, Errors: spec.Errors{}}
+		for _, ref := range args {
+			runbook, err := a.load(ref)
+			if err == nil && params.given() {
+				_, err = runbook.Bind(input)
+			}
+			if result.add(ref, err); err != nil {
+				a.printError(err)
+			} else if a.output != "json" {
+				fmt.Println(oneLine(ref) + ": valid")
+			}
+		}
+		if a.output == "json" {
+			err = report.JSON(os.Stdout, result)
+		}
+		if !result.Valid {
+			return exitBadInput
+		}
+		return err
+	}
+	return command
+}
+
+func (v *validation) add(ref string, err error) {
+	v.Runbooks = append(v.Runbooks, fileVerdict{ref, err == nil})
+	if err == nil {
+		return
+	}
+	faults := spec.Errors{{File: ref, Message: err.Error()}}
+	errors.As(err, &faults)
+	v.Valid, v.Errors = false, append(v.Errors, faults...)
+}

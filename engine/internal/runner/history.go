@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+// visit reaches a target for a command that is no run.
+func visit(ctx context.Context, action string, target Target, opts Options) (*process, error) {
+	opts.AuditLog = ""
+	p, err := newProcess(action, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	p.id = action
+	return p, p.open(ctx, target)
+}
+
+// History lists the runs, oldest first.
+func History(ctx context.Context, config *rest.Config, opts Options) ([]journal.Summary, error) {
+	p, err := visit(ctx, "history", Target{Config: config}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return p.store().Runs(ctx)
+}
+
+// Prune removes the runs that ended longer ago than olderThan. One that needs
+// attention is kept, since its journal is the only way to undo it.
+func Prune(ctx context.Context, config *rest.Config, olderThan time.Duration, opts Options) ([]journal.Summary, error) {
+	p, err := visit(ctx, "prune", Target{Config: config}, opts)
+	if err != nil {
+		return nil, err
+	}
+	old := func() ([]journal.Summary, error) {
+		runs, err := p.store().Runs(ctx)
+		return slices.DeleteFunc(runs, func(r journal.Summary) bool {
+			return r.Open() || r.Outcome == journal.NeedsAttention || time.Since(r.UpdatedAt) < olderThan
+		}), err
+	}
+	if runs, err := old(); err != nil || len(runs) == 0 {
+		return runs, err
+	}
+	lock, err := p.lock(ctx, true, false)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	runs, err := old()
+	for i, run := range runs {
+		if err := p.store().Remove(ctx, run.RunID); err != nil {
+			return runs[:i], err
+		}
+	}
+	return runs, err
+}
+
+// Export returns a run's audit log.
+func Export(ctx context.Context, config *rest.Config, id string, opts Options) ([]byte, error) {
+	opts.RunID = id
+	p, err := visit(ctx, "export", Target{Config: config}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return p.store().Export(ctx, id)
+}

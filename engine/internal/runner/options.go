@@ -1,0 +1,161 @@
+// Package runner is the loop that serves every mode. It walks a runbook's steps,
+// makes the edits that they describe under the guards (lock, window, approved
+// plan), writes each ahead to the journal, and undoes them from there. A run, a
+// rehearsal, a resumption and a rollback differ only in the cluster and the
+// journal that the loop is given.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/step"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/window"
+	"github.com/runbook/runbook/runbooks"
+)
+
+// Loader reads runbooks with every kind of step and the built-ins.
+var Loader = spec.Loader{Kinds: step.Kinds, FS: runbooks.FS}
+
+// version is set by the linker in a release's archives.
+var version string
+
+// Version returns the version of this module, wherever it is linked in.
+func Version() string {
+	const module = "github.com/runbook/runbook"
+	if info, known := debug.ReadBuildInfo(); known && version == "" {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module && m.Version != "" {
+				return strings.Trim(m.Version, "()")
+			}
+		}
+	}
+	return cmp.Or(version, "devel")
+}
+
+// The defaults of Options.
+const (
+	DefaultStateNamespace = "runbook-system"
+	DefaultStepTimeout    = 10 * time.Minute
+	DefaultConcurrency    = 16
+)
+
+// Options say how to run. The zero value of each is its default.
+type Options struct {
+	// Namespace is where targets are that name none.
+	Namespace      string
+	StateNamespace string
+	RunID, Ticket  string
+	// Allow holds the kinds of finding that do not block.
+	Allow         []string
+	SkipRehearsal bool
+	NoRollback    bool
+	// DryRun only rehearses a resumption or a rollback.
+	DryRun bool
+
+	StepTimeout, Settle, RollbackReserve time.Duration
+	Concurrency                          int
+	Window                               string
+	WaitForWindow                        bool
+
+	// AuditLog is a file's path.
+	AuditLog string
+	SignKey  ed25519.PrivateKey
+	// SavedPlan binds the run to the changes of a Rehearsal's Save.
+	SavedPlan []byte
+	// Charts gives, by a chart's name in the runbook, a file to read in its place.
+	Charts map[string]string
+	// OwnPod is the pod that this process runs in, which it never evicts.
+	OwnPod types.UID
+
+	// Confirm, if set, is asked once, before anything is written.
+	Confirm func(ctx context.Context, plan *journal.Result) (bool, error)
+	// Observe is told what happens, one event at a time.
+	Observe func(Event)
+	// Suspend, once closed, stops the run at a safe point. Cancelling the context
+	// rolls it back instead.
+	Suspend <-chan struct{}
+}
+
+// An Event is one of its three fields. It holds no secret.
+type Event struct {
+	Record   *journal.Record
+	Progress *Progress
+	Notice   string
+}
+
+// Progress is how far a step has come.
+type Progress struct {
+	StepKey      string
+	Ready, Total int
+	Waiting      []string
+}
+
+// Validate reports the options that make no sense.
+func (o Options) Validate() error {
+	var errs []error
+	failf := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
+	for _, kind := range o.Allow {
+		if !slices.Contains(journal.FindingKinds, kind) {
+			failf("--allow: %q is not a kind of finding; %s", kind, text.Suggest(kind, journal.FindingKinds))
+		}
+	}
+	if o.RunID != "" && len(validation.IsDNS1123Label(o.RunID)) > 0 {
+		failf("%q cannot be a run's id; use up to 63 lower-case letters, digits and '-'", o.RunID)
+	}
+	if o.StateNamespace != "" && len(validation.IsDNS1123Label(o.StateNamespace)) > 0 {
+		failf("--state-namespace: %q cannot be a namespace's name; use up to 63 lower-case letters, digits and '-'", o.StateNamespace)
+	}
+	if min(o.StepTimeout, o.Settle, o.RollbackReserve) < 0 || o.Concurrency < 0 {
+		failf("--step-timeout, --settle, --rollback-reserve and --concurrency cannot be negative")
+	}
+	if o.Window == "" && (o.WaitForWindow && o.RunID == "" || o.RollbackReserve > 0) {
+		failf("--wait-for-window and --rollback-reserve need --window")
+	}
+	if o.Window != "" {
+		if _, err := window.Parse(o.Window); err != nil {
+			failf("--window: %w", err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (o Options) withDefaults() Options {
+	o.Namespace, o.StateNamespace = cmp.Or(o.Namespace, "default"), cmp.Or(o.StateNamespace, DefaultStateNamespace)
+	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
+	if o.Observe == nil {
+		o.Observe = func(Event) {}
+	}
+	return o
+}
+
+// newRunID sorts by time, and is short enough to type.
+func newRunID() string {
+	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+}
+
+func durationText(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return d.String()
+}
+
+func duration(text string) time.Duration {
+	d, _ := time.ParseDuration(text) // written by durationText
+	return d
+}

@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/step"
+)
+
+// revertWhole undoes a creation, a deletion or an upgrade.
+func (b *rollback) revertWhole(ctx context.Context, r *stepRun, c journal.Change) error {
+	switch {
+	case c.Op == journal.Upgrade:
+		return r.undoUpgrade(ctx, c)
+	case c.Op == journal.Create:
+		return b.uncreate(ctx, r, c)
+	case c.Generated != "":
+		return nil // its controller has replaced the pod
+	}
+	if err := r.Await(ctx, step.Gone([]cluster.Ref{c.Object})); err != nil {
+		return err
+	}
+	ref := c.Object
+	ref.UID = ""
+	return unwrapped(r.edit(ctx, []step.Edit{{Verb: step.Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(object map[string]any) error {
+		if len(object) > 0 {
+			return errors.New("somebody else has created an object of that name since")
+		}
+		change.Undo(object, c.Fields)
+		return nil
+	}}}))
+}
+
+// unwrapped returns the one error of an edit of one object.
+func unwrapped(attempts []*attempt, err error) error {
+	if err != nil {
+		return err
+	}
+	return attempts[0].err
+}
+
+// uncreate deletes what the run created, unless that would lose somebody's work.
+func (b *rollback) uncreate(ctx context.Context, r *stepRun, c journal.Change) error {
+	ref := b.current(c)
+	if ref.Resource == cluster.Namespaces || ref.Resource == cluster.Definitions {
+		if err := b.checkEmpty(ctx, r, ref); err != nil {
+			return err
+		}
+	}
+	err := unwrapped(r.edit(ctx, []step.Edit{{Verb: step.Remove, Ref: ref, Named: true, Mutate: func(object map[string]any) error {
+		created := map[string]any{}
+		for _, f := range c.Fields {
+			f.Path.Set(created, f.After)
+		}
+		live := &cluster.Object{Object: object}
+		for _, f := range change.Diff(created, object) {
+			byPerson := slices.ContainsFunc(change.Managers(live, f.Path), func(m string) bool { return !isSystem(m) })
+			if byPerson && (f.Before != nil || f.Path[0].Name != "metadata") {
+				return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, f.Path, cluster.FieldManager), f.Path)
+			}
+		}
+		return nil
+	}}}))
+	if err != nil {
+		return err
+	}
+	return r.Await(ctx, step.Gone([]cluster.Ref{ref}))
+}
+
+// isSystem reports whether a field manager is this tool or the control plane.
+func isSystem(manager string) bool {
+	return slices.ContainsFunc([]string{cluster.FieldManager, "kube-", "kubelet", "openshift", "cluster-policy-controller"},
+		func(prefix string) bool { return strings.HasPrefix(manager, prefix) })
+}
+
+// checkEmpty fails if deleting a namespace or a CRD would take others' objects along.
+func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) error {
+	q, resources := cluster.Query{Namespace: ref.Name}, append([]cluster.Resource{cluster.Pods, cluster.Claims, cluster.ConfigMaps}, cluster.Workloads...)
+	if ref.Resource == cluster.Definitions {
+		defined, err := r.Resolve(ctx, ref.Name)
+		if err != nil {
+			return nil //nolint:nilerr // what is not served has no objects
+		}
+		q.Namespace, resources = "", []cluster.Resource{defined}
+	}
+	for _, q.Resource = range resources {
+		objects, err := r.Objects(ctx, q)
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			injected := q.Resource == cluster.ConfigMaps && strings.HasSuffix(object.GetName(), "-ca.crt")
+			if len(object.GetOwnerReferences()) == 0 && object.GetDeletionTimestamp() == nil && !injected {
+				return fmt.Errorf("it was kept, because %s would go with it", q.Resource.Ref(object))
+			}
+		}
+	}
+	return nil
+}

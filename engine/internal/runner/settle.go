@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+// settleOpen gives every intent that a crash or a lost reply left open its
+// result. It must come before any edit: otherwise our own write would look as if
+// it had always been there, and would never be undone.
+func (s *session) settleOpen(ctx context.Context) error {
+	open := slices.SortedFunc(maps.Values(s.open), func(a, b journal.Change) int { return cmp.Compare(a.Object.String(), b.Object.String()) })
+	results := make([]journal.Change, len(open))
+	for i, intent := range open {
+		var err error
+		if intent.Op == journal.Upgrade {
+			results[i], err = s.settleUpgrade(ctx, intent)
+		} else {
+			// By name, as only that gives the field managers.
+			var live *cluster.Object
+			live, err = cluster.Get(ctx, s.reader(s.cluster, false), intent.Object)
+			if results[i] = unmade(intent); err == nil && live != nil && intent.Op == journal.Create {
+				results[i].Object.UID = live.GetUID()
+			}
+			results[i].Fields = landed(intent, nil, live)
+		}
+		if err != nil {
+			return fmt.Errorf("finding out whether %s was changed: %w", intent.Object, err)
+		}
+	}
+	if len(open) > 0 {
+		s.record(journal.Record{Type: journal.Wrote, StepKey: open[0].Step, Changes: results})
+	}
+	return s.settleEvictions(ctx)
+}
+
+// landed returns the fields that an intent changed, judging by the live object,
+// or nil if it was not stored. Before is the object that it was made on, if known.
+func landed(intent journal.Change, before, live *cluster.Object) []change.Field {
+	same := live != nil && live.GetUID() == intent.Object.UID
+	switch intent.Op {
+	case journal.Delete:
+		if same && live.GetDeletionTimestamp() == nil {
+			return nil
+		}
+		return intent.Fields
+	case journal.Create:
+		if live == nil || len(live.GetManagedFields()) > 0 && !slices.ContainsFunc(live.GetManagedFields(), isOurs) {
+			return nil
+		}
+		return slices.DeleteFunc(change.Diff(nil, live.Object), func(f change.Field) bool { return !hasPath(intent.Fields, f.Path) && othersOnly(live, f.Path) })
+	}
+	if !same || live.GetResourceVersion() == intent.ResourceVersion {
+		return nil
+	}
+	var fields []change.Field
+	for _, f := range intent.Fields {
+		value := f.Path.Get(live.Object)
+		// A list has one owner for all its entries, so only the value can tell there.
+		asMeant := change.Equal(value, f.After) || value != nil && f.After != nil && change.Covers(value, f.After)
+		ours := asMeant && (f.Path.InList() || !othersOnly(live, f.Path))
+		altered := value != nil && slices.Contains(change.Managers(live, f.Path), cluster.FieldManager)
+		if !change.Equal(value, f.Before) && (ours || altered) {
+			f.After = value
+			fields = append(fields, f)
+		}
+	}
+	if fields != nil && before != nil {
+		// What admission adds has no manager.
+		for _, f := range change.Diff(before.Object, live.Object) {
+			if f.After != nil && !hasPath(fields, f.Path) && !f.Path.InList() && len(change.Managers(live, f.Path)) == 0 {
+				fields = append(fields, f)
+			}
+		}
+	}
+	return fields
+}
+
+func othersOnly(object *cluster.Object, path change.Path) bool {
+	managers := change.Managers(object, path)
+	return len(managers) > 0 && !slices.Contains(managers, cluster.FieldManager)
+}
+
+func isOurs(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == cluster.FieldManager }
