@@ -1,0 +1,81 @@
+# Needs only Go and make. `make help` lists the targets.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+IMAGE   ?= runbook:$(VERSION)
+RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/runbook/runbook/engine/internal/runner.version=$(VERSION)'
+
+# golangci-lint from the PATH, or else built on first use.
+LINTER ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+
+.PHONY: help build lab-programs test test-short test-crds lint generate demo lab differential faults bench image dist clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/runbook
+	go build -o bin/runbook ./cmd/runbook
+
+# Fetching or building the control plane may take longer than a test may.
+lab-programs:
+	go run ./test/lab/cmd/lab -- true
+
+test: build lab-programs ## Run every test, against a real control plane
+	RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 2 -parallel 3 -timeout 30m ./...
+
+test-short: ## Run the tests that need no control plane
+	go test -short ./...
+
+test-crds: build ## Run the built-ins on the operators' real CRDs, in the folder CRDS
+	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_LAB_CRDS=$(abspath $(or $(CRDS),$(error set CRDS to a folder; docs/lab.md has its layout))) \
+		go test -count=1 -p 2 -parallel 3 -timeout 30m ./test/ceph ./test/procedures
+
+lint: ## Check formatting, vet, lint and generated files
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
+	go vet ./...
+	$(LINTER) run --timeout 20m ./...
+	go run ./engine/internal/reference -check
+	go mod tidy -diff
+
+generate: ## Write docs/reference.md again
+	go run ./engine/internal/reference
+
+demo: build ## Refuse, run and roll back the Ceph procedure on a lab
+	go run ./test/demo bin/runbook
+
+lab: build ## Keep an ODF-like cluster up, and print its kubeconfig
+	go run ./test/lab/cmd/lab
+
+differential: ## Compare the scheduling model with kube-scheduler in 2,000 cases
+	RUNBOOK_DIFFERENTIAL_CASES=2000 go test -count=1 -v -run Differential ./engine/internal/schedule
+
+faults: build ## Run the built-ins through 200 seeded schedules of faults
+	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 go test -count=1 -v -parallel 3 -timeout 90m -run Schedules ./test/faults
+
+bench: build ## Measure against kubectl, and print the ratios
+	go run ./test/bench -binary bin/runbook $(BENCH)
+
+CERTIFICATES ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+BUILDER      ?= $(firstword $(foreach b,podman buildah docker,$(shell command -v $(b))))
+
+image: ## Build IMAGE with podman, buildah or Docker (BUILDER, BUILDER_FLAGS)
+	mkdir -p dist/image
+	GOOS=linux $(RELEASE) -o dist/image/runbook ./cmd/runbook
+	cp $(or $(CERTIFICATES),$(error set CERTIFICATES to a file of CA certificates)) dist/image/ca-certificates.crt
+	$(or $(BUILDER),$(error install podman, buildah or Docker)) build $(BUILDER_FLAGS) -f Containerfile -t $(IMAGE) dist/image
+
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+dist: build ## Build archives and checksums for PLATFORMS in dist/
+	rm -f dist/*.tar.gz
+	set -e; for platform in $(PLATFORMS); do \
+		name=runbook-$(VERSION)-$$platform; mkdir -p dist/$$name/completions; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(RELEASE) -o dist/$$name/runbook ./cmd/runbook; \
+		ln -sf runbook dist/$$name/kubectl-runbook; \
+		for shell in bash zsh fish; do bin/runbook completion $$shell > dist/$$name/completions/runbook.$$shell; done; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > checksums.txt
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
