@@ -34,7 +34,11 @@ type transport struct {
 	skew atomic.Int64
 }
 
-type unguardedKey struct{}
+type (
+	unguardedKey struct{}
+	// dryRunKey marks a dry run whose URL does not show it, as that of a delete.
+	dryRunKey struct{}
+)
 
 // unguarded marks the requests that keep the lock itself.
 func unguarded(ctx context.Context) context.Context {
@@ -42,7 +46,8 @@ func unguarded(ctx context.Context) context.Context {
 }
 
 func stores(req *http.Request) bool {
-	return req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !strings.Contains(req.URL.Path, "/selfsubject")
+	dryRun := req.URL.Query().Has("dryRun") || req.Context().Value(dryRunKey{}) != nil
+	return req.Method != http.MethodGet && !dryRun && !strings.Contains(req.URL.Path, "/selfsubject")
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {

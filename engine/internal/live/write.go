@@ -44,7 +44,7 @@ func awaitsServiceAccount(err error) bool {
 
 // DryRun is Write through schema validation and admission, storing nothing.
 func (c *Cluster) DryRun(ctx context.Context, w cluster.Write) (*cluster.Object, error) {
-	return c.send(ctx, w, []string{metav1.DryRunAll})
+	return c.send(context.WithValue(ctx, dryRunKey{}, true), w, []string{metav1.DryRunAll})
 }
 
 func (c *Cluster) send(ctx context.Context, w cluster.Write, dryRun []string) (*cluster.Object, error) {

@@ -48,9 +48,7 @@ func (s *session) inspect(e *eval.Expr, values map[string]any, result any) error
 		if s.watcher != nil && read.Path[0] == "run" {
 			s.watcher.usesRun = true
 		}
-		if read.Path[len(read.Path)-1] == lastApplied {
-			s.journal.Secrets.Add(read.Values(values))
-		}
+		s.concealLastApplied(read, values, isText)
 		if isText && s.journal.Secrets.Any() && slices.ContainsFunc(read.Values(values), s.isSecret) {
 			s.journal.Secrets.Add(result)
 		}
@@ -65,6 +63,22 @@ func (s *session) inspect(e *eval.Expr, values map[string]any, result any) error
 }
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// concealLastApplied makes kubectl's copy of an object secret wherever an
+// expression could show it. A whole object is shown by its name, unless it is
+// turned into text.
+func (s *session) concealLastApplied(read eval.Read, values map[string]any, asText bool) {
+	path := change.Keys("metadata", "annotations", lastApplied)
+	for _, value := range read.Values(values) {
+		fields, _ := value.(map[string]any)
+		if s.journal.Secrets.Add([]any{path[1:].Get(fields), path[2:].Get(fields)}); asText {
+			s.journal.Secrets.Add(path.Get(fields))
+		}
+		if read.Path[len(read.Path)-1] == lastApplied {
+			s.journal.Secrets.Add(value)
+		}
+	}
+}
 
 // isSecret passes over maps: reading an object is not reading its secrets.
 func (s *session) isSecret(value any) bool {
