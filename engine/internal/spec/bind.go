@@ -136,7 +136,7 @@ func (inv *Invocation) preview() error {
 		}
 	}
 	_, err := inv.Walk(Walker{preview: true, Secrets: secrets, Visit: func(task *Task) (map[string]any, error) {
-		if note(task.Err); task.guards || len(faults) > 20 {
+		if note(task.Err); task.guards || len(faults) >= 20 {
 			return nil, errGuarded
 		}
 		return nil, nil

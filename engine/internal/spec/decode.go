@@ -14,7 +14,6 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/placement"
-	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // A decoder turns YAML into typed values. The same walk serves twice: at load
@@ -27,6 +26,7 @@ type decoder struct {
 
 	names eval.Names  // at load: what expressions may see
 	scope *eval.Scope // in a run: what they do see
+	room  *int        // in a run: how much more the templates may give, by eval.Size
 	// data is set where text is never a template.
 	data bool
 }
@@ -92,7 +92,10 @@ func (d decoder) into(node *yaml.Node, dst reflect.Value, what string) outcome {
 		if objects, wanted := dst.Addr().Interface().(*Objects); wanted {
 			return d.judge(node, objects.take(value))
 		}
-		node, d.data = nodeOf(value, node), true
+		node, d.data = d.nodeFor(value, node, what), true
+		if node.Tag == faultyTag {
+			return unknown
+		}
 	}
 	if isNull(node) {
 		return absent
@@ -210,9 +213,8 @@ func (d decoder) mapping(node *yaml.Node, dst reflect.Value, what string) outcom
 		key, keyed := d.key(pair[0])
 		value := reflect.New(dst.Type().Elem()).Elem()
 		decoded := known
-		if isNull(pair[1]) && value.Kind() == reflect.String && pair[1].Style != fromValue {
-			value.SetString(pair[1].Value) // `infra:` is the empty value
-		} else {
+		// `infra:` is the empty value, and so is the null that tools write for it.
+		if !isNull(pair[1]) || value.Kind() != reflect.String || pair[1].Style == fromValue {
 			decoded = d.into(pair[1], value, what+"."+key)
 		}
 		if result = max(result, keyed, decoded); keyed == known && decoded != absent {
@@ -228,95 +230,4 @@ func (d decoder) key(node *yaml.Node) (string, outcome) {
 	}
 	value, result := d.evaluate(node, "a key", eval.String, eval.Int)
 	return eval.Text(value), result
-}
-
-func (d decoder) record(node *yaml.Node, dst reflect.Value, what string) outcome {
-	fields := fieldsOf(dst.Type())
-	result, misspelt, given := known, false, map[string]bool{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0].Value, pair[1]
-		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key })
-		if i < 0 {
-			result, misspelt = d.failf(pair[0], "unknown field %q in %s; %s", key, what, text.Suggest(key, keysOf(fields))), true
-			continue
-		}
-		decoded := d.field(value, dst.FieldByIndex(fields[i].Index), fields[i])
-		result, given[key] = max(result, decoded), decoded != absent
-	}
-	if misspelt {
-		return result // what is missing is most likely what was misspelt
-	}
-	for _, f := range fields {
-		if f.required() && !given[f.key] {
-			result = d.failf(node, "%s needs %s: %s", what, f.key, lowerFirst(f.Tag.Get("doc")))
-		}
-	}
-	if c, checks := dst.Addr().Interface().(checker); checks {
-		result = max(result, d.check(node, c, given))
-	}
-	return result
-}
-
-// check runs a struct's Check. At load, a field that is a template may yet come
-// out nil, and the struct is at fault only if it is so whichever of them do.
-func (d decoder) check(node *yaml.Node, c checker, given map[string]bool) outcome {
-	var optional []string
-	for pair := range slices.Chunk(node.Content, 2) {
-		if d.scope == nil && d.isTemplate(pair[1]) {
-			optional = append(optional, pair[0].Value)
-		}
-	}
-	var first error
-	for vanished := range 1 << len(optional) {
-		err := c.Check(func(keys ...string) int {
-			return len(slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-				i := slices.Index(optional, key)
-				return !given[key] || i >= 0 && vanished&(1<<i) != 0
-			}))
-		})
-		if err == nil {
-			return known
-		} else if first == nil {
-			first = err
-		}
-	}
-	return d.judge(node, first)
-}
-
-func (d decoder) field(node *yaml.Node, dst reflect.Value, f field) outcome {
-	switch lazy := dst.Addr().Interface().(type) {
-	case *Expr:
-		return d.seeing(f).condition(node, lazy, f.key)
-	case *Message:
-		return d.seeing(f).message(node, lazy, f.key)
-	}
-	result := d.into(node, dst, f.key)
-	if options := f.enum(); len(options) > 0 && result == known {
-		values, isList := dst.Interface().([]string)
-		if !isList {
-			values = []string{dst.String()}
-		}
-		for _, value := range values {
-			if !slices.Contains(options, value) {
-				result = d.failf(node, "%s cannot be %q; %s", f.key, value, text.Suggest(value, options))
-			}
-		}
-	}
-	return result
-}
-
-func (o *Objects) take(value any) error {
-	list, isList := value.([]any)
-	if !isList {
-		list = []any{value}
-	}
-	*o = make(Objects, len(list))
-	for i, entry := range list {
-		object, _ := entry.(map[string]any)
-		if object["apiVersion"] == nil || object["kind"] == nil || object["metadata"] == nil {
-			return fmt.Errorf("%s is not an object that a step gave; for names, use resource and names", eval.Describe(entry))
-		}
-		(*o)[i] = object
-	}
-	return nil
 }

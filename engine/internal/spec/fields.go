@@ -77,6 +77,22 @@ func (m Message) In(scope eval.Scope) string {
 // Objects is a list of whole objects that an earlier step gave.
 type Objects []map[string]any
 
+func (o *Objects) take(value any) error {
+	list, isList := value.([]any)
+	if !isList {
+		list = []any{value}
+	}
+	*o = make(Objects, len(list))
+	for i, entry := range list {
+		object, _ := entry.(map[string]any)
+		if object["apiVersion"] == nil || object["kind"] == nil || object["metadata"] == nil {
+			return fmt.Errorf("%s is not an object that a step gave; for names, use resource and names", eval.Describe(entry))
+		}
+		(*o)[i] = object
+	}
+	return nil
+}
+
 // A Batch is a count or a percentage. The zero Batch is everything at once.
 type Batch struct {
 	n       int

@@ -150,6 +150,9 @@ func (p *Param) complete(value any, missing func(*Param)) any {
 			missing(p)
 		}
 	}
+	if p.Type == "" {
+		return value
+	}
 	switch given := value.(type) {
 	case []any:
 		list := make([]any, len(given))
@@ -178,6 +181,9 @@ func (p *Param) complete(value any, missing func(*Param)) any {
 func (p *Param) visible(value any, secret func(*Param, any)) any {
 	if p.Secret {
 		secret(p, value)
+	}
+	if p.Type == "" {
+		return value
 	}
 	switch given := value.(type) {
 	case string:

@@ -27,7 +27,7 @@ func (d decoder) decode(node *yaml.Node, dst any, what string) outcome {
 
 // pairs returns the keys and values of a map whose keys expressions will use.
 func (d decoder) pairs(node *yaml.Node, what string) [][]*yaml.Node {
-	if node == nil {
+	if node == nil || node.Tag == faultyTag {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
@@ -35,6 +35,16 @@ func (d decoder) pairs(node *yaml.Node, what string) [][]*yaml.Node {
 		return nil
 	}
 	return slices.Collect(slices.Chunk(node.Content, 2))
+}
+
+// declarations is pairs, for the names that a file declares.
+func (d decoder) declarations(node *yaml.Node, what string) [][]*yaml.Node {
+	pairs := d.pairs(node, what)
+	if len(pairs) > MaxNames {
+		d.failf(pairs[MaxNames][0], "there are more %s than the limit of %d; gather them in maps", what, MaxNames)
+		return pairs[:MaxNames]
+	}
+	return pairs
 }
 
 func (d decoder) identifier(node *yaml.Node, what string) {
@@ -45,11 +55,15 @@ func (d decoder) identifier(node *yaml.Node, what string) {
 
 func (in *loading) runbook(doc *document) *Runbook {
 	d := decoder{document: doc, faults: &in.faults, code: &code{templates: map[*yaml.Node]*eval.Template{}, exprs: map[*yaml.Node]*eval.Expr{}}}
+	if _, kind := lookup(doc.root, "kind"); kind != nil && text.Nearest(kind.Value, []string{"Runbook"}) == "" && kind.Value != "" {
+		d.failf(kind, "this file holds a %s, not a Runbook; `runbook show NAME -o yaml` prints a runbook to start from", kind.Value)
+		return nil
+	}
 	var file fileLayout
 	d.literal(doc.root, &file, "a runbook")
 	r := &Runbook{Name: file.Metadata.Name, Description: strings.TrimSpace(file.Metadata.Description), vars: file.Vars, outputs: file.Outputs}
 
-	for _, pair := range d.pairs(file.Params, "params") {
+	for _, pair := range d.declarations(file.Params, "params") {
 		p := &Param{}
 		d.identifier(pair[0], "the parameter name")
 		switch d.literal(pair[1], p, "parameter "+pair[0].Value) {
@@ -66,7 +80,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 		"params": r.shape().evalType(), "vars": eval.Record(nil), "steps": eval.Record(nil),
 		"run": eval.Record(eval.Names{"id": word, "startedAt": word}),
 	}
-	for _, pair := range d.pairs(file.Vars, "vars") {
+	for _, pair := range d.declarations(file.Vars, "vars") {
 		d.identifier(pair[0], "the var name")
 		d.dynamic(pair[1], true)
 		d.names = d.names.With("vars", eval.Record(d.names["vars"].Fields.With(pair[0].Value, d.typeOf(pair[1]))))
@@ -75,7 +89,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 		r.Steps, d.names = in.steps(d, file.Steps, r)
 	}
 	r.outputTypes = eval.Names{}
-	for _, pair := range d.pairs(file.Outputs, "outputs") {
+	for _, pair := range d.declarations(file.Outputs, "outputs") {
 		d.dynamic(pair[1], true)
 		r.Outputs, r.outputTypes[pair[0].Value] = append(r.Outputs, pair[0].Value), d.typeOf(pair[1])
 	}
@@ -84,211 +98,4 @@ func (in *loading) runbook(doc *document) *Runbook {
 		return nil
 	}
 	return r
-}
-
-// steps reads a list of steps, and returns what is in sight after the last.
-func (in *loading) steps(d decoder, list *yaml.Node, r *Runbook) ([]*Step, eval.Names) {
-	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
-		d.failf(list, `steps must be a list of one or more steps, each starting with "- name:"`)
-		return nil, d.names
-	}
-	var steps []*Step
-	for _, node := range list.Content {
-		if node.Kind != yaml.MappingNode {
-			d.failf(node, "a step must be a map with a name and a kind, not %s", describe(node))
-			continue
-		}
-		var s *Step
-		s, d.names = in.step(d, node, r)
-		steps = append(steps, s)
-	}
-	return steps, d.names
-}
-
-// split sorts a step's keys into its layout, its settings and its kind.
-func (in *loading) split(d decoder, node *yaml.Node) *Step {
-	layoutKeys, settingKeys := keysOf(fieldsOf(reflect.TypeFor[stepLayout]())), keysOf(fieldsOf(reflect.TypeFor[stepSettings]()))
-	var kindNames []string
-	for _, kind := range in.Kinds {
-		kindNames = append(kindNames, kind.Name)
-	}
-	layout := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Column: node.Column}
-	s := &Step{settings: new(*layout)}
-	var chosen *yaml.Node
-	misspelt := false
-	for pair := range slices.Chunk(node.Content, 2) {
-		key := pair[0].Value
-		i := slices.Index(kindNames, key)
-		if i >= 0 || key == "steps" || key == "use" {
-			if chosen != nil {
-				d.failf(pair[0], "the step has both %s and %s; a step does one thing, so make it two", chosen.Value, key)
-				continue
-			}
-			chosen = pair[0]
-		}
-		switch {
-		case i >= 0:
-			s.Kind, s.kind, s.body = key, &in.Kinds[i], pair[1]
-		case isNull(pair[1]) && key != "with" && (slices.Contains(layoutKeys, key) || slices.Contains(settingKeys, key)):
-			misspelt = true
-			d.failf(pair[0], "%s has no value; fill it in or remove it", key)
-		case slices.Contains(layoutKeys, key):
-			layout.Content = append(layout.Content, pair...)
-		case slices.Contains(settingKeys, key):
-			s.settings.Content = append(s.settings.Content, pair...)
-		default:
-			misspelt = true
-			d.failf(pair[0], "unknown field %q in a step; %s", key, text.Suggest(key, slices.Concat(kindNames, layoutKeys, settingKeys)))
-		}
-	}
-	if chosen == nil && !misspelt {
-		d.failf(node, "the step does nothing; give it steps, use, or one of %s", strings.Join(kindNames, ", "))
-	}
-	if name, _ := lookup(layout, "name"); name == nil && misspelt {
-		layout.Content = append(layout.Content, nodeOf("name", node), nodeOf("", node))
-	}
-	d.literal(layout, &s.layout, "a step")
-	return s
-}
-
-func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Names) {
-	s, outer := in.split(d, node), d.names
-	s.ID, s.Use = s.layout.ID, s.layout.Use
-	r.size++
-	d.code.reads = nil
-	if when := s.layout.When; when != nil {
-		s.When = when.Value
-		d.bare(when, "when", eval.Bool)
-	}
-	d.decode(s.settings, &stepSettings{}, "a step")
-	d.names = in.loop(d, node, s)
-	if name := s.layout.Name; name != nil {
-		s.Name = name.Value
-		d.decode(name, new(string), "name")
-	}
-	outputs := eval.Type{} // of anything, after a fault
-	switch {
-	case s.kind != nil:
-		if outputs = eval.Record(s.kind.Outputs); d.decode(s.body, s.kind.New(), s.Kind) == absent {
-			d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)
-		}
-	case s.Use != "":
-		if in.used(d, node, s); s.used != nil {
-			outputs, s.Steps, r.size = eval.Record(s.used.outputTypes), s.used.Steps, r.size+s.used.size
-		}
-	}
-	if key, _ := lookup(node, "with"); key != nil && s.Use == "" {
-		d.failf(key, "with gives parameters to use, which this step lacks")
-	}
-	for _, read := range d.code.reads {
-		if s.usesRun = s.usesRun || read.Path[0] == "run"; read.Path[0] == "steps" {
-			s.reads = append(s.reads, append(read.Path[1:len(read.Path):len(read.Path)], eval.Wildcard)[0])
-		}
-	}
-	if s.layout.Steps != nil {
-		var inner eval.Names
-		if s.Steps, inner = in.steps(d, s.layout.Steps, r); s.layout.ForEach == nil {
-			outer = inner
-		}
-	}
-	return s, in.identify(d, node, s, outer, outputs)
-}
-
-// identify puts a step's outputs in sight under its id.
-func (in *loading) identify(d decoder, node *yaml.Node, s *Step, names eval.Names, outputs eval.Type) eval.Names {
-	_, id := lookup(node, "id")
-	if s.ID == "" {
-		return names
-	}
-	d.identifier(id, "the id")
-	if _, taken := names["steps"].Fields[s.ID]; taken {
-		d.failf(id, "an earlier step has the id %q too; choose another", s.ID)
-	}
-	if s.layout.ForEach != nil || s.layout.Steps != nil {
-		outputs = eval.Record(nil)
-	}
-	return names.With("steps", eval.Record(names["steps"].Fields.With(s.ID, outputs)))
-}
-
-// loop checks forEach, and returns what is in sight within a round.
-func (in *loading) loop(d decoder, node *yaml.Node, s *Step) eval.Names {
-	over := s.layout.ForEach
-	if over == nil {
-		for _, name := range []string{"as", "batch"} {
-			if key, _ := lookup(node, name); key != nil {
-				d.failf(key, "%s here belongs to forEach, which this step lacks; add forEach, or move it under the kind", name)
-			}
-		}
-		return d.names
-	}
-	var item eval.Type
-	if s.ForEach = over.Value; over.Kind == yaml.SequenceNode {
-		d.dynamic(over, true)
-		s.ForEach = text.Count(len(over.Content), "element")
-	} else if e := d.bare(over, "forEach", eval.List, eval.Map); e != nil && e.Type.Kind == eval.List {
-		item = e.Type.Element()
-	} else if e != nil && e.Type.Kind == eval.Map {
-		item = eval.Record(eval.Names{"key": {Kind: eval.String}, "value": e.Type.Element()})
-	}
-	if s.layout.Batch != nil {
-		d.decode(s.layout.Batch, &Batch{}, "batch")
-		item = eval.ListOf(item)
-	}
-	if _, as := lookup(node, "as"); as != nil {
-		if d.identifier(as, "the name"); slices.Contains(reserved, as.Value) {
-			d.failf(as, "the name %q is taken by the format; choose another", as.Value)
-		}
-	}
-	return d.names.With(s.itemName(), item)
-}
-
-func (s *Step) itemName() string {
-	if s.layout.As == "" {
-		return "item"
-	}
-	return s.layout.As
-}
-
-func (in *loading) used(d decoder, node *yaml.Node, s *Step) {
-	_, use := lookup(node, "use")
-	var err error
-	if s.used, err = in.use(s.Use); err != nil {
-		d.failf(use, "cannot use %q: %v", s.Use, err)
-	}
-	if s.used == nil {
-		return
-	}
-	given, faults := map[string]any{}, len(in.faults)
-	if with := s.layout.With; with != nil && d.pairs(with, "with") != nil {
-		given, _ = d.values(with, s.used.shape(), "")
-	}
-	for _, p := range s.used.Params {
-		if _, has := given[p.Name]; p.Required && !has && len(in.faults) == faults {
-			d.failf(use, "%s needs the parameter %s; give it under with", s.Use, p.Name)
-		}
-	}
-}
-
-// holdsSecrets reports whether a file seems to have a Secret's data, or a secret
-// parameter's default, written into it.
-func holdsSecrets(root *yaml.Node) bool {
-	var hasData, hasSecret bool
-	var scan func(node *yaml.Node)
-	scan = func(node *yaml.Node) {
-		_, secret := lookup(node, "secret")
-		_, fallback := lookup(node, "default")
-		switch word := strings.ToLower(node.Value); {
-		case secret != nil && fallback != nil, word == "stringdata":
-			hasData, hasSecret = true, true
-		case word == "data", strings.HasPrefix(word, "/data"), strings.HasPrefix(word, "/stringdata"):
-			hasData = true
-		case word == "secret", word == "secrets":
-			hasSecret = true
-		}
-		for _, child := range node.Content {
-			scan(child)
-		}
-	}
-	scan(root)
-	return hasData && hasSecret
 }

@@ -10,7 +10,6 @@ import (
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/text"
@@ -20,10 +19,10 @@ import (
 func (d decoder) value(node *yaml.Node, p *Param, what string) (any, outcome) {
 	if d.isTemplate(node) {
 		value, result := d.evaluate(node, what, p.kinds()...)
-		if result != known {
-			return nil, result
+		if result != known || p.takesAsIs(value) {
+			return value, result
 		}
-		node, d.data = nodeOf(value, node), true
+		node, d.data = d.nodeFor(value, node, what), true
 	}
 	if isNull(node) {
 		return nil, absent
@@ -35,7 +34,7 @@ func (d decoder) value(node *yaml.Node, p *Param, what string) (any, outcome) {
 		chosen = []any{value}
 	}
 	for _, choice := range chosen {
-		if result == known && p.Enum != nil && !slices.ContainsFunc(p.Enum, func(e any) bool { return change.Equal(e, choice) }) {
+		if result == known && p.Enum != nil && !slices.ContainsFunc(p.Enum, func(e any) bool { return eval.Text(e) == eval.Text(choice) }) {
 			options := make([]string, len(p.Enum))
 			for i, option := range p.Enum {
 				options[i] = eval.Text(option)
@@ -49,6 +48,21 @@ func (d decoder) value(node *yaml.Node, p *Param, what string) (any, outcome) {
 		(*d.faults)[before].Source = ""
 	}
 	return value, result
+}
+
+// takesAsIs reports whether a value needs neither checking nor converting, which
+// spares a long list of objects the way through YAML.
+func (p *Param) takesAsIs(value any) bool {
+	if p.Enum != nil || p.Fields != nil || value == nil {
+		return false
+	}
+	switch value := value.(type) {
+	case []any:
+		return p.Type == "" || p.Type == "list" && !slices.ContainsFunc(value, func(entry any) bool { return !p.part("").takesAsIs(entry) })
+	case map[string]any:
+		return p.Type == "" || p.Type == "map" && p.Items == nil
+	}
+	return p.Type == ""
 }
 
 func (p *Param) kinds() []eval.Kind {

@@ -1,0 +1,21 @@
+package spec
+
+// The limits on what is read. Each is far above what people write.
+const (
+	MaxFileSize = 1 << 20
+	MaxNesting  = 100
+	// MaxValues is how many values a file may hold once its aliases are expanded,
+	// and a template may give to a typed field. Text counts by bytesPerValue.
+	MaxValues     = 500_000
+	bytesPerValue = 16
+	// MaxNames is how many parameters, vars or step ids one file may declare.
+	MaxNames    = 1000
+	MaxUseDepth = 16
+	// MaxSteps is how many steps a runbook may have, counting those that it uses.
+	MaxSteps = 10_000
+	// MaxRounds is how many elements a forEach may have, and how many steps a run
+	// may come to.
+	MaxRounds = 100_000
+	// MaxFaults is how many faults are reported at once.
+	MaxFaults = 100
+)

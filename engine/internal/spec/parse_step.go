@@ -1,0 +1,195 @@
+package spec
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// steps reads a list of steps, and returns what is in sight after the last.
+func (in *loading) steps(d decoder, list *yaml.Node, r *Runbook) ([]*Step, eval.Names) {
+	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
+		d.failf(list, `steps must be a list of one or more steps, each starting with "- name:"`)
+		return nil, d.names
+	}
+	var steps []*Step
+	for _, node := range list.Content {
+		if r.size > MaxSteps {
+			break // reported for the whole file
+		}
+		if node.Kind != yaml.MappingNode {
+			d.failf(node, "a step must be a map with a name and a kind, not %s", describe(node))
+			continue
+		}
+		var s *Step
+		s, d.names = in.step(d, node, r)
+		steps = append(steps, s)
+	}
+	return steps, d.names
+}
+
+// split sorts a step's keys into its layout, its settings and its kind. What an
+// unsound step lacks has been reported under another name.
+func (in *loading) split(d decoder, node *yaml.Node, sound bool) *Step {
+	layout := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Column: node.Column}
+	s := &Step{settings: new(*layout)}
+	var chosen *yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0].Value
+		kind := in.kind(key)
+		if kind != nil || key == "steps" || key == "use" {
+			if chosen != nil {
+				d.failf(pair[0], "the step has both %s and %s; a step does one thing, so make it two", chosen.Value, key)
+				continue
+			}
+			chosen = pair[0]
+		}
+		switch {
+		case kind != nil:
+			s.Kind, s.kind, s.body = key, kind, pair[1]
+		case key != "with" && (isNull(pair[1]) || key == "use" && pair[1].Kind == yaml.ScalarNode && pair[1].Value == ""):
+			sound = false
+			d.failf(pair[0], "%s has no value; fill it in or remove it", key)
+		case slices.Contains(keysOf(fieldsOf(reflect.TypeFor[stepLayout]())), key):
+			layout.Content = append(layout.Content, pair...)
+		default:
+			s.settings.Content = append(s.settings.Content, pair...)
+		}
+	}
+	if chosen == nil && sound {
+		d.failf(node, "the step does nothing; give it steps, use, or one of %s", strings.Join(in.kindNames(), ", "))
+	}
+	if name, _ := lookup(layout, "name"); name == nil && !sound {
+		layout.Content = append(layout.Content, nodeOf("name", node), nodeOf("", node))
+	}
+	d.literal(layout, &s.layout, "a step")
+	return s
+}
+
+func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Names) {
+	node, sound := in.mend(d, node)
+	s, outer := in.split(d, node, sound), d.names
+	s.ID, s.Use = s.layout.ID, s.layout.Use
+	r.size++
+	d.code.reads = nil
+	if when := s.layout.When; when != nil {
+		s.When = when.Value
+		d.bare(when, "when", eval.Bool)
+	}
+	d.decode(s.settings, &stepSettings{}, "a step")
+	d.names = in.loop(d, node, s)
+	if name := s.layout.Name; name != nil {
+		s.Name = name.Value
+		d.prose(name, new(string), "name")
+	}
+	outputs := eval.Type{} // of anything, after a fault
+	switch {
+	case s.kind != nil:
+		if outputs = eval.Record(s.kind.Outputs); d.decode(s.body, s.kind.New(), s.Kind) == absent {
+			d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)
+		}
+	case s.Use != "":
+		if in.used(d, node, s); s.used != nil {
+			outputs, s.Steps, r.size = eval.Record(s.used.outputTypes), s.used.Steps, r.size+s.used.size
+		}
+	}
+	if key, _ := lookup(node, "with"); key != nil && s.Use == "" && (sound || s.kind != nil) {
+		d.failf(key, "with gives parameters to use, which this step lacks")
+	}
+	for _, read := range d.code.reads {
+		if s.usesRun = s.usesRun || read.Path[0] == "run"; read.Path[0] == "steps" {
+			s.reads = append(s.reads, append(read.Path[1:len(read.Path):len(read.Path)], eval.Wildcard)[0])
+		}
+	}
+	if s.layout.Steps != nil {
+		var inner eval.Names
+		if s.Steps, inner = in.steps(d, s.layout.Steps, r); s.layout.ForEach == nil {
+			outer = inner
+		}
+	}
+	return s, in.identify(d, node, s, outer, outputs)
+}
+
+// identify puts a step's outputs in sight under its id.
+func (in *loading) identify(d decoder, node *yaml.Node, s *Step, names eval.Names, outputs eval.Type) eval.Names {
+	_, id := lookup(node, "id")
+	if s.ID == "" {
+		return names
+	}
+	d.identifier(id, "the id")
+	if _, taken := names["steps"].Fields[s.ID]; taken {
+		d.failf(id, "an earlier step has the id %q too; choose another", s.ID)
+	}
+	if len(names["steps"].Fields) == MaxNames {
+		d.failf(id, "there are more ids than the limit of %d; keep those that later steps read", MaxNames)
+		return names
+	}
+	if s.layout.ForEach != nil || s.layout.Steps != nil {
+		outputs = eval.Record(nil)
+	}
+	return names.With("steps", eval.Record(names["steps"].Fields.With(s.ID, outputs)))
+}
+
+// loop checks forEach, and returns what is in sight within a round.
+func (in *loading) loop(d decoder, node *yaml.Node, s *Step) eval.Names {
+	over := s.layout.ForEach
+	if over == nil {
+		for _, name := range []string{"as", "batch"} {
+			if key, _ := lookup(node, name); key != nil {
+				d.failf(key, "%s here belongs to forEach, which this step lacks; add forEach, or move it under the kind", name)
+			}
+		}
+		return d.names
+	}
+	var item eval.Type
+	if s.ForEach = over.Value; over.Kind == yaml.SequenceNode {
+		d.dynamic(over, true)
+		s.ForEach = text.Count(len(over.Content), "element")
+	} else if e := d.bare(over, "forEach", eval.List, eval.Map); e != nil && e.Type.Kind == eval.List {
+		item = e.Type.Element()
+	} else if e != nil && e.Type.Kind == eval.Map {
+		item = eval.Record(eval.Names{"key": {Kind: eval.String}, "value": e.Type.Element()})
+	}
+	if s.layout.Batch != nil {
+		d.decode(s.layout.Batch, &Batch{}, "batch")
+		item = eval.ListOf(item)
+	}
+	if _, as := lookup(node, "as"); as != nil {
+		if d.identifier(as, "the name"); slices.Contains(reserved, as.Value) {
+			d.failf(as, "the name %q is taken by the format; choose another", as.Value)
+		}
+	}
+	return d.names.With(s.itemName(), item)
+}
+
+func (s *Step) itemName() string {
+	if s.layout.As == "" {
+		return "item"
+	}
+	return s.layout.As
+}
+
+func (in *loading) used(d decoder, node *yaml.Node, s *Step) {
+	_, use := lookup(node, "use")
+	var err error
+	if s.used, err = in.use(s.Use); err != nil {
+		d.failf(use, "cannot use %q: %v", s.Use, err)
+	}
+	if s.used == nil {
+		return
+	}
+	given, faults := map[string]any{}, len(in.faults)
+	if with := s.layout.With; with != nil && d.pairs(with, "with") != nil {
+		given, _ = d.values(with, s.used.shape(), "")
+	}
+	for _, p := range s.used.Params {
+		if _, has := given[p.Name]; p.Required && !has && len(in.faults) == faults {
+			d.failf(use, "%s needs the parameter %s; give it under with", s.Use, p.Name)
+		}
+	}
+}

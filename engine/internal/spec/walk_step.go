@@ -1,0 +1,167 @@
+package spec
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/eval"
+)
+
+// prepare evaluates all of a step that comes before its loop.
+func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, rounds []any) {
+	task = f.inherited
+	task.Key, task.Kind, task.Gives = key, s.Kind, s.ID != ""
+	for _, id := range s.reads {
+		if task.Needs = union(task.Needs, f.sources[id]); id == eval.Wildcard {
+			task.Needs = union(append(slices.Collect(maps.Values(f.sources)), task.Needs)...)
+		}
+	}
+	task.Err = f.with(func(d decoder) {
+		if when := s.layout.When; when != nil {
+			holds, _ := d.result(when)(d.bare(when, "when").Holds(f.scope))
+			if task.Skipped = holds == false; holds != true {
+				return
+			}
+		}
+		if d.decode(s.settings, &settings, "a step"); s.layout.ForEach != nil {
+			rounds = d.rounds(s)
+			task.Skipped = len(rounds) == 0 && len(*d.faults) == 0
+		}
+	})
+	if settings.Timeout != nil {
+		task.Timeout = *settings.Timeout
+	}
+	task.Warn = settings.OnFailure == "warn" || task.Warn && settings.OnFailure == ""
+	task.Allow = append(except(task.Allow, settings.Deny), settings.Allow...)
+	task.Deny = append(except(task.Deny, settings.Allow), settings.Deny...)
+	return task, settings, rounds
+}
+
+func union(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func except(list, dropped []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(dropped, s) })
+}
+
+func (f *frame) step(s *Step, key string) error {
+	task, settings, rounds := f.prepare(s, key)
+	// A warning is absorbed by the step that asked for it.
+	absorb := func(err error) error {
+		if errors.Is(err, ErrWarned) && settings.OnFailure == "warn" {
+			return nil
+		}
+		return err
+	}
+	if s.layout.ForEach == nil || task.Skipped || task.Err != nil {
+		return absorb(f.body(s, task))
+	}
+	for i, item := range rounds {
+		round := *f
+		round.scope, round.sources, task.Key = f.scope.With(s.itemName(), item), maps.Clone(f.sources), join(key, i+1)
+		if err := absorb(round.body(s, task)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d decoder) rounds(s *Step) []any {
+	over := s.layout.ForEach
+	var value any
+	if over.Kind == yaml.SequenceNode {
+		value, _ = d.dynamic(over, true)
+	} else {
+		value, _ = d.result(over)(d.bare(over, "forEach").Eval(*d.scope))
+	}
+	items, isList := value.([]any)
+	if fields, isMap := value.(map[string]any); isMap {
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			items = append(items, map[string]any{"key": key, "value": fields[key]})
+		}
+	} else if !isList && value != nil {
+		d.failf(over, "forEach must be a list or a map, but this is %s", eval.Describe(value))
+	}
+	if len(items) > MaxRounds {
+		d.failf(over, "forEach has %d elements, more than the limit of %d; give one step many targets instead", len(items), MaxRounds)
+		return nil
+	}
+	if s.layout.Batch == nil {
+		return items
+	}
+	var size Batch
+	d.decode(s.layout.Batch, &size, "batch")
+	var batches []any
+	for batch := range slices.Chunk(items, size.Of(len(items))) {
+		batches = append(batches, batch)
+	}
+	return batches
+}
+
+// body carries a step out once.
+func (f *frame) body(s *Step, task Task) error {
+	if f.scope.Budget.IsSpent() && task.Err != nil {
+		return task.Err // no later step could be made ready either
+	}
+	if f.visited++; f.visited > MaxRounds {
+		return Errors{f.runbook.source.errorAt(s.layout.Name, "the run comes to more than the limit of %d steps; give one step many targets instead", MaxRounds)}
+	}
+	if task.Name = s.Name; s.layout.ForEach == nil || !task.Skipped && task.Err == nil {
+		err := f.with(func(d decoder) { d.prose(s.layout.Name, &task.Name, "name") })
+		if task.Err == nil && !task.Skipped {
+			task.Err = err
+		}
+	}
+	var params map[string]any
+	if !task.Skipped && task.Err == nil {
+		task.Err = f.with(func(d decoder) { params = d.fill(s, &task) })
+	}
+	var outputs map[string]any
+	var err error
+	needs := []string{task.Key}
+	switch {
+	case task.Skipped || task.Err != nil || s.kind != nil:
+		outputs, err = f.Visit(&task)
+	case s.used != nil:
+		outputs, needs, err = f.Walker.runbook(s.used, params, task)
+	default:
+		around := f.inherited
+		f.inherited = task
+		err = f.steps(s.Steps, task.Key)
+		f.inherited = around
+	}
+	if s.ID != "" {
+		steps := maps.Clone(f.scope.Values["steps"].(map[string]any))
+		if f.sources[s.ID] = needs; outputs != nil {
+			steps[s.ID] = outputs
+		}
+		f.scope = f.scope.With("steps", steps)
+	}
+	return err
+}
+
+// fill decodes a step's kind into the task, or returns what it passes to `use`.
+func (d decoder) fill(s *Step, task *Task) map[string]any {
+	if s.kind != nil {
+		task.Action, task.guards = s.kind.New(), s.kind.Guards
+		if d.decode(s.body, task.Action, s.Kind) == absent {
+			d.failf(s.body, "%s came out nil; give it its fields", s.Kind)
+		}
+	}
+	if s.used == nil {
+		return nil
+	}
+	given := map[string]any{}
+	if with := s.layout.With; with != nil {
+		given, _ = d.values(with, s.used.shape(), "")
+	}
+	return s.used.shape().complete(given, func(p *Param) {
+		d.failf(s.layout.Name, "%s needs the parameter %s, which came out nil", s.Use, p.Name)
+	}).(map[string]any)
+}
