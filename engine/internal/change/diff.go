@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/resource"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // A Field is one value that changed. Nil stands for absent.
@@ -110,63 +110,8 @@ func within(ids, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(others, id) })
 }
 
-// Equal compares two JSON values. Numbers are equal whatever their Go type.
-func Equal(a, b any) bool {
-	switch a := a.(type) {
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		if !ok {
-			return false
-		}
-		for key, value := range a {
-			if !Equal(value, b[key]) {
-				return false
-			}
-		}
-		for key, value := range b {
-			if value != nil && a[key] == nil {
-				return false
-			}
-		}
-		return true
-	case []any:
-		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, Equal)
-	case int64:
-		return b == a || b == float64(a)
-	case float64:
-		whole, ok := b.(int64)
-		return b == a || ok && float64(whole) == a
-	}
-	return a == b
-}
-
-// Covers reports whether a server that was sent the value sent may store it as
-// stored: with defaults added, empty values dropped and quantities respelt.
-func Covers(stored, sent any) bool {
-	switch sent := sent.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		fields, _ := stored.(map[string]any)
-		for key, value := range sent {
-			if !Covers(fields[key], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		list, _ := stored.([]any)
-		return slices.EqualFunc(list, sent, Covers)
-	}
-	if stored == nil {
-		return sent == "" || sent == false || sent == int64(0)
-	}
-	return Equal(stored, sent) || sameQuantity(stored, sent)
-}
-
-func sameQuantity(stored, sent any) bool {
-	text, _ := stored.(string)
-	var parsed resource.Quantity
-	return parsed.UnmarshalJSON([]byte(Show(sent))) == nil && parsed.String() == text
+// UnmarshalJSON keeps whole numbers exact.
+func (f *Field) UnmarshalJSON(data []byte) error {
+	type plain Field
+	return kjson.Unmarshal(data, (*plain)(f))
 }

@@ -1,12 +1,9 @@
 package change
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Undo gives each field of object that still holds its After its Before back,
@@ -15,8 +12,8 @@ func Undo(object map[string]any, fields []Field) (conflicts []Field) {
 	var added, others []Field
 	for _, f := range fields {
 		switch live := f.Path.Get(object); {
-		case Equal(live, f.Before), filledSince(f, live):
-		case !Equal(live, f.After):
+		case f.IsUndone(live):
+		case !f.same(live, f.After):
 			conflicts = append(conflicts, f)
 		case f.Before == nil:
 			added = append(added, f)
@@ -39,10 +36,20 @@ func Undo(object map[string]any, fields []Field) (conflicts []Field) {
 	return conflicts
 }
 
-// filledSince reports whether f only made or removed an empty container, in
-// which somebody has put something since.
-func filledSince(f Field, live any) bool {
-	return isEmpty(f.Before) && isEmpty(f.After) && !isEmpty(live)
+// IsUndone reports whether nothing of f is left in the live value: it is the old
+// one, or f only made or removed an empty container that has been filled since.
+func (f Field) IsUndone(live any) bool {
+	return f.same(live, f.Before) || isEmpty(f.Before) && isEmpty(f.After) && !isEmpty(live)
+}
+
+// same compares two of the field's values. A toleration that is added or removed
+// is all identity, so it is the same however it is spelt.
+func (f Field) same(a, b any) bool {
+	n := len(f.Path)
+	if n > 1 && f.Path[n-1].Entry && f.Path[n-2].Name == "tolerations" && (f.Before == nil || f.After == nil) {
+		return (a == nil) == (b == nil)
+	}
+	return Equal(a, b)
 }
 
 // Prune removes up to levels of the containers around path, while they are empty.
@@ -63,43 +70,4 @@ func isEmpty(value any) bool {
 		return len(value) == 0
 	}
 	return value == nil
-}
-
-// Compose returns the net effect of first and then second on one object.
-func Compose(first, second []Field) []Field {
-	net := slices.Clone(first)
-	for _, f := range second {
-		if i := slices.IndexFunc(net, func(g Field) bool { return slices.Equal(f.Path, g.Path) }); i >= 0 {
-			net[i].After = f.After
-			continue
-		}
-		// A container that first made is still ours when second adds to it.
-		for _, g := range first {
-			if made := g.Path[:max(0, len(g.Path)-g.Created)]; g.Created > 0 && f.Before == nil && f.Path.Under(made) {
-				f.Created = max(f.Created, len(f.Path)-len(made))
-			}
-		}
-		net = append(net, f)
-	}
-	return slices.DeleteFunc(net, func(f Field) bool { return Equal(f.Before, f.After) })
-}
-
-// Show writes a value for a message: as JSON, or "absent".
-func Show(value any) string {
-	if value == nil {
-		return "absent"
-	}
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err.Error()
-	}
-	return string(bytes.TrimSpace(b.Bytes()))
-}
-
-// UnmarshalJSON keeps whole numbers exact.
-func (f *Field) UnmarshalJSON(data []byte) error {
-	type plain Field
-	return kjson.Unmarshal(data, (*plain)(f))
 }

@@ -69,8 +69,9 @@ func conjoin(existing, added []any) []any {
 func withoutRules(existing, removed []any) []any {
 	var terms []any
 	for _, term := range existing {
+		whole := term
 		for _, other := range removed {
-			if change.Equal(editRules(term, other, addEntries), term) {
+			if change.Equal(editRules(whole, other, addEntries), whole) {
 				term = editRules(term, other, without)
 			}
 		}

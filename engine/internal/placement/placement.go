@@ -37,7 +37,8 @@ func Of(spec *corev1.PodSpec) Placement {
 
 // From reads the placement among fields.
 func From(fields map[string]any) (p Placement, err error) {
-	return p, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &p)
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &p)
+	return p, err
 }
 
 // Fields returns the placement as JSON has it.

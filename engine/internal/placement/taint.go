@@ -29,7 +29,7 @@ type Taint struct {
 
 // Parse reads kubectl's spelling.
 func (t *Taint) Parse(s string) error {
-	if strings.HasSuffix(s, "-") {
+	if strings.HasSuffix(strings.TrimSpace(s), "-") {
 		return fmt.Errorf("taint %q ends in \"-\", which removes a taint; put it under remove, or drop the \"-\"", s)
 	}
 	t.Key, t.Value, _, t.Effect = split(s)
@@ -70,7 +70,7 @@ type TaintPattern struct {
 
 // Parse reads kubectl's spelling.
 func (p *TaintPattern) Parse(s string) error {
-	key, value, hasValue, effect := split(strings.TrimSuffix(s, "-"))
+	key, value, hasValue, effect := split(strings.TrimSuffix(strings.TrimSpace(s), "-"))
 	*p = TaintPattern{Key: key, Effect: effect}
 	if hasValue {
 		p.Value = &value
