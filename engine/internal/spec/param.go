@@ -27,7 +27,7 @@ type Param struct {
 
 // A Shape is what values a parameter can have.
 type Shape struct {
-	Type     string            `json:"type" enum:"string,int,bool,duration,list,map,labels,taint,toleration" required:"true" doc:"One of string, int, bool, duration, list, map, labels, taint and toleration."`
+	Type     string            `json:"type" enum:"string,int,bool,duration,list,map,labels,taint,toleration" required:"true" doc:"What sort of value it is."`
 	EnumNode *yaml.Node        `json:"enum" doc:"The only values that it may have."`
 	Items    *Param            `json:"items" doc:"The shape of a list's elements or a map's values."`
 	Fields   map[string]*Param `json:"fields" doc:"The only keys that a map may have, each with its shape."`

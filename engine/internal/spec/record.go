@@ -3,6 +3,7 @@ package spec
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -31,7 +32,11 @@ func (d decoder) record(node *yaml.Node, dst reflect.Value, what string) outcome
 	}
 	for _, f := range fields {
 		if f.required() && !given[f.key] {
-			result = d.failf(node, "%s needs %s: %s", what, f.key, lowerFirst(f.Tag.Get("doc")))
+			hint := lowerFirst(f.Tag.Get("doc"))
+			if options := f.enum(); len(options) > 1 {
+				hint = "one of " + strings.Join(options, ", ")
+			}
+			result = d.failf(node, "%s needs %s: %s", what, f.key, hint)
 		}
 	}
 	if c, checks := dst.Addr().Interface().(checker); checks {

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -15,16 +16,38 @@ import (
 type FieldDoc struct {
 	Name, Doc string
 	Required  bool
+	// Options are its only values, if it has such.
+	Options []string
+	// Sees names what the step adds to the scope of its expressions.
+	Sees []string
+	// Fields are those inside it, or inside each of its entries.
+	Fields func() []FieldDoc
 }
 
 // Fields describes the fields of a struct that a kind's New returns.
 func Fields(of any) []FieldDoc {
+	return fieldDocs(reflect.TypeOf(of))
+}
+
+func fieldDocs(t reflect.Type) []FieldDoc {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
 	var docs []FieldDoc
-	for _, f := range fieldsOf(reflect.TypeOf(of).Elem()) {
-		docs = append(docs, FieldDoc{Name: f.key, Doc: f.Tag.Get("doc"), Required: f.required()})
+	for _, f := range fieldsOf(t) {
+		docs = append(docs, FieldDoc{
+			Name: f.key, Doc: f.Tag.Get("doc"), Required: f.required(), Options: f.enum(), Sees: strings.Fields(f.Tag.Get("sees")),
+			Fields: func() []FieldDoc { return fieldDocs(f.Type) },
+		})
 	}
 	return docs
 }
+
+// FileFields describes the fields at the top of a runbook.
+func FileFields() []FieldDoc { return Fields(&fileLayout{}) }
 
 // StepFields describes the fields that every step may have.
 func StepFields() []FieldDoc { return append(Fields(&stepLayout{}), Fields(&stepSettings{})...) }
