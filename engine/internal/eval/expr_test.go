@@ -20,13 +20,13 @@ type (
 var (
 	word   = eval.Type{Kind: eval.String}
 	number = eval.Type{Kind: eval.Int}
-	flag   = eval.Type{Kind: eval.Bool}
+	toggle = eval.Type{Kind: eval.Bool}
 )
 
 // Every parameter whose name starts with "no" is unset.
 var names = eval.Names{
 	"params": eval.Record(eval.Names{
-		"name": word, "noName": word, "count": number, "noCount": number, "on": flag, "noFlag": flag,
+		"name": word, "noName": word, "count": number, "noCount": number, "on": toggle, "noFlag": toggle,
 		"nodes": eval.ListOf(word), "noNodes": eval.ListOf(word), "sizes": eval.ListOf(number),
 		"labels": {Kind: eval.Map}, "noLabels": {Kind: eval.Map}, "ports": {Kind: eval.Map, Elem: &number},
 		"wait": {Kind: eval.Duration}, "noWait": {Kind: eval.Duration}, "hostile": word,
