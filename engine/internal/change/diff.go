@@ -28,17 +28,18 @@ func Diff(before, after map[string]any) []Field {
 
 type differ struct{ fields []Field }
 
+var metadata, annotations = Keys("metadata"), Keys("metadata", "annotations")
+
 func serverOwned(parent Path, key string) bool {
-	if len(parent) == 0 {
-		return key == "status"
-	}
-	if len(parent) > 1 || parent[0].Name != "metadata" {
-		return false
-	}
 	switch key {
+	case "status":
+		return len(parent) == 0
 	case "resourceVersion", "generation", "managedFields", "uid", "creationTimestamp",
 		"deletionTimestamp", "deletionGracePeriodSeconds", "selfLink":
-		return true
+		return slices.Equal(parent, metadata)
+	case "deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision":
+		// These count a workload's templates, and an undo is one more.
+		return slices.Equal(parent, annotations)
 	}
 	return false
 }

@@ -69,7 +69,8 @@ func TestDiffAndItsUndo(t *testing.T) {
 
 func TestDiffLeavesOutWhatIsNoChange(t *testing.T) {
 	before := read(`status: {a: 1}, metadata: {resourceVersion: "1"}, spec: {status: 1, none: null, count: 1}`)
-	after := read(`status: {a: 2}, metadata: {resourceVersion: "2", generation: 2}, spec: {status: 2}`)
+	after := read(`status: {a: 2}, metadata: {resourceVersion: "2", generation: 2,
+  annotations: {deprecated.daemonset.template.generation: "2", deployment.kubernetes.io/revision: "2"}}, spec: {status: 2}`)
 	change.Keys("spec", "count").Set(after, 1.0)
 	if got := show(change.Diff(before, after)); got != "spec.status 1>2" {
 		t.Errorf("got %s", got)

@@ -113,7 +113,7 @@ func row(parent string, f spec.FieldDoc) string {
 	if len(f.Options) > 1 {
 		meaning += " Values: " + codes(f.Options) + "."
 	}
-	if len(f.Sees) > 0 {
+	if len(f.Sees) > 0 && !strings.Contains(f.Doc, " sees ") {
 		meaning += " Sees " + codes(f.Sees) + "."
 	}
 	if f.Required {
