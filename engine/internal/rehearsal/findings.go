@@ -113,11 +113,22 @@ func (c *Cluster) reviewPending(ctx context.Context, stirred []*group) {
 		case g.refusal != "":
 			c.reported[key] = max(c.reported[key], 1)
 			c.find(journal.Pending, g.ref, "its new pods would be refused at admission: "+g.refusal, "make its placement agree with its namespace's")
-		case fresh >= 0 && len(pods) > max(g.wasPending, c.reported[key]):
+		case fresh >= 0 && len(pods) > c.reported[key] && c.worseOff(ctx, g, len(pods)):
 			c.reportPending(ctx, g, pods[fresh], len(pods)-g.wasPending)
 			c.reported[key] = len(pods)
 		}
 	}
+}
+
+// worseOff reports whether so many pods without a node are more than a group had
+// before. A surge pod beside one that was already waiting costs nothing more.
+func (c *Cluster) worseOff(ctx context.Context, g *group, waiting int) bool {
+	if g.wasPending > 0 && g.ref.Resource == cluster.Deployments {
+		if found, err := workload.Survey(ctx, raw{c}, []cluster.Ref{g.ref}); err == nil {
+			waiting = min(waiting, found[0].Desired-(len(found[0].Pods)-waiting))
+		}
+	}
+	return waiting > g.wasPending
 }
 
 // hopeless reports whether a wait for a pod or a workload is sure to fail.
@@ -125,7 +136,7 @@ func (c *Cluster) hopeless(ctx context.Context, uid types.UID) bool {
 	if pod := c.onNode[""][uid]; pod != nil && Imagined(uid) {
 		g := c.groupOf(ctx, pod)
 		siblings := slices.DeleteFunc(c.podsOn(""), func(other *corev1.Pod) bool { return c.groupOf(ctx, other) != g })
-		return c.doubtful[g.ref.UID] == "" && len(siblings) > g.wasPending
+		return c.doubtful[g.ref.UID] == "" && c.worseOff(ctx, g, len(siblings))
 	}
 	for _, g := range c.groups {
 		if g.ref.UID == uid && g.refusal != "" {

@@ -97,7 +97,7 @@ func (n *needs) edit(e step.Edit) {
 		n.recovery([]cluster.Ref{ref})
 	} else if e.Effects != nil && e.Read != nil {
 		n.recovery(refsOf(e.Effects(e.Read.Object, e.Read.Object), func(e cluster.Effect) cluster.Ref { return e.Workload }))
-	} else if ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods {
+	} else if ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods || ref.Resource == cluster.Namespaces {
 		n.rehearsal()
 	}
 }
@@ -191,6 +191,7 @@ func (n *needs) state(namespace string) {
 	)
 	n.want(cluster.Events, namespace, "create")
 	n.offer(cluster.Namespaces.Access("get", "", "kube-system"))
+	n.offer(cluster.Namespaces.Access("get", "", namespace))
 }
 
 // list returns the permissions, sorted, less those that a wider one covers.

@@ -15,6 +15,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
 	"github.com/runbook/runbook/engine/internal/workload"
@@ -77,11 +78,18 @@ type reader struct {
 	watching bool
 }
 
+// updaters are the kinds that update their targets.
+var updaters = []string{"annotate", "cordon", "label", "patch", "place", "taint", "uncordon"}
+
 func (s *session) reader(from cluster.Reader, watching bool) reader { return reader{from, s, watching} }
 
 func (r reader) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
 	r.s.needs().read(q, r.watching)
 	objects, err := r.Reader.Objects(ctx, q)
+	if w := r.s.watcher; w != nil && rehearsal.LacksPermission(err) && slices.Contains(updaters, w.kind) {
+		// The step gets no further, but what it was reading is what it would edit.
+		w.needs.require(q.Resource.Access("patch", q.Namespace, q.Name))
+	}
 	for _, object := range objects {
 		r.s.conceal(object.Object)
 	}
