@@ -145,13 +145,16 @@ func (l *Lab) purge(ctx context.Context, leftovers []leftover) error {
 		if object.resource != namespaceResource {
 			continue
 		}
-		if err := l.finalizeNamespace(ctx, object.name); ignoreNotFound(err) != nil {
+		// The first deletion only marked it.
+		if err := l.own.typed.CoreV1().Namespaces().Delete(ctx, object.name, metav1.DeleteOptions{}); ignoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// finalizeNamespace keeps the namespace controller off a namespace. It deletes by
+// name, and would go on in the next test's namespace of the same name.
 func (l *Lab) finalizeNamespace(ctx context.Context, name string) error {
 	namespaces := l.own.typed.CoreV1().Namespaces()
 	namespace, err := namespaces.Get(ctx, name, metav1.GetOptions{})
@@ -164,6 +167,11 @@ func (l *Lab) finalizeNamespace(ctx context.Context, name string) error {
 }
 
 func (l *Lab) remove(ctx context.Context, object leftover) error {
+	if object.resource == namespaceResource {
+		if err := l.finalizeNamespace(ctx, object.name); err != nil {
+			return err
+		}
+	}
 	client := l.own.metadata.Resource(object.resource).Namespace(object.namespace)
 	err := client.Delete(ctx, object.name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)),
