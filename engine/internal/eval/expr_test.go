@@ -200,6 +200,7 @@ func TestCorrectExpressionsPassTheTypeCheck(t *testing.T) {
 		{`type(params.nodes) + type(params.count) + type(params.noName)`, `"arrayintnil"`},
 		{`params.wait`, `"1m30s"`},
 		{`params.wait > duration("1m")`, `true`},
+		{`fromJSON(toJSON(params)).wait`, `"1m30s"`},
 		{`params.wait * 2`, `"3m0s"`},
 		{`params.wait.Seconds()`, `90`},
 		{`params.noWait?.Seconds()`, `null`},
@@ -254,7 +255,7 @@ func TestHelpers(t *testing.T) {
 
 func TestFaultsFoundAtLoad(t *testing.T) {
 	for _, c := range []struct{ source, at, want string }{
-		{`params.nmae`, "nmae", `unknown parameter "nmae"; did you mean "name"?`},
+		{`params.naem`, "naem", `unknown parameter "naem"; did you mean "name"?`},
 		{`"é" + parms.name`, "name", `unknown name "parms"; did you mean "params"?`},
 		{`steps.later.objects`, "objects", `no earlier step has the id "later"`},
 		{`steps.found.object`, "object", `did you mean "objects"?`},

@@ -17,7 +17,7 @@ import (
 // These are the operations that the rewriter puts in place of expr's own. They
 // panic with an error, which expr reports with its place.
 
-// result is the last operation of every expression.
+// result gives a value as plain data. It is the last operation of every expression.
 func (m *meter) result(a ...any) any {
 	m.weigh(a[0])
 	if number, is := a[0].(float64); is && (math.IsInf(number, 0) || math.IsNaN(number)) {

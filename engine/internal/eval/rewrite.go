@@ -21,7 +21,7 @@ var (
 	// mappers are the built-ins whose predicate gives a value, not a verdict.
 	mappers = []string{"groupBy", "map", "reduce", "sortBy", "sum"}
 	// thorough are the built-ins that go over all that their arguments hold.
-	thorough = []string{"flatten", "join", "max", "mean", "median", "min", "replace", "sort", "string", "toJSON"}
+	thorough = []string{"flatten", "join", "max", "mean", "median", "min", "replace", "sort", "string"}
 )
 
 var orderings = map[string]func(a, b any) bool{
@@ -135,6 +135,8 @@ func rewriteArgument(of *ast.BuiltinNode, i int) ast.Node {
 		return metered((*meter).read, argument)
 	case of.Name == "uniq":
 		return metered((*meter).square, argument)
+	case of.Name == "toJSON":
+		return meteredCall((*meter).result, argument)
 	case slices.Contains(thorough, of.Name):
 		return metered((*meter).weigh, argument)
 	}

@@ -79,6 +79,12 @@ func suspect(line string, inFlow bool) (column int, cause string) {
 	if tab := strings.IndexByte(indent, '\t'); tab >= 0 {
 		return tab + 1, "the line is indented with a tab, which YAML forbids; use spaces"
 	}
+	if strings.HasPrefix(line, "```") {
+		return 1, "this line is a Markdown code fence, not YAML; remove it, and the other one"
+	}
+	if colon := strings.Index(line, ":\u00a0"); colon >= 0 {
+		return at(colon + 1), "the colon is followed by a no-break space, as in text copied from a web page; use a plain space"
+	}
 	before, _, hasTemplate := strings.Cut(line, "${{")
 	if quoted := strings.Count(before, `"`)%2 == 1 || strings.Count(before, "'")%2 == 1; inFlow && hasTemplate && !quoted {
 		return at(len(before)), templateInFlow
