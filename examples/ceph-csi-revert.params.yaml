@@ -1,0 +1,3 @@
+# runbook plan ceph-csi-revert -f examples/ceph-csi-revert.params.yaml
+namespace: openshift-storage
+drivers: [rbd, cephfs]
