@@ -1,7 +1,6 @@
 package change
 
 import (
-	"maps"
 	"slices"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -71,12 +70,20 @@ func descend[T map[string]any | []any](before, after any) (b, a T, ok bool) {
 }
 
 func (d *differ) maps(path Path, before, after map[string]any, created int) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if !serverOwned(path, key) {
-			d.values(append(path, Segment{Name: key}), before[key], after[key], created)
+	var changed []string
+	for key, value := range before {
+		if !serverOwned(path, key) && !Equal(value, after[key]) {
+			changed = append(changed, key)
 		}
+	}
+	for key := range after {
+		if _, was := before[key]; !was && !serverOwned(path, key) {
+			changed = append(changed, key)
+		}
+	}
+	slices.Sort(changed)
+	for _, key := range changed {
+		d.values(append(path, Segment{Name: key}), before[key], after[key], created)
 	}
 }
 
