@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -33,6 +34,9 @@ func Main() int {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
 	}
+	// Never touched, so it costs no memory; it keeps the collector off a small heap.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
 	klog.SetLogger(logr.Discard())
 
 	a := &app{name: "runbook", connection: genericclioptions.NewConfigFlags(true)}

@@ -1,9 +1,11 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -92,37 +94,50 @@ func (f feed) shape(received runtime.Object, withManagers bool) (metav1.Object, 
 	return object, nil
 }
 
-// list returns the objects that pass keep, and the version to watch from.
+// list returns the objects that pass keep, and the version to watch from. It
+// starts again if the server has forgotten where it was.
 func (c *Cluster) list(ctx context.Context, f feed, keep func(metav1.Object) bool) (objects []metav1.Object, version string, err error) {
+	for range 10 {
+		var siblings cluster.Siblings
+		objects = nil
+		version, err = c.pages(ctx, f, func(item runtime.Object) error {
+			object, err := f.shape(item, false)
+			if err == nil && keep(object) {
+				siblings.Share(object)
+				objects = append(objects, object)
+			}
+			return err
+		})
+		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("listing %s: %w", f.resource.Name(), err)
+	}
+	return objects, version, nil
+}
+
+// pages visits one page's items while the next is fetched. Each item is a copy,
+// so that its page can be freed.
+func (c *Cluster) pages(ctx context.Context, f feed, visit func(runtime.Object) error) (version string, err error) {
+	var visiting errgroup.Group
+	visiting.SetLimit(1)
 	options := f.options()
-	options.Limit = pageSize
-	for restarts := 0; ; {
+	for options.Limit = pageSize; ; {
 		var page runtime.Object
 		if f.binary() {
 			page, err = c.listRequest(f, options).Do(ctx).Get()
 		} else {
 			page, err = c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).List(ctx, options)
 		}
-		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < 10 {
-			objects, options.Continue, restarts = nil, "", restarts+1
-			continue
-		}
-		if err == nil {
-			// Each item is copied out, so that the page can be freed.
-			err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-				object, err := f.shape(item, false)
-				if err == nil && keep(object) {
-					objects = append(objects, object)
-				}
-				return err
-			})
-		}
 		if err != nil {
-			return nil, "", fmt.Errorf("listing %s: %w", f.resource.Name(), err)
+			return "", cmp.Or(visiting.Wait(), err)
 		}
 		list := page.(metav1.ListInterface)
-		if options.Continue = list.GetContinue(); options.Continue == "" {
-			return objects, list.GetResourceVersion(), nil
+		version, options.Continue = list.GetResourceVersion(), list.GetContinue()
+		if visiting.Go(func() error { return meta.EachListItemWithAlloc(page, visit) }); options.Continue == "" {
+			return version, visiting.Wait()
 		}
 	}
 }

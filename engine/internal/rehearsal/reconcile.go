@@ -123,19 +123,22 @@ func (r *reconciler) deployment(d *appsv1.Deployment, w *workload.Workload) (met
 	for progressed := true; progressed; {
 		before := r.version
 		slices.SortStableFunc(r.pods, worstFirst)
+		// Old pods go, the worst first, while enough are left that are Ready or may become so.
+		spare := r.count(func(p *corev1.Pod) bool { return !current(p) || workload.Ready(p) }) - (r.desired - unavailable)
+		missing := r.desired - r.count(current)
 		for _, pod := range slices.Clone(r.pods) {
-			// An old pod goes while enough are left that are Ready, or may become so.
-			hopeless := r.count(func(p *corev1.Pod) bool { return current(p) && !workload.Ready(p) })
-			spare := len(r.pods) - hopeless - (r.desired - unavailable)
-			if workload.Ready(pod) {
-				spare = min(spare, r.count(workload.Ready)-(r.desired-unavailable))
-			}
-			if current(pod) && r.count(current) > r.desired || !current(pod) && (spare > 0 || unavailable >= r.desired) {
+			switch {
+			case current(pod) && missing < 0:
+				missing++
+				r.remove(pod)
+			case !current(pod) && spare > 0:
+				spare--
 				r.remove(pod)
 			}
 		}
 		r.retry()
-		for r.count(current) < r.desired && len(r.pods) < r.desired+surge && r.add(r.draft(r.group, &set.Spec.Template, set, cluster.ReplicaSets)) {
+		for missing > 0 && len(r.pods) < r.desired+surge && r.add(r.draft(r.group, &set.Spec.Template, set, cluster.ReplicaSets)) {
+			missing--
 		}
 		progressed = r.version != before && r.group.refusal == ""
 	}

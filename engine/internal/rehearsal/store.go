@@ -94,6 +94,10 @@ func (s *store) load(ctx context.Context, resource cluster.Resource, namespace s
 	if err, tried := t.loaded[namespace]; tried {
 		return err
 	}
+	// Past a few namespaces, one list of all is cheaper than one of each.
+	if namespace != "" && len(t.loaded) >= 8 && s.load(ctx, resource, "") == nil {
+		return nil
+	}
 	objects, err := s.source.Typed(ctx, cluster.Query{Resource: resource, Namespace: namespace})
 	t.loaded[namespace] = err
 	for _, object := range objects {

@@ -173,7 +173,7 @@ func (c *Cluster) displace(ctx context.Context, nodes []string, cause cluster.Ca
 	for _, pod := range slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !picks(pod) }) {
 		pair := [2]*nodeSet{c.possible[pod.UID], c.eligibleFor(pod)}
 		if merged[pair] == nil {
-			stays := slices.DeleteFunc(slices.Clone(pair[0].names), func(node string) bool { return slices.Contains(nodes, node) })
+			stays := slices.DeleteFunc(slices.Clone(pair[0].names), (&nodeSet{nodes}).has)
 			merged[pair] = &nodeSet{slices.Compact(slices.Sorted(slices.Values(append(stays, pair[1].names...))))}
 		}
 		c.possible[pod.UID] = merged[pair]

@@ -36,7 +36,7 @@ func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, 
 	if err != nil {
 		return nil, err
 	}
-	if w.Before != nil && stored != nil && len(change.Diff(w.Before.Object, stored.Object)) == 0 {
+	if admitted && w.Before != nil && stored != nil && len(change.Diff(w.Before.Object, stored.Object)) == 0 {
 		return w.Before, nil
 	}
 	if stored != nil {
@@ -243,13 +243,13 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 			return err
 		}
 	}
-	onlyMetadata := w.Before != nil && stored != nil && stored.GetGeneration() == w.Before.GetGeneration() &&
-		!slices.ContainsFunc(change.Diff(w.Before.Object, stored.Object), func(f change.Field) bool { return f.Path[0].Name != "metadata" })
+	// These have controllers that are not modelled.
+	opaque := w.Ref.IsCustom() || w.Ref.Group == "batch" || slices.Contains([]string{"Service", cluster.Claims.Kind, cluster.ReplicaSets.Kind}, w.Ref.Kind)
+	beyondMetadata := func(f change.Field) bool { return f.Path[0].Name != "metadata" }
 	switch {
 	case w.Ref.Resource == cluster.Definitions && w.Before == nil:
 		return c.define(stored)
-	case w.Effects != nil || onlyMetadata:
-	case w.Ref.IsCustom(), w.Ref.Group == "batch", slices.Contains([]string{"Service", cluster.Claims.Kind, cluster.ReplicaSets.Kind}, w.Ref.Kind):
+	case opaque && w.Effects == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), beyondMetadata):
 		c.obscure(ctx, w.Ref, fmt.Sprintf("what follows from the change to %s in step %s is not modelled", w.Ref, c.step))
 	}
 	return nil

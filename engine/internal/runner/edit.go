@@ -65,7 +65,10 @@ func (r *stepRun) edit(ctx context.Context, edits []step.Edit) ([]*attempt, erro
 	}
 	all := make([]*attempt, len(edits))
 	for i, edit := range edits {
-		all[i] = &attempt{Edit: edit, before: edit.Read}
+		// What was read before a pause could make an edit look unneeded.
+		if all[i] = (&attempt{Edit: edit}); !edit.Stale && !r.paused {
+			all[i].before = edit.Read
+		}
 		r.needs().edit(edit)
 	}
 	if err := r.readMissing(ctx, all); err != nil {

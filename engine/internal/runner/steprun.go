@@ -29,8 +29,9 @@ type stepRun struct {
 
 	timer    *time.Timer
 	deadline time.Time
-	// unpaused is set if something was changed since the last pause.
-	unpaused bool
+	// paused is set once the step has paused, and unpaused if it has changed
+	// something since.
+	paused, unpaused bool
 }
 
 var _ step.Runner = (*stepRun)(nil)
@@ -132,7 +133,7 @@ func (r *stepRun) Pause(ctx context.Context, d time.Duration) error {
 	if !r.unpaused {
 		return nil
 	}
-	r.unpaused, r.deadline = false, r.deadline.Add(d)
+	r.paused, r.unpaused, r.deadline = true, false, r.deadline.Add(d)
 	if r.timer.Stop() {
 		r.timer.Reset(time.Until(r.deadline))
 	}

@@ -46,7 +46,7 @@ func (s *Snapshot) Capture(ctx context.Context, from cluster.Source, resource cl
 
 func read(ctx context.Context, from cluster.Source, q cluster.Query) ([]*entry, error) {
 	var all []*entry
-	var pods siblings
+	var pods cluster.Siblings
 	for _, q.Namespace = range portions(ctx, from, q) {
 		objects, err := from.Objects(ctx, q)
 		if err != nil {
@@ -60,7 +60,7 @@ func read(ctx context.Context, from cluster.Source, q cluster.Query) ([]*entry, 
 			e, err := newEntry(q.Resource.GVK(), text)
 			if err == nil {
 				e.scrubbed = true
-				pods.share(e)
+				pods.Share(e.Object)
 			}
 			return e, err
 		})

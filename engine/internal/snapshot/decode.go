@@ -54,7 +54,7 @@ func (it *item) placed(err error) error {
 // A decoder decodes the pieces of one file.
 type decoder struct {
 	expanded atomic.Int64
-	pods     siblings
+	pods     cluster.Siblings
 }
 
 // decode reads a file on all cores, and fails with its first error.
@@ -227,7 +227,7 @@ func (d *decoder) entries(text []byte, head envelope, kind schema.GroupVersionKi
 	if err != nil {
 		return nil, err
 	}
-	d.pods.share(e)
+	d.pods.Share(e.Object)
 	return []*entry{e}, nil
 }
 

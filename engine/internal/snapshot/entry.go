@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -94,35 +92,6 @@ func (p packed) unpack() ([]byte, error) {
 		return nil, err
 	}
 	return io.ReadAll(r)
-}
-
-// siblings lets the pods of one controller share the parts that they have in
-// common, which is about half of a trimmed pod.
-type siblings struct{ first sync.Map }
-
-func (s *siblings) share(e *entry) {
-	pod, ok := e.Object.(*corev1.Pod)
-	if !ok || len(pod.OwnerReferences) == 0 {
-		return
-	}
-	stored, found := s.first.LoadOrStore([2]string{pod.Namespace, pod.OwnerReferences[0].Name}, pod)
-	if first := stored.(*corev1.Pod); found {
-		shareEqual(&pod.Labels, first.Labels)
-		shareEqual(&pod.OwnerReferences, first.OwnerReferences)
-		shareEqual(&pod.Spec.Containers, first.Spec.Containers)
-		shareEqual(&pod.Spec.InitContainers, first.Spec.InitContainers)
-		shareEqual(&pod.Spec.Volumes, first.Spec.Volumes)
-		shareEqual(&pod.Spec.Tolerations, first.Spec.Tolerations)
-		shareEqual(&pod.Spec.NodeSelector, first.Spec.NodeSelector)
-		shareEqual(&pod.Spec.Affinity, first.Spec.Affinity)
-		shareEqual(&pod.Spec.TopologySpreadConstraints, first.Spec.TopologySpreadConstraints)
-	}
-}
-
-func shareEqual[T any](own *T, other T) {
-	if reflect.DeepEqual(*own, other) {
-		*own = other
-	}
 }
 
 // convertAll converts on all cores, and keeps the order.

@@ -82,6 +82,8 @@ type Edit struct {
 	Ref  cluster.Ref
 	// Read is the object as the step read it, which saves reading it again.
 	Read *cluster.Object
+	// Stale is set if the step has changed the object since it read it.
+	Stale bool
 	// Mutate changes a copy of the object. It must be pure and idempotent, since
 	// it is applied afresh whenever somebody else wrote first.
 	Mutate func(object map[string]any) error

@@ -85,12 +85,14 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 	if err := r.Edit(ctx, t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...); err != nil {
 		return err
 	}
+	lift, finish := t.edit(nil, []placement.TaintPattern{fence}), t.edit(t.Add, append(slices.Clip(t.Remove), fence))
+	lift.Stale, finish.Stale = true, true
 	if err := makeWay(ctx, r, sortedNames(lacking), forceful); err != nil {
 		// Under onFailure: warn there is no rollback to lift the fence.
-		_ = r.Edit(context.WithoutCancel(ctx), t.edits(lacking, t.edit(nil, []placement.TaintPattern{fence}))...)
+		_ = r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...)
 		return err
 	}
-	return r.Edit(ctx, t.edits(nodes, t.edit(t.Add, append(slices.Clip(t.Remove), fence)))...)
+	return r.Edit(ctx, t.edits(nodes, finish)...)
 }
 
 // makeWay evicts the pods that the taints would delete, sooner or later. Those of

@@ -7,9 +7,12 @@ package workload
 import (
 	"context"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -161,13 +164,16 @@ func (in *survey) fill(w *Workload) {
 func (in *survey) deployment(w *Workload, d *appsv1.Deployment) {
 	in.selector = d.Spec.Selector
 	w.Template, w.Desired, w.unseen = &d.Spec.Template, int(ptr.Deref(d.Spec.Replicas, 1)), d.Status.ObservedGeneration < d.Generation
-	current := map[types.UID]bool{}
+	current := map[types.UID]func() bool{}
 	for _, set := range in.owned(cluster.ReplicaSets, d) {
 		w.Pods = append(w.Pods, in.pods(set)...)
-		current[set.GetUID()] = SameTemplate(&set.(*appsv1.ReplicaSet).Spec.Template, w.Template)
+		current[set.GetUID()] = sync.OnceValue(func() bool { return SameTemplate(&set.(*appsv1.ReplicaSet).Spec.Template, w.Template) })
 	}
 	in.owned(cluster.Pods, d) // so that a wait watches them before there is a ReplicaSet
-	w.current = func(pod *corev1.Pod) bool { return current[metav1.GetControllerOfNoCopy(pod).UID] }
+	w.current = func(pod *corev1.Pod) bool {
+		isCurrent := current[metav1.GetControllerOfNoCopy(pod).UID]
+		return isCurrent != nil && isCurrent()
+	}
 	if d.Spec.Paused {
 		w.held = func(*corev1.Pod) string { return "it is paused; resume it with `kubectl rollout resume`" }
 	}
@@ -180,10 +186,11 @@ func (in *survey) deployment(w *Workload, d *appsv1.Deployment) {
 
 // SameTemplate compares templates as the Deployment controller does.
 func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	a, b = a.DeepCopy(), b.DeepCopy()
+	a, b = new(*a), new(*b)
+	a.Labels, b.Labels = maps.Clone(a.Labels), maps.Clone(b.Labels)
 	delete(a.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	delete(b.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return apiequality.Semantic.DeepEqual(a, b)
+	return reflect.DeepEqual(a, b) || apiequality.Semantic.DeepEqual(a, b) // the first is much quicker
 }
 
 const onDeleteHold = "its update strategy is OnDelete; set evictStale: true, or add a restart step"
