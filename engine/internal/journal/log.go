@@ -43,6 +43,7 @@ func (l *Log) index(path string) error {
 		l.has[line.Hash] = true
 		switch {
 		case bytes.HasSuffix(raw, []byte("\n")):
+		case l.grewFrom(len(text)): // another run is in the middle of that line
 		case err != nil && beginsRecord(raw):
 			return l.file.Truncate(int64(len(text) - len(raw)))
 		default:
@@ -51,6 +52,11 @@ func (l *Log) index(path string) error {
 		}
 	}
 	return nil
+}
+
+func (l *Log) grewFrom(size int) bool {
+	info, err := l.file.Stat()
+	return err == nil && info.Size() > int64(size)
 }
 
 func beginsRecord(raw []byte) bool {
