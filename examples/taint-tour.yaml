@@ -24,7 +24,7 @@ steps:
         # Pods need this account, which Kubernetes would make only a moment later.
         - {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: taint-tour}}
 
-  # A plan refuses to leave a pod Pending, unless the step says that it means to.
+  # allow tells the plan that this pod is meant to be Pending.
   - name: A taint keeps a plain pod out
     allow: [pending]
     steps:
