@@ -123,14 +123,14 @@ func (a app) template() corev1.PodTemplateSpec {
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("512Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
 		},
+		Env:            []corev1.EnvVar{{Name: "LOG_LEVEL", Value: "info"}, {Name: "SERVICE", Value: a.name()}},
 		VolumeMounts:   []corev1.VolumeMount{{Name: "config", MountPath: "/etc/server", ReadOnly: true}},
 		ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/ready", Port: intstr.FromString("http")}}},
 	}
-	for i := range 20 {
-		container.Env = append(container.Env, corev1.EnvVar{
-			Name:  fmt.Sprintf("UPSTREAM_SERVICE_%02d_URL", i),
-			Value: fmt.Sprintf("https://%s.shop.svc.cluster.example.com:8443/api/v2/query?timeout=30s&retries=3&client=%s", (a + app(i)).name(), a.name()),
-		})
+	// Arguments make up the size, since the server takes far longer to store as many variables.
+	for i := range 22 {
+		container.Args = append(container.Args,
+			fmt.Sprintf("--upstream=https://%s.shop.svc.cluster.example.com:8443/api/v2/query?timeout=30s&retries=3&compression=gzip&client=%s", (a+app(i)).name(), a.name()))
 	}
 	t := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
