@@ -31,7 +31,7 @@ type admission struct {
 func (c *Cluster) draft(g *group, template *corev1.PodTemplateSpec, owner metav1.Object, of cluster.Resource) *corev1.Pod {
 	uid := c.newUID()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: owner.GetNamespace(), Name: g.ref.Name + "-" + string(uid), UID: uid, Labels: maps.Collect(maps.All(template.Labels)),
+		Namespace: owner.GetNamespace(), Name: fmt.Sprint(g.ref.Name, "-new-", c.version), UID: uid, Labels: maps.Collect(maps.All(template.Labels)),
 		Annotations: template.Annotations, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, of.GVK())},
 	}}
 	if of != cluster.StatefulSets {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -80,11 +81,11 @@ func (c *Cluster) move(g *group, w *workload.Workload) (journal.Move, []*nodeSet
 // Exclusive reports whether a Deployment's pods can keep each other off a node,
 // so that its rollout may deadlock where the scheduler chooses badly.
 func (c *Cluster) Exclusive(ref cluster.Ref) bool {
-	template := templateOf(c.table(ref.Resource).byNamespace[ref.Namespace][ref.Name])
-	if template == nil || ref.Resource != cluster.Deployments {
+	d := get[*appsv1.Deployment](&c.store, ref.Resource, ref.Namespace, ref.Name)
+	if d == nil || d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
 	}
-	spec := &template.Spec
+	spec := &d.Spec.Template.Spec
 	hasHostPort := func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 || spec.HostNetwork })
 	}

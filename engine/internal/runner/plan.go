@@ -215,7 +215,10 @@ func objections(plan journal.Plan, failure error, forRun, forbidden bool) string
 		reasons = append(reasons, fmt.Sprintf("the rehearsal has %s; to accept that, add --allow %s",
 			text.Count(blocking, "blocking finding"), strings.Join(slices.Compact(kinds), ",")))
 	}
-	if failure != nil {
+	if stuck := (*cluster.StuckError)(nil); errors.As(failure, &stuck) && blocking > 0 {
+		where, _, _ := strings.Cut(failure.Error(), stuck.Error()) // the step and the finding both say why
+		reasons = append(reasons, where+stuck.Error())
+	} else if failure != nil {
 		reasons = append(reasons, failure.Error())
 	}
 	if forRun && len(plan.Missing) > 0 {

@@ -120,6 +120,8 @@ func (d decoder) concrete(node *yaml.Node, dst reflect.Value, what string) outco
 			return d.judge(node, target.Parse(node.Value))
 		} else if result := d.into(node, reflect.ValueOf(&labels).Elem(), what); result != known {
 			return result
+		} else if len(labels) > 0 && len(labels) < len(node.Content)/2 {
+			return d.failf(node, "an entry of %s came out nil, and without it more objects would be picked; give it a value", what)
 		}
 		return d.judge(node, target.Parse(labels.String()))
 	case parser:

@@ -210,6 +210,7 @@ func TestAnEmptyTargetIsRefusedBeforeTheFirstStep(t *testing.T) {
 		{`name: "${{ params.text }}"`, "text=", "name is empty"},
 		{`selector: "${{ params.text }}"`, "text= ", "selector is empty"},
 		{`selector: "${{ params.labels }}"`, "labels=", "selector is empty"},
+		{`selector: {a: b, c: "${{ params.text }}"}`, "labels=", "more objects would be picked"},
 		{`selector: {role: "${{ params.text }}"}`, "nodes=", "selector is empty"},
 		{`all: "${{ params.text == 'x' }}"`, "text=", "all is false"},
 	} {

@@ -33,6 +33,7 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 	}
 	var unready cluster.Progress
 	var old []string
+	quoted := map[string]bool{} // the scheduler's reasons, which are long
 	for _, pod := range w.Pods {
 		outdated := (!w.current(pod) || w.evicted[pod.UID]) && !excused(pod)
 		switch {
@@ -44,7 +45,10 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 			p.Wait(pod.UID, "%s (it is of an older template)", Trouble(pod))
 		case Ready(pod):
 			p.Ready++
+		case Unschedulable(pod) && quoted[condition(pod, corev1.PodScheduled).Message]:
+			unready.Wait(pod.UID, "%s is Pending for the same reason", cluster.Pods.Ref(pod))
 		default:
+			quoted[condition(pod, corev1.PodScheduled).Message] = true
 			unready.Wait(pod.UID, "%s", Trouble(pod))
 		}
 	}
