@@ -210,6 +210,23 @@ func TestApplyAndDeleteAreUndone(t *testing.T) {
 	w.has("cm/new", ".data.mine", "too")
 }
 
+func TestWhatTheRunCreatedStaysOnceOthersUseIt(t *testing.T) {
+	w := newWorld(t)
+	first := w.succeed(w.steps(`
+- name: Apply
+  apply: {objects: [{apiVersion: v1, kind: Namespace, metadata: {name: team}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: new}, data: {a: b}}]}
+- {name: Patch, patch: {resource: cm, name: new, merge: {data: {a: c}}}}`))
+	later := w.succeed(w.steps("\n- {name: Patch, patch: {resource: cm, name: new, merge: {data: {later: run}}}}"))
+	w.kubectl("-n", "team", "create", "secret", "generic", "theirs")
+	w.rollback(4, first).Says("data.later", "secret team/theirs")
+
+	w.rollback(0, later)
+	w.kubectl("-n", "team", "delete", "secret", "theirs")
+	if w.rollback(0, first); w.kubectl("get", "cm/new", "ns/team", "--ignore-not-found") != "" {
+		t.Error("they are still there")
+	}
+}
+
 func TestAFieldThatTheRunPutBackIsSomebodyElsesAfterwards(t *testing.T) {
 	w := newWorld(t)
 	run := w.succeed(w.steps(`

@@ -49,6 +49,12 @@ func TestThePodsThatATaintDeletesAreForetoldAndRecorded(t *testing.T) {
 	w.succeed(w.steps(`
 - {name: Discourage, taint: {all: true, add: ["b:PreferNoSchedule"]}}
 - {name: Restart, restart: {resource: deploy, name: plain}}`))
+
+	// A pod that a taint will delete later can still be evicted now.
+	w.succeed(w.steps(`
+- {name: Untaint, taint: {name: n1, remove: [a-]}}
+- {name: Taint, taint: {name: n1, add: ["a:NoExecute"]}}
+- {name: Restart, timeout: 1m, restart: {resource: deploy, name: later}}`))
 }
 
 func TestDrainWaitsForBudgetsAndNeverDeletes(t *testing.T) {

@@ -62,6 +62,31 @@ func TestWhatCannotBeKnownIsUnverifiedAndWhatWasWrongDoesNotBlock(t *testing.T) 
 	w.Run("why", "deploy/broken", "-n", "shop").Exits(0).Says("pool=none", "n1, n2, n3")
 }
 
+func TestAnUnverifiedWaitHidesNoFinding(t *testing.T) {
+	w := newWorld(t, workload("Deployment", "web", "", ""))
+	w.plan(3, w.steps("\n- {name: Approval, wait: {resource: deploy, name: web, until: 'hasLabel(object, \"approved\")'}}"+
+		move("deploy", "web", "pool: none", ""))).Finding("pending", "deployment shop/web")
+}
+
+func TestAPatchCannotRenameOrWriteStatus(t *testing.T) {
+	w := newWorld(t)
+	for patch, says := range map[string]string{"metadata: null": "cannot change", "metadata: {name: n9}": "cannot change", "status: {phase: Gone}": "its status"} {
+		w.plan(3, w.steps("\n- {name: Patch, patch: {resource: nodes, name: n1, merge: {"+patch+"}}}")).Says(says)
+	}
+}
+
+func TestAPieceOfASecretIsSecret(t *testing.T) {
+	w := newWorld(t)
+	run := w.run(0, drive.Runbook(t, `
+params: {login: {type: string, secret: true}}
+vars: {parts: '${{ split(params.login, ":") }}'}
+steps:
+- {name: Note, annotate: {resource: nodes, name: n1, set: {a: "${{ vars.parts[1] }}"}}}`), "--set", "login=someone:marker42")
+	if w.has("node/n1", ".metadata.annotations.a", "marker42"); strings.Contains(run.Stdout+run.Stderr, "marker42") {
+		t.Errorf("it is shown by %s", run.Output)
+	}
+}
+
 func TestTheFindingsOfANodeChange(t *testing.T) {
 	w := newWorld(t)
 	w.OpenShift(t)

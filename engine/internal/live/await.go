@@ -35,7 +35,7 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 		if err == nil && !p.Done() {
 			last = p
 		}
-		switch settled := err == nil && p.Done() || err != nil && !transient(err); {
+		switch settled := err == nil && p.Done() || err != nil && !Transient(err); {
 		case settled && reader == c && (err == nil || ctx.Err() == nil):
 			return p, err
 		case ctx.Err() != nil:

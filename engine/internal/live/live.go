@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -33,6 +34,8 @@ import (
 
 // contactTimeout bounds the first request, which shows whether there is a cluster.
 const contactTimeout = 8 * time.Second
+
+var errSilent = errors.New("did not answer")
 
 // A Cluster is a connection to an API server. It is safe for concurrent use, and
 // can store nothing until its lock is acquired.
@@ -78,7 +81,7 @@ func Connect(ctx context.Context, config *rest.Config, userAgent string) (*Clust
 	case apierrors.IsUnauthorized(err):
 		return nil, fmt.Errorf("the cluster at %s does not accept the credentials; log in again, or check the kubeconfig's user", config.Host)
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("the cluster at %s did not answer within %s; check the address, and the network or VPN", config.Host, contactTimeout)
+		return nil, fmt.Errorf("the cluster at %s %w within %s; check the address, and the network or VPN", config.Host, errSilent, contactTimeout)
 	case err != nil:
 		return nil, fmt.Errorf("cannot reach the cluster at %s: %w; check the kubeconfig and its context", config.Host, err)
 	}
@@ -175,12 +178,12 @@ func (c *Cluster) Admit(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, erro
 	return c.clients.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
-// transient reports whether a request that failed may succeed later as it is.
-func transient(err error) bool {
+// Transient reports whether a request that failed may succeed later as it is.
+func Transient(err error) bool {
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
 		code := status.Status().Code
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
 	}
 	request := (*url.Error)(nil)
-	return errors.As(err, &request) && !errors.Is(err, ErrLockLost)
+	return errors.As(err, new(*net.OpError)) || errors.Is(err, errSilent) || errors.As(err, &request) && !errors.Is(err, ErrLockLost)
 }

@@ -122,7 +122,7 @@ func (c *Cluster) Acquire(ctx context.Context, namespace string, as Holder, wait
 			if err == nil {
 				break
 			}
-			if failures++; failures > 10 || !transient(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			if failures++; failures > 10 || !Transient(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 				return nil, fmt.Errorf("taking the lock in namespace %s: %w", namespace, err)
 			}
 		} else if !wait(holder) {

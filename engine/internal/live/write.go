@@ -30,7 +30,7 @@ func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, 
 			c.mu.Unlock()
 		case awaitsServiceAccount(err) && time.Since(started) < publication && sleep(ctx, 100*time.Millisecond) == nil:
 			continue
-		case transient(err):
+		case Transient(err):
 			err = fmt.Errorf("%w: %w", cluster.ErrUncertain, err)
 		}
 		return stored, err
@@ -146,7 +146,7 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 			return refusal
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
 			return errors.New("it has more than one PodDisruptionBudget, so it can never be evicted; make their selectors distinct")
-		case !transient(err) || attempt == 8 || sleep(ctx, 50*time.Millisecond<<attempt) != nil:
+		case !Transient(err) || attempt == 8 || sleep(ctx, 50*time.Millisecond<<attempt) != nil:
 			return err
 		}
 	}

@@ -179,6 +179,9 @@ func (c *Cluster) workloadChanged(ctx context.Context, ref cluster.Ref, was, is 
 		return
 	} else if before := templateOf(was); !workload.SameTemplate(before, templateOf(is)) {
 		g.original, g.atBegin, g.untried = cmp.Or(g.original, before), cmp.Or(g.atBegin, before), true
+		if c.doubtful[ref.UID] == c.awaited[ref.UID] {
+			delete(c.doubtful, ref.UID)
+		}
 	}
 	if before, isSet := was.(*appsv1.StatefulSet); isSet {
 		is.(*appsv1.StatefulSet).Status, g.revision = before.Status, cmp.Or(g.revision, before.Status.UpdateRevision)

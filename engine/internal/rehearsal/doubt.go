@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,20 +29,37 @@ type doubting struct {
 	// or with "" any, may have objects that the copy lacks.
 	doubtful map[types.UID]string
 	murky    map[string]string
+	// awaited says why checks on an object cannot be trusted, though what the run
+	// does to it can still be foreseen.
+	awaited map[types.UID]string
 	// doomed holds the pods and workloads that are sure never to get any further.
 	doomed map[types.UID]bool
 }
 
 func newDoubting() doubting {
-	return doubting{doubtful: map[types.UID]string{}, murky: map[string]string{}, doomed: map[types.UID]bool{}}
+	return doubting{doubtful: map[types.UID]string{}, murky: map[string]string{}, awaited: map[types.UID]string{}, doomed: map[types.UID]bool{}}
 }
 
 func (c *Cluster) doubtAbout(object metav1.Object) string {
-	why := c.doubtful[object.GetUID()]
+	why := cmp.Or(c.doubtful[object.GetUID()], c.awaited[object.GetUID()])
 	for _, owner := range object.GetOwnerReferences() {
 		why = cmp.Or(why, c.doubtful[owner.UID])
 	}
 	return why
+}
+
+// stopWaiting notes what an unmet wait leaves open. Where the pods of a rollout
+// that is stuck end up is not known either, until their template changes again.
+func (c *Cluster) stopWaiting(p cluster.Progress) {
+	why := fmt.Sprintf("step %s waits for something that is not modelled", c.step)
+	for _, uid := range slices.Concat(p.On, p.Awaits) {
+		c.awaited[uid] = why
+	}
+	for _, uid := range p.On {
+		c.doubtful[uid] = cmp.Or(c.doubtful[uid], why)
+	}
+	delete(c.awaited, "")
+	delete(c.doubtful, "")
 }
 
 func (c *Cluster) suspectAbsence(namespace string) {

@@ -61,7 +61,7 @@ func (c *Cluster) find(kind journal.FindingKind, object cluster.Ref, cause, reme
 	key := findingKey{kind, c.step, object.Key()}
 	switch why := c.doubtful[object.UID]; {
 	case c.found[key]:
-	case why != "" && kind.Blocks():
+	case why != "" && kind.Blocks() && kind != journal.Unmanaged:
 		c.unchecked(fmt.Sprintf("%s in step %s: %s; but %s", object, c.step, cause, why))
 	default:
 		if Imagined(object.UID) {

@@ -53,7 +53,7 @@ func observed[T metav1.Object](ctx context.Context, c *Cluster, q cluster.Query,
 	if len(objects) == 0 || q.Name == "" || q.Resource.IsCustom() {
 		c.suspectAbsence(q.Namespace)
 	}
-	for i := 0; i < len(objects) && len(c.doubtful) > 0 && c.doubts.Present == ""; i++ {
+	for i := 0; i < len(objects) && len(c.doubtful)+len(c.awaited) > 0 && c.doubts.Present == ""; i++ {
 		c.doubts.Present = c.doubtAbout(objects[i])
 	}
 	return objects, err

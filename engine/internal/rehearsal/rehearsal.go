@@ -160,11 +160,7 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 		if slices.ContainsFunc(p.On, func(uid types.UID) bool { return c.hopeless(ctx, uid) }) {
 			return p, &cluster.StuckError{Certain: true}
 		}
-		for _, uid := range slices.Concat(p.On, p.Awaits) {
-			if uid != "" {
-				c.doubtful[uid] = fmt.Sprintf("step %s waits for something that is not modelled", c.step)
-			}
-		}
+		c.stopWaiting(p)
 		return p, &cluster.StuckError{}
 	}
 }

@@ -63,6 +63,11 @@ func (r *stepRun) edit(ctx context.Context, edits []step.Edit) ([]*attempt, erro
 	if err := context.Cause(r.running); err != nil {
 		return nil, err
 	}
+	if len(r.open) > 0 {
+		if err := r.settleOpen(ctx); err != nil {
+			return nil, err
+		}
+	}
 	all := make([]*attempt, len(edits))
 	for i, edit := range edits {
 		// What was read before a pause could make an edit look unneeded.
@@ -133,6 +138,9 @@ func (r *stepRun) prepare(a *attempt) error {
 		a.intent.Op, edited = journal.Delete, nil
 	} else if a.after = (&cluster.Object{Object: edited}); !change.Equal(before["status"], edited["status"]) {
 		return errors.New("its status is its controller's to write; edit only its metadata and spec")
+	}
+	if a.after != nil && (a.Ref.Resource.Ref(a.after).Key() != a.Ref.Key() || a.after.GroupVersionKind() != a.Ref.GVK()) {
+		return errors.New("an edit cannot change an object's name, namespace, apiVersion or kind; delete it, and apply another")
 	}
 	if a.Ref.Resource == cluster.Secrets {
 		r.journal.Secrets.AddData(edited)

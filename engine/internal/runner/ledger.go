@@ -30,7 +30,8 @@ type ledger struct {
 	// open holds the intents that have no result yet, and evicting the same of pods.
 	open     map[cluster.Key]journal.Change
 	evicting map[types.UID]journal.Eviction
-	evicted  map[types.UID]bool
+	// evicted is false for a pod that a taint will delete, but has not yet.
+	evicted map[types.UID]bool
 }
 
 // A stepEntry is all that one step did.
@@ -108,7 +109,7 @@ func (l *ledger) apply(r journal.Record) {
 	case journal.Evicted:
 		for _, e := range r.Evictions {
 			delete(l.evicting, e.UID)
-			l.evicted[e.UID] = true
+			l.evicted[e.UID] = l.evicted[e.UID] || !e.Possible
 			l.step(e.Step).evictions++
 		}
 	case journal.Reversed:

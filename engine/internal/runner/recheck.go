@@ -85,7 +85,8 @@ func (s *session) sweptAway(t *trail) bool {
 	if namespace != nil && namespace.writes[len(namespace.writes)-1].Op == journal.Delete {
 		return true
 	}
-	return s.evicted[t.ref.UID] || t.writes[0].Generated != ""
+	_, evicted := s.evicted[t.ref.UID]
+	return evicted || t.writes[0].Generated != ""
 }
 
 // culprit names who changed a field. It costs a request, so only the first few

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -60,9 +63,11 @@ func (b *rollback) uncreate(ctx context.Context, r *stepRun, c journal.Change) e
 		}
 		live := &cluster.Object{Object: object}
 		for _, f := range change.Diff(created, object) {
-			byPerson := slices.ContainsFunc(change.Managers(live, f.Path), func(m string) bool { return !isSystem(m) })
-			if byPerson && (f.Before != nil || f.Path[0].Name != "metadata") {
-				return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, f.Path, cluster.FieldManager), f.Path)
+			// Every run has the same field manager, so only the journal says which writes are this one's.
+			ours := slices.ContainsFunc(b.byName[ref.Key()].writes, func(w journal.Change) bool { return w.Op == journal.Update && hasPath(w.Fields, f.Path) })
+			foreign := slices.ContainsFunc(change.Managers(live, f.Path), func(m string) bool { return !isSystem(m) && (m != cluster.FieldManager || !ours) })
+			if foreign && (f.Before != nil || f.Path[0].Name != "metadata") {
+				return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, f.Path, ""), f.Path)
 			}
 		}
 		return nil
@@ -73,15 +78,15 @@ func (b *rollback) uncreate(ctx context.Context, r *stepRun, c journal.Change) e
 	return r.Await(ctx, step.Gone([]cluster.Ref{ref}))
 }
 
-// isSystem reports whether a field manager is this tool or the control plane.
+// isSystem reports whether a field manager is the control plane.
 func isSystem(manager string) bool {
-	return slices.ContainsFunc([]string{cluster.FieldManager, "kube-", "kubelet", "openshift", "cluster-policy-controller"},
+	return slices.ContainsFunc([]string{"kube-", "kubelet", "openshift", "cluster-policy-controller"},
 		func(prefix string) bool { return strings.HasPrefix(manager, prefix) })
 }
 
 // checkEmpty fails if deleting a namespace or a CRD would take others' objects along.
 func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) error {
-	q, resources := cluster.Query{Namespace: ref.Name}, append([]cluster.Resource{cluster.Pods, cluster.Claims, cluster.ConfigMaps}, cluster.Workloads...)
+	q, resources := cluster.Query{Namespace: ref.Name}, contents
 	if ref.Resource == cluster.Definitions {
 		defined, err := r.Resolve(ctx, ref.Name)
 		if err != nil {
@@ -90,16 +95,39 @@ func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) 
 		q.Namespace, resources = "", []cluster.Resource{defined}
 	}
 	for _, q.Resource = range resources {
+		// A Job's role is not widened to Secrets for this, and a rehearsal need not look.
+		optional := q.Resource == cluster.Secrets
+		if optional && b.watcher != nil {
+			continue
+		}
 		objects, err := r.Objects(ctx, q)
-		if err != nil {
+		if err != nil && (!optional || !apierrors.IsForbidden(err)) {
 			return err
 		}
 		for _, object := range objects {
-			injected := q.Resource == cluster.ConfigMaps && strings.HasSuffix(object.GetName(), "-ca.crt")
-			if len(object.GetOwnerReferences()) == 0 && object.GetDeletionTimestamp() == nil && !injected {
+			if b.isSomebodys(object) {
 				return fmt.Errorf("it was kept, because %s would go with it", q.Resource.Ref(object))
 			}
 		}
 	}
 	return nil
+}
+
+// contents are the resources that show a namespace to be in use.
+var contents = append([]cluster.Resource{
+	cluster.Pods, cluster.Claims, cluster.ConfigMaps, cluster.Secrets,
+	{Version: "v1", Plural: "services", Kind: "Service", Namespaced: true},
+	{Group: "batch", Version: "v1", Plural: "cronjobs", Kind: "CronJob", Namespaced: true},
+}, cluster.Workloads...)
+
+// isSomebodys reports whether an object is neither the control plane's, nor on its
+// way out with something that the run created. A pod is judged by its workload.
+func (b *rollback) isSomebodys(object *cluster.Object) bool {
+	annotations := object.GetAnnotations()
+	injected := strings.HasSuffix(object.GetName(), "-ca.crt") ||
+		annotations["kubernetes.io/service-account.name"]+annotations["openshift.io/internal-registry-auth-token.service-account"] != ""
+	accountedFor := slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return strings.HasPrefix(owner.APIVersion, "apps/") || slices.ContainsFunc(b.trails, func(t *trail) bool { return t.ref.UID == owner.UID })
+	})
+	return !injected && !accountedFor && object.GetDeletionTimestamp() == nil
 }

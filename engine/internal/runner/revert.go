@@ -166,6 +166,7 @@ func (b *rollback) restore(ctx context.Context, r *stepRun) error {
 		edits = append(edits, step.Edit{Ref: noted.Object, Named: true, Mutate: func(object map[string]any) error {
 			for _, f := range noted.Fields {
 				// A run that failed never saw the operator's value, so any is taken for it.
+				// The value that is overwritten is then in the journal.
 				live, observed := f.Path.Get(object), noted.ResourceVersion != ""
 				if live == nil || !observed || change.Equal(live, f.After) || change.Equal(live, f.Before) {
 					f.Path.Set(object, f.Before)

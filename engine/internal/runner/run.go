@@ -39,6 +39,10 @@ func Run(ctx context.Context, config *rest.Config, inv *spec.Invocation, opts Op
 	ctx, cancel := p.suspendable(ctx)
 	defer cancel()
 	result, err := p.run(ctx, config, saved)
+	if opts.OwnPod != "" && live.Transient(err) {
+		// An outage is no outcome: this may be the retry of a half-made change.
+		err = fmt.Errorf("%w: %w", errSuspended, err)
+	}
 	if err != nil {
 		result = p.refuse(cmp.Or(context.Cause(ctx), err))
 	}

@@ -171,7 +171,7 @@ func (s *session) verdict(task *spec.Task, err error) (journal.Status, string) {
 		return journal.Unverified, doubt
 	case task.Skipped:
 		return journal.Skipped, ""
-	case err != nil && task.Warn && !s.halted(err):
+	case err != nil && task.Warn && !s.halted(err) && !errors.Is(err, step.ErrHalfDone):
 		return journal.Warned, err.Error()
 	case err != nil:
 		return journal.Failed, err.Error()

@@ -178,20 +178,24 @@ func (p *process) goOn(ctx context.Context, lock *live.Lock, j *journal.Journal)
 	if _, open := hours.at(time.Now()); err == nil && !open && p.goesForward(l) {
 		err = hours.check(false)
 	}
-	if err != nil {
+	// Nobody is there to settle a Job's half-made change, so what would refuse a
+	// person's resume rolls that back.
+	unattended := p.actor.Action == "run"
+	shown, objection := j.Result(), ""
+	if err != nil && !unattended {
 		return nil, fmt.Errorf("%w. A rollback needs no window", err)
+	} else if err != nil {
+		objection = err.Error()
 	}
 	opening := []journal.Record{{Type: journal.TookOver, Actor: new(p.actor)}}
-	shown, objection := j.Result(), ""
 	shown.Rehearsal, shown.Plan, shown.Steps = true, nil, nil
 	// A rollback that is under way was decided on already, and is never blocked.
-	if p.actor.Action != "abandon" && !p.opts.SkipRehearsal && (p.goesForward(l) || p.actor.Action == "rollback") {
+	if objection == "" && !p.opts.SkipRehearsal && (p.goesForward(l) || p.actor.Action == "rollback") {
 		p.notice("rehearsing")
 		r := p.rehearseRest(ctx, j)
 		shown, objection = r.Result, r.Result.Reason
 		opening = append(opening, journal.Record{Type: journal.Rehearsed, Plan: &r.plan})
-		// Nobody is there to settle a Job's half-made change, so that is rolled back instead.
-		if objection != "" && p.actor.Action != "run" && ctx.Err() == nil {
+		if objection != "" && !unattended && ctx.Err() == nil {
 			p.refuseWith(&r.plan, errors.New(objection))
 			return shown, nil
 		}
@@ -199,7 +203,7 @@ func (p *process) goOn(ctx context.Context, lock *live.Lock, j *journal.Journal)
 	if err := p.confirm(ctx, shown); err != nil {
 		return nil, err
 	}
-	return p.conduct(ctx, lock, j, opening, func(s *session) journal.End {
+	result, err := p.conduct(ctx, lock, j, opening, func(s *session) journal.End {
 		switch {
 		case p.actor.Action == "abandon":
 			return journal.End{Outcome: journal.Abandoned, Reason: "closed by " + p.actor.User, Remaining: s.standing("nothing will undo it; settle it by hand")}
@@ -210,4 +214,8 @@ func (p *process) goOn(ctx context.Context, lock *live.Lock, j *journal.Journal)
 		}
 		return p.transact(ctx, lock, s, hours)
 	})
+	if err == nil && unattended {
+		result.Outcome = result.State() // finishing somebody's rollback is not the run's success
+	}
+	return result, err
 }

@@ -39,6 +39,7 @@ func (p *process) fail(lock *live.Lock, s *session, failure error) journal.End {
 	case errors.Is(failure, errSuspended), superseded(failure):
 		return s.stopped(journal.Suspended, failure)
 	case s.start.Start.NoRollback && len(s.standing("")) > 0:
+		_ = s.observeRestores(s.life) // only to tell a later edit from the operator's
 		return s.stopped(journal.NeedsAttention, fmt.Errorf("%w\nNothing was undone, because of --no-rollback", failure))
 	}
 	// The first interruption is what asks for this, so only a suspension stops it.

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -49,8 +51,8 @@ func (s *session) inspect(e *eval.Expr, values map[string]any, result any) error
 			s.watcher.usesRun = true
 		}
 		s.concealLastApplied(read, values, isText)
-		if isText && s.journal.Secrets.Any() && slices.ContainsFunc(read.Values(values), s.isSecret) {
-			s.journal.Secrets.Add(result)
+		if s.journal.Secrets.Any() {
+			s.concealDerived(result, read.Values(values))
 		}
 		if read.Optional {
 			continue
@@ -80,10 +82,30 @@ func (s *session) concealLastApplied(read eval.Read, values map[string]any, asTe
 	}
 }
 
-// isSecret passes over maps: reading an object is not reading its secrets.
-func (s *session) isSecret(value any) bool {
-	_, isMap := value.(map[string]any)
-	return !isMap && s.journal.Secrets.Holds(value)
+// concealDerived makes secret what was computed from a secret among the inputs:
+// any text, and in a list or a map whatever is a piece of one. Reading an object
+// is not reading its secrets.
+func (s *session) concealDerived(result any, inputs []any) {
+	for _, input := range inputs {
+		if _, isMap := input.(map[string]any); isMap || !s.journal.Secrets.Holds(input) {
+			continue
+		}
+		if _, isText := result.(string); isText {
+			s.journal.Secrets.Add(result)
+		} else if secret, isText := input.(string); isText {
+			decoded, _ := base64.StdEncoding.DecodeString(secret) // as a Secret's data is
+			s.concealPieces(result, secret+string(decoded))
+		}
+	}
+}
+
+func (s *session) concealPieces(value any, secret string) {
+	if piece, isText := value.(string); isText && strings.Contains(secret, piece) {
+		s.journal.Secrets.Add(piece)
+	}
+	for _, inner := range eval.Children(value, eval.Wildcard) {
+		s.concealPieces(inner, secret)
+	}
 }
 
 // checkPath follows a path through a value, remembering the innermost object on

@@ -125,6 +125,14 @@ type unmetError struct{ error }
 
 func (unmetError) Is(target error) bool { return target == ErrUnmet }
 
+// ErrHalfDone marks a failure that leaves something behind which must not stay,
+// and so can be no mere warning.
+var ErrHalfDone = errors.New("the step could not clean up after itself")
+
+type halfDoneError struct{ error }
+
+func (e halfDoneError) Unwrap() []error { return []error{e.error, ErrHalfDone} }
+
 func unmet(format string, args ...any) error { return unmetError{fmt.Errorf(format, args...)} }
 
 func kind[T any, P interface {

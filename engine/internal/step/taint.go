@@ -70,7 +70,7 @@ func (t *Taint) Run(ctx context.Context, r Runner) (Outputs, error) {
 	})
 }
 
-func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []corev1.Taint) error {
+func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []corev1.Taint) (err error) {
 	r.MayEvict(cluster.ByDrain)
 	var lacking []found
 	for _, node := range nodes {
@@ -82,14 +82,18 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 			lacking = append(lacking, node)
 		}
 	}
+	lift, finish := t.edit(nil, []placement.TaintPattern{fence}), t.edit(t.Add, append(slices.Clip(t.Remove), fence))
+	lift.Stale, finish.Stale = true, true
+	defer func() {
+		// Under onFailure: warn there is no rollback to lift the fence.
+		if err != nil && r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...) != nil {
+			err = halfDoneError{err}
+		}
+	}()
 	if err := r.Edit(ctx, t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...); err != nil {
 		return err
 	}
-	lift, finish := t.edit(nil, []placement.TaintPattern{fence}), t.edit(t.Add, append(slices.Clip(t.Remove), fence))
-	lift.Stale, finish.Stale = true, true
 	if err := makeWay(ctx, r, sortedNames(lacking), forceful); err != nil {
-		// Under onFailure: warn there is no rollback to lift the fence.
-		_ = r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...)
 		return err
 	}
 	return r.Edit(ctx, t.edits(nodes, finish)...)
