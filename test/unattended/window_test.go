@@ -100,6 +100,21 @@ func TestTheReserveCutsAWaitShort(t *testing.T) {
 
 func TestResumeObeysTheWindowAndRollbackDoesNot(t *testing.T) {
 	s := newScene(t)
+	afterTheWindow(t, s, func(id string, _ []string) {
+		s.Run("resume", id, "--yes").Exits(3).Says("does not open again", "A rollback needs no window")
+		s.wantTiers("web", "old")
+		s.Run("rollback", id, "--yes").Exits(0)
+	})
+}
+
+func TestAJobsRetryAfterTheWindowRollsBack(t *testing.T) {
+	s := newScene(t)
+	afterTheWindow(t, s, func(_ string, command []string) { s.Run(command...).Exits(1).Says("does not open again") })
+}
+
+// afterTheWindow has undo take back a run that was suspended half-way, once its
+// window has closed.
+func afterTheWindow(t *testing.T, s *scene, undo func(id string, command []string)) {
 	aheadOf(t, func(id string, end time.Time) bool {
 		flags := []string{"--window", between(end.Add(-time.Hour), end), "--rollback-reserve", "1ms"}
 		mark, p := s.Audit.Mark(), s.Start(s.command(id, flags...)...)
@@ -121,9 +136,7 @@ func TestResumeObeysTheWindowAndRollbackDoesNot(t *testing.T) {
 			return nil
 		})
 		s.setGate("open")
-		s.Run("resume", id, "--yes").Exits(3).Says("does not open again", "A rollback needs no window")
-		s.wantTiers("web", "old")
-		s.Run("rollback", id, "--yes").Exits(0)
+		undo(id, s.command(id, flags...))
 		s.wantTiers("old", "old")
 		return true
 	})

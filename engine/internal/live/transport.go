@@ -19,6 +19,8 @@ const (
 	// Before the first answer a failure is most likely a wrong address, and is
 	// reported at once; after it, an outage that is worth sitting out.
 	firstPatience, patience = 2 * time.Second, time.Minute
+	// startup is how long after an outage a server may still be starting.
+	startup = 15 * time.Second
 )
 
 // A transport is the one way to the API server, Helm's included. It repeats
@@ -30,6 +32,8 @@ type transport struct {
 	connected atomic.Bool
 	// notBefore is when the server allows the next request, in Unix nanoseconds.
 	notBefore atomic.Int64
+	// lastOutage is when a connection last failed, in the same unit.
+	lastOutage atomic.Int64
 	// skew is how far the server's clock is ahead of ours.
 	skew atomic.Int64
 }
@@ -58,7 +62,12 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if t.connected.Load() {
 			limit = patience
 		}
-		again := req.Context().Err() == nil && time.Since(started) < limit && repeatable(req, resp, err, attempt)
+		if errors.As(err, new(*net.OpError)) {
+			t.lastOutage.Store(time.Now().UnixNano())
+		}
+		// A server that has just started forbids everything until it has read its roles.
+		starting := resp != nil && resp.StatusCode == http.StatusForbidden && time.Since(time.Unix(0, t.lastOutage.Load())) < startup
+		again := req.Context().Err() == nil && time.Since(started) < limit && (starting || repeatable(req, resp, err, attempt))
 		if resp != nil {
 			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); again && err == nil {
 				t.notBefore.Store(time.Now().Add(min(time.Duration(seconds)*time.Second, patience)).UnixNano())

@@ -246,13 +246,14 @@ func (c *Cluster) reviewDaemonSets(ctx context.Context, before map[string]*corev
 			effect = "its pods there would be deleted"
 		}
 		c.find(journal.Stranded, g.ref, fmt.Sprintf("it would lose %s: %s, so %s", text.Fold(lost, ", "), cause, effect), remedy, lost...)
-		c.reviewVolumes(ctx, g.ref, d, vacated)
+		c.reviewVolumes(ctx, g.ref, d, lost)
 	}
 }
 
-func (c *Cluster) reviewVolumes(ctx context.Context, ref cluster.Ref, d *appsv1.DaemonSet, vacated []string) {
+// reviewVolumes counts a plugin that still runs as lost too: its next update ends it.
+func (c *Cluster) reviewVolumes(ctx context.Context, ref cluster.Ref, d *appsv1.DaemonSet, lost []string) {
 	var users, nodes []string
-	for _, node := range vacated {
+	for _, node := range lost {
 		for _, pod := range c.podsOn(node) {
 			if slices.ContainsFunc(c.driversOf(ctx, pod), func(driver string) bool { return servesDriver(d, driver) }) {
 				users, nodes = append(users, pod.Namespace+"/"+pod.Name+" on "+node), append(nodes, node)
