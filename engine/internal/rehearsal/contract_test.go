@@ -59,7 +59,7 @@ func contract(t *testing.T, c cluster.Cluster) {
 	set := func(ref cluster.Ref, before *cluster.Object, value any, path ...string) (*cluster.Object, error) {
 		after := before.DeepCopy()
 		change.Keys(path...).Set(after.Object, value)
-		return c.Write(ctx, cluster.Write{Ref: ref.Resource.Ref(before), Before: before, After: after})
+		return c.Write(ctx, cluster.Write{Ref: ref.Ref(before), Before: before, After: after})
 	}
 	rolledOut := func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
 		return must(workload.Survey(ctx, r, []cluster.Ref{web}))[0].Rollout(), nil
@@ -104,7 +104,7 @@ func contract(t *testing.T, c cluster.Cluster) {
 		if _, err := c.Write(ctx, create); created.GetUID() == "" || !apierrors.IsAlreadyExists(err) {
 			t.Errorf("the UID is %q, and a second creation gave %v", created.GetUID(), err)
 		}
-		if must(c.Write(ctx, cluster.Write{Ref: ref.Resource.Ref(created), Before: created})); must(cluster.Get(ctx, c, ref)) != nil {
+		if must(c.Write(ctx, cluster.Write{Ref: ref.Ref(created), Before: created})); must(cluster.Get(ctx, c, ref)) != nil {
 			t.Error("it is still there")
 		}
 	})

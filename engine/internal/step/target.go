@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/placement"
@@ -62,7 +62,7 @@ func (t *Target) Validate() error {
 		return spec.Faultf("all", "all is false, and nothing else picks a target; give name, names, selector or from")
 	}
 	for _, name := range t.names() {
-		if strings.TrimSpace(name) == "" || strings.Contains(name, ",") || len(path.IsValidPathSegmentName(name)) > 0 {
+		if strings.TrimSpace(name) == "" || strings.Contains(name, ",") || len(content.IsPathSegmentName(name)) > 0 {
 			return spec.Faultf("names", "%q is not an object's name; give each name as an entry of its own, without its resource", name)
 		}
 	}
@@ -218,7 +218,7 @@ func (t *Target) get(ctx context.Context, in search, refs []cluster.Ref) ([]foun
 		switch {
 		case seen[ref.Key()]:
 		case objects[i] != nil:
-			all = append(all, found{ref.Resource.Ref(objects[i]), objects[i]})
+			all = append(all, found{ref.Ref(objects[i]), objects[i]})
 		case !t.Optional && !slices.ContainsFunc(in.touched, func(r cluster.Ref) bool { return r.Key() == ref.Key() }):
 			missing = append(missing, ref.String())
 		}
