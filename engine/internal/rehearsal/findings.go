@@ -154,7 +154,9 @@ func (c *Cluster) reportPending(ctx context.Context, g *group, pod *corev1.Pod, 
 	}
 	cause, remedy := fmt.Sprintf("%s would have no node. %s", text.Count(n, "pod"), schedule.Summary(groups)), "add a node that it fits"
 	if len(groups) > 0 && len(groups[0].Reasons) > 0 {
-		remedy = groups[0].Reasons[0].Remedy
+		if remedy = groups[0].Reasons[0].Remedy; strings.Contains(remedy, "/"+g.ref.Name+"-") {
+			remedy = "give it more nodes: its own pods keep each other apart"
+		}
 	}
 	harmless := g.created
 	if found, err := workload.Survey(ctx, raw{c}, []cluster.Ref{g.ref}); g.ref.Resource == cluster.Deployments && err == nil {

@@ -30,8 +30,11 @@ func viewMoves(r *journal.Result, limit limits) list[moveView] {
 		if m.Possible && len(destinations(m, r.Plan)) > 1 {
 			v.To = "any of " + v.To
 		}
-		if m.Replaced > 0 {
-			v.Replaced = text.Count(m.Replaced, "pod") + " replaced"
+		if n := m.Replaced - removed(m); n > 0 {
+			v.Replaced = text.Count(n, "pod") + " replaced"
+		}
+		if n := removed(m); n > 0 {
+			v.Replaced = joined(", ", v.Replaced, text.Count(n, "pod")+" removed")
 		}
 		if m.Pending > 0 {
 			v.Pending = text.Count(m.Pending, "pod") + " without a node"
@@ -218,4 +221,13 @@ func lossesOf(moves []journal.Move, evictions []journal.Eviction) map[string]pod
 		losses[workload] = loss
 	}
 	return losses
+}
+
+// removed counts the pods of a move that go with no successor, as a DaemonSet's
+// do when it loses a node.
+func removed(m journal.Move) int {
+	if m.Possible || m.ToSet != "" {
+		return 0
+	}
+	return min(max(len(m.From)-len(m.To)-m.Pending, 0), m.Replaced)
 }

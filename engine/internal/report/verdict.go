@@ -176,7 +176,7 @@ func totals(r *journal.Result) string {
 	}
 	replaced := 0
 	for _, m := range r.Moves {
-		replaced += m.Replaced
+		replaced += m.Replaced - removed(m)
 	}
 	count(replaced, "pod", tense+"replaced")
 	if evictions := countEvictions(r.Evictions); evictions.possible > 0 {

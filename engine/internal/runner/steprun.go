@@ -51,6 +51,8 @@ func (s *session) runStep(ctx context.Context, key string, timeout time.Duration
 	switch {
 	case err == nil || cause == nil:
 		return err
+	case errors.Is(cause, errInterrupted):
+		return cause // what it was waiting for is not at fault
 	case errors.As(err, &unfinished):
 		return &waitError{cause, unfinished.waiting}
 	case errors.Is(err, context.Canceled) || errors.Is(err, cause):

@@ -225,7 +225,11 @@ func (t *Target) get(ctx context.Context, in search, refs []cluster.Ref) ([]foun
 		seen[ref.Key()] = true
 	}
 	if len(missing) > 0 {
-		return nil, unmet("%s: not found; check the name and the namespace", text.Fold(missing, ", "))
+		advice := "check the name"
+		if refs[0].Namespaced {
+			advice += " and the namespace"
+		}
+		return nil, unmet("%s: not found; %s", text.Fold(missing, ", "), advice)
 	}
 	return all, nil
 }

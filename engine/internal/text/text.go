@@ -34,7 +34,9 @@ func Nearest(word string, candidates []string) string {
 	best, least := "", max(2, len(word)/3)+1
 	for _, candidate := range candidates {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
-		if distance < least && distance < len(candidate) {
+		// Of two that are as near, one that only goes on from word is the likelier.
+		completes := distance == least && best != "" && strings.HasPrefix(candidate, word)
+		if (distance < least || completes) && distance < len(candidate) {
 			best, least = candidate, distance
 		}
 	}
