@@ -158,6 +158,7 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 		}
 		c.reviewDenials(ctx)
 		if slices.ContainsFunc(p.On, func(uid types.UID) bool { return c.hopeless(ctx, uid) }) {
+			c.reviewPending(ctx, inOrder(c.stirred)) // before the step tidies up, and the cause is gone
 			return p, &cluster.StuckError{Certain: true}
 		}
 		c.stopWaiting(p)

@@ -24,6 +24,9 @@ type logged struct {
 	logger *log.Logger
 	// quietUntil is when a wait is next worth a line.
 	quietUntil time.Time
+	// heldBack logs the latest update once the quiet is over, since a wait that is
+	// stuck sends no other.
+	heldBack *time.Timer
 }
 
 func (l *logged) Record(record journal.Record) {
@@ -38,6 +41,7 @@ func (l *logged) Record(record journal.Record) {
 		l.quietUntil = time.Now().Add(time.Second)
 		l.log(log.InfoLevel, "step started", "step", record.Step.Key, "name", stepName(*record.Step))
 	case journal.StepEnded:
+		l.dropHeldBack()
 		s := record.Step
 		_, t := statusLook(s.Status)
 		l.log(t.level(), "step "+string(s.Status), "step", s.Key, "name", stepName(*s), "took", took(s.StartedAt, s.EndedAt), "detail", s.Message)
@@ -81,16 +85,42 @@ func (l *logged) wrote(record journal.Record) {
 func (l *logged) Update(stepKey string, ready, total int, waiting []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Now().Before(l.quietUntil) || ready == total && len(waiting) == 0 {
+	if l.dropHeldBack(); ready == total && len(waiting) == 0 {
 		return
 	}
-	l.quietUntil = time.Now().Add(waitLineEvery)
-	l.log(log.InfoLevel, "waiting", "step", stepKey, "ready", fmt.Sprintf("%d/%d", ready, total), "for", text.Fold(waiting, "; "))
+	say := func() {
+		l.quietUntil = time.Now().Add(waitLineEvery)
+		l.log(log.InfoLevel, "waiting", "step", stepKey, "ready", fmt.Sprintf("%d/%d", ready, total), "for", text.Fold(waiting, "; "))
+	}
+	if !time.Now().Before(l.quietUntil) {
+		say()
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(time.Until(l.quietUntil), func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.heldBack == timer {
+			say()
+		}
+	})
+	l.heldBack = timer
+}
+
+func (l *logged) dropHeldBack() {
+	if l.heldBack != nil {
+		l.heldBack.Stop()
+		l.heldBack = nil
+	}
 }
 
 func (l *logged) Notice(notice string) { l.log(log.InfoLevel, notice) }
 
-func (l *logged) Close() {}
+func (l *logged) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dropHeldBack()
+}
 
 // log takes keys and values in turn, and leaves out the values that are empty.
 func (l *logged) log(level log.Level, message string, pairs ...string) {
