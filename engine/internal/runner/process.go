@@ -121,7 +121,7 @@ func (p *process) refuse(reason error) *journal.Result { return p.refuseWith(nil
 func (p *process) refuseWith(plan *journal.Plan, reason error) *journal.Result {
 	end := &journal.End{Outcome: journal.Refused, Reason: reason.Error()}
 	if errors.Is(reason, errSuspended) {
-		end.Outcome, end.Reason = journal.Suspended, end.Reason+"\nThis process changed nothing; give the same command again"
+		end.Outcome, end.Reason = journal.Suspended, end.Reason+"\nThis process stopped before anything was changed; give the same command again"
 	}
 	j := &journal.Journal{RunID: p.id, Secrets: p.secrets, Key: p.opts.SignKey}
 	if j.Append(p.start(p.started, false)); plan != nil {

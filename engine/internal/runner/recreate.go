@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -95,13 +94,12 @@ func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) 
 		q.Namespace, resources = "", []cluster.Resource{defined}
 	}
 	for _, q.Resource = range resources {
-		// A Job's role is not widened to Secrets for this, and a rehearsal need not look.
-		optional := q.Resource == cluster.Secrets
-		if optional && b.watcher != nil {
+		// A Job's role is not widened to Secrets for this.
+		if q.Resource == cluster.Secrets && !b.may(ctx, cluster.Secrets.Access("list", q.Namespace, "")) {
 			continue
 		}
 		objects, err := r.Objects(ctx, q)
-		if err != nil && (!optional || !apierrors.IsForbidden(err)) {
+		if err != nil {
 			return err
 		}
 		for _, object := range objects {

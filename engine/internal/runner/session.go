@@ -78,6 +78,17 @@ func (s *session) notice(format string, args ...any) {
 	}
 }
 
+// may reports whether the run has a permission that it can do without, so that
+// trying need not show up as a refusal. A rehearsal does without.
+func (s *session) may(ctx context.Context, access cluster.Access) bool {
+	server, isLive := s.cluster.(*live.Cluster)
+	if !isLive {
+		return false
+	}
+	missing, _ := server.Missing(ctx, []cluster.Access{access}) // if that is not known, trying shows
+	return len(missing) == 0
+}
+
 func (s *session) stepTimeout() time.Duration {
 	return cmp.Or(s.opts.StepTimeout, duration(s.start.Start.StepTimeout), DefaultStepTimeout)
 }
