@@ -126,8 +126,11 @@ func TestCovers(t *testing.T) {
 		want         bool
 	}{
 		{`a: 1, defaulted: 2`, `a: 1`, true},
-		{``, `a: "", b: false, c: 0, d: {}, e: []`, true},
-		{`cpu: 500m, memory: 1Gi`, `cpu: 0.5, memory: 1024Mi`, true},
+		{``, `a: ""`, false},
+		{``, `a: false`, false},
+		{``, `a: 0`, false},
+		{``, `a: {}`, false},
+		{`a: "2"`, `a: "2.0"`, false},
 		{`l: [{a: 1, defaulted: 2}]`, `l: [{a: 1}]`, true},
 		{`a: 1`, `a: 2`, false},
 		{``, `a: 1`, false},

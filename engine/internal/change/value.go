@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Equal compares two JSON values. Numbers are equal whatever their Go type.
@@ -39,34 +37,27 @@ func Equal(a, b any) bool {
 	return a == b
 }
 
-// Covers reports whether a server that was sent the value sent may store it as
-// stored: with defaults added, empty values dropped and quantities respelt.
+// Covers reports whether stored is the value sent, with nothing but defaults added.
 func Covers(stored, sent any) bool {
 	switch sent := sent.(type) {
-	case nil:
-		return true
 	case map[string]any:
-		fields, _ := stored.(map[string]any)
+		fields, isMap := stored.(map[string]any)
 		for key, value := range sent {
-			if !Covers(fields[key], value) {
+			if value != nil && !Covers(fields[key], value) {
 				return false
 			}
 		}
-		return true
+		return isMap
 	case []any:
-		list, _ := stored.([]any)
-		return slices.EqualFunc(list, sent, Covers)
+		list, isList := stored.([]any)
+		return isList && slices.EqualFunc(list, sent, Covers)
 	}
-	if stored == nil {
-		return sent == "" || sent == false || sent == int64(0)
-	}
-	return Equal(stored, sent) || sameQuantity(stored, sent)
+	return Equal(stored, sent)
 }
 
-func sameQuantity(stored, sent any) bool {
-	text, _ := stored.(string)
-	var parsed resource.Quantity
-	return parsed.UnmarshalJSON([]byte(Show(sent))) == nil && parsed.String() == text
+// IsZero reports whether a value is one that Go programs may leave out.
+func IsZero(value any) bool {
+	return isEmpty(value) || Equal(value, "") || Equal(value, false) || Equal(value, int64(0))
 }
 
 // Show writes a value for a message: as JSON, or "absent".

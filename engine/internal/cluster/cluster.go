@@ -181,6 +181,8 @@ var (
 	ErrUncertain = errors.New("the API server did not say whether the write was stored")
 	// ErrGone says that a pod was gone before it could be evicted.
 	ErrGone = errors.New("the pod is already gone")
+	// ErrTwoBudgets is the Eviction API's refusal to choose between budgets.
+	ErrTwoBudgets = errors.New("it has more than one PodDisruptionBudget, so it can never be evicted; make their selectors distinct")
 	// ErrUnknowable marks a question that a rehearsal has no answer to.
 	ErrUnknowable = errors.New("not known before the run")
 )

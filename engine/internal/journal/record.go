@@ -164,8 +164,12 @@ type Change struct {
 	// ResourceVersion is, in an intent, the version that the write is made on.
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// Generated is the prefix of a pod's generated name.
-	Generated string   `json:"generateName,omitempty"`
-	Release   *Release `json:"release,omitempty"`
+	Generated string `json:"generateName,omitempty"`
+	// Replaced is set on the deletion of an object that is expected to come back, and
+	// Dependents holds the ConfigMaps, Secrets and claims that go with it.
+	Replaced   bool          `json:"replaced,omitempty"`
+	Dependents []cluster.Ref `json:"dependents,omitempty"`
+	Release    *Release      `json:"release,omitempty"`
 	// Undo is set on the writes of a rollback.
 	Undo bool `json:"undo,omitempty"`
 }

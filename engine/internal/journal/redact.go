@@ -146,6 +146,7 @@ func (r *redactor) change(c *Change) {
 	})
 	r.ref(&c.Object)
 	r.inPlace(&c.Generated)
+	c.Dependents = each(c.Dependents, r.ref)
 	c.Release = edited(c.Release, func(release *Release) { r.inPlace(&release.Chart) })
 }
 

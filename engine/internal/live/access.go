@@ -42,6 +42,12 @@ func (c *Cluster) Missing(ctx context.Context, wanted []cluster.Access) ([]clust
 	return missing, nil
 }
 
+// May reports whether we have a permission. If that is not known, trying will show.
+func (c *Cluster) May(ctx context.Context, access cluster.Access) bool {
+	missing, _ := c.Missing(ctx, []cluster.Access{access})
+	return len(missing) == 0
+}
+
 func (c *Cluster) ask(ctx context.Context, questions []cluster.Access, allowed map[cluster.Access]bool) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)

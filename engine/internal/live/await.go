@@ -85,7 +85,7 @@ func (w *watcher) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Obje
 }
 
 func (w *watcher) read(ctx context.Context, q cluster.Query, typed bool) (all []metav1.Object, err error) {
-	for _, f := range feedsFor(q, typed) {
+	for _, f := range w.feedsFor(q, typed) {
 		held := w.caches[f]
 		if held == nil {
 			held = &cache{}

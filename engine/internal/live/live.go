@@ -56,6 +56,8 @@ type Cluster struct {
 	schemas map[string]map[string]*cluster.Schema // by apiVersion and kind
 	// defined is when a CRD was last written, in Unix nanoseconds.
 	defined atomic.Int64
+	// nodes is the most that a list has given.
+	nodes   atomic.Int64
 	denials sync.Map // a pod's UID to its latest denial
 }
 

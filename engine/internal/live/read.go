@@ -20,9 +20,9 @@ import (
 
 const (
 	pageSize = 500
-	// fewNodes is how many nodes' pods are asked for one node at a time; more cost
-	// the server more than one list of all pods.
-	fewNodes = 8
+	// Pods are asked for one node at a time for up to fewNodes, or while that takes
+	// fewer requests than listing all, at about nodesPerPage nodes' pods to a page.
+	fewNodes, nodesPerPage = 8, 16
 )
 
 // A feed is one list, or watch, that the server can be asked for.
@@ -33,12 +33,12 @@ type feed struct {
 }
 
 // feedsFor returns the feeds that between them hold a query's answer.
-func feedsFor(q cluster.Query, typed bool) []feed {
+func (c *Cluster) feedsFor(q cluster.Query, typed bool) []feed {
 	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, typed: typed, noStatus: q.NoStatus}
 	if q.Selector != nil {
 		f.label = q.Selector.String()
 	}
-	if q.Nodes == nil || len(q.Nodes) > fewNodes {
+	if q.Nodes == nil || len(q.Nodes) > max(fewNodes, int(c.nodes.Load())/nodesPerPage) {
 		return []feed{f}
 	}
 	feeds := make([]feed, len(q.Nodes))
@@ -115,6 +115,9 @@ func (c *Cluster) list(ctx context.Context, f feed, keep func(metav1.Object) boo
 	if err != nil {
 		return nil, "", fmt.Errorf("listing %s: %w", f.resource.Name(), err)
 	}
+	if n := int64(len(objects)); f.resource == cluster.Nodes && n > c.nodes.Load() {
+		c.nodes.Store(n)
+	}
 	return objects, version, nil
 }
 
@@ -179,7 +182,7 @@ func (c *Cluster) read(ctx context.Context, q cluster.Query, typed bool) (all []
 		}
 		return []metav1.Object{object}, nil
 	}
-	for _, f := range feedsFor(q, typed) {
+	for _, f := range c.feedsFor(q, typed) {
 		objects, _, err := c.list(ctx, f, matcher(q))
 		if err != nil {
 			return nil, err

@@ -51,7 +51,9 @@ func unguarded(ctx context.Context) context.Context {
 
 func stores(req *http.Request) bool {
 	dryRun := req.URL.Query().Has("dryRun") || req.Context().Value(dryRunKey{}) != nil
-	return req.Method != http.MethodGet && !dryRun && !strings.Contains(req.URL.Path, "/selfsubject")
+	review := strings.HasSuffix(req.URL.Path, "/apis/authentication.k8s.io/v1/selfsubjectreviews") ||
+		strings.HasSuffix(req.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+	return req.Method != http.MethodGet && !dryRun && !review
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -69,7 +71,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		starting := resp != nil && resp.StatusCode == http.StatusForbidden && time.Since(time.Unix(0, t.lastOutage.Load())) < startup
 		again := req.Context().Err() == nil && time.Since(started) < limit && (starting || repeatable(req, resp, err, attempt))
 		if resp != nil {
-			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); again && err == nil {
+			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !byBudget(req, resp) {
 				t.notBefore.Store(time.Now().Add(min(time.Duration(seconds)*time.Second, patience)).UnixNano())
 			}
 			// client-go would repeat a write on this header, and hide that it had.
@@ -94,7 +96,7 @@ func repeatable(req *http.Request, resp *http.Response, err error, attempt int) 
 	}
 	switch code := resp.StatusCode; {
 	case code == http.StatusTooManyRequests:
-		return !strings.HasSuffix(req.URL.Path, "/eviction") // where it speaks for a budget
+		return !byBudget(req, resp)
 	case code == http.StatusUnauthorized:
 		return attempt < 5 // with credentials that are read afresh
 	case code >= http.StatusInternalServerError:
@@ -102,6 +104,11 @@ func repeatable(req *http.Request, resp *http.Response, err error, attempt int) 
 		return req.Method == http.MethodGet && !strings.Contains(req.URL.Path, "/openapi/") || !stores(req) && attempt < 5
 	}
 	return false
+}
+
+// byBudget reports whether a 429 is about one pod rather than the server's load.
+func byBudget(req *http.Request, resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooManyRequests && req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/eviction")
 }
 
 func (t *transport) attempt(req *http.Request) (*http.Response, error) {

@@ -3,7 +3,6 @@ package live
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -75,7 +74,7 @@ func (c *Cluster) send(ctx context.Context, w cluster.Write, dryRun []string) (*
 
 // patch sends only what differs, on condition that the object is still as read.
 func (c *Cluster) patch(ctx context.Context, f feed, w cluster.Write, options metav1.PatchOptions) (runtime.Object, error) {
-	patch := mergePatch(w.Before.Object, w.After.Object)
+	patch := patchBetween(w.Before.Object, w.After.Object)
 	delete(patch, "status")
 	if version := w.Before.GetResourceVersion(); version != "" {
 		change.Keys("metadata", "resourceVersion").Set(patch, version)
@@ -91,8 +90,8 @@ func (c *Cluster) patch(ctx context.Context, f feed, w cluster.Write, options me
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Body(body).Do(ctx).Get()
 }
 
-// mergePatch returns the RFC 7386 patch from before to after.
-func mergePatch(before, after map[string]any) map[string]any {
+// patchBetween returns the RFC 7386 patch from before to after.
+func patchBetween(before, after map[string]any) map[string]any {
 	patch := map[string]any{}
 	for key, was := range before {
 		if was != nil && after[key] == nil {
@@ -105,7 +104,7 @@ func mergePatch(before, after map[string]any) map[string]any {
 		}
 		was, wasMap := before[key].(map[string]any)
 		if inner, isMap := is.(map[string]any); isMap && wasMap {
-			is = mergePatch(was, inner)
+			is = patchBetween(was, inner)
 		}
 		patch[key] = is
 	}
@@ -145,7 +144,7 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 			c.denials.Store(pod.UID, denial{time.Now(), refusal})
 			return refusal
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-			return errors.New("it has more than one PodDisruptionBudget, so it can never be evicted; make their selectors distinct")
+			return cluster.ErrTwoBudgets
 		case !Transient(err) || attempt == 8 || sleep(ctx, 50*time.Millisecond<<attempt) != nil:
 			return err
 		}

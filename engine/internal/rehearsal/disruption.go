@@ -3,7 +3,6 @@ package rehearsal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -136,7 +135,7 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 		case len(budgets) > 1:
 			c.find(journal.Budget, budgets[0].ref(), fmt.Sprintf("%s is under %s too, so it can never be evicted", cluster.Pods.Ref(pod), budgets[1].ref()),
 				"make the budgets' selectors distinct")
-			return errors.New("it has more than one PodDisruptionBudget, so it can never be evicted; make their selectors distinct")
+			return cluster.ErrTwoBudgets
 		case len(budgets) == 1 && !budgets[0].grant(pod):
 			b := budgets[0]
 			c.denied[pod] = b

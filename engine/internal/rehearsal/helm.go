@@ -125,6 +125,11 @@ func (r *Releases) Settle(ctx context.Context, ref release.Ref, from int, mark s
 	return r.helm.Inspect(ctx, ref, from, mark)
 }
 
+// Since gives nothing, as nobody changes a rehearsed upgrade back.
+func (r *Releases) Since(context.Context, release.Ref, int) (before, after []*cluster.Object, err error) {
+	return nil, nil, nil
+}
+
 // Undo takes the latest rehearsed upgrade back. Of a real one it can only tell
 // whether the way back is open.
 func (r *Releases) Undo(ctx context.Context, ref release.Ref, to int, mark string) (int, error) {

@@ -29,7 +29,10 @@ func (c *Cluster) followNodes(ctx context.Context) {
 	var forceful []corev1.Taint
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		node := c.scheduler.Node(name)
-		added := newlyForceful(before[name], node)
+		var added []corev1.Taint
+		if before[name] != nil && node != nil {
+			added = schedule.NewlyEvicting(before[name].Spec.Taints, node.Spec.Taints)
+		}
 		if node != nil && added == nil {
 			continue
 		}
@@ -68,19 +71,6 @@ func (c *Cluster) daemonSets(ctx context.Context) []*appsv1.DaemonSet {
 	sets, err := cluster.List[*appsv1.DaemonSet](ctx, raw{c}, cluster.Query{Resource: cluster.DaemonSets})
 	c.tolerate(err, "DaemonSets")
 	return sets
-}
-
-func newlyForceful(before, after *corev1.Node) (added []corev1.Taint) {
-	if before == nil || after == nil {
-		return nil
-	}
-	for _, taint := range after.Spec.Taints {
-		had := slices.ContainsFunc(before.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value })
-		if taint.Effect == corev1.TaintEffectNoExecute && !had {
-			added = append(added, taint)
-		}
-	}
-	return added
 }
 
 // deleteForTaint deletes pods all at once, whatever their budgets say.

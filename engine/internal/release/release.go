@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	records "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -92,4 +93,25 @@ func (c *Client) GetBase(ctx context.Context, ref Ref, mark string) (*Release, e
 		objects:      objects,
 		attempts:     h.after(base.Version),
 	}, nil
+}
+
+// Since returns the objects of revision from and those of the latest, or none if the
+// history no longer has that revision.
+func (c *Client) Since(ctx context.Context, ref Ref, from int) (before, after []*unstructured.Unstructured, err error) {
+	s, err := c.open(ctx, ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer s.close()
+	h, err := s.history()
+	i := slices.IndexFunc(h, func(r *records.Release) bool { return r.Version == from })
+	if err != nil || i < 0 {
+		return nil, nil, err
+	}
+	was, err := s.parse(h[i].Manifest)
+	if err != nil {
+		return nil, nil, err
+	}
+	is, err := s.parse(h.base("").Manifest)
+	return copies(was), copies(is), err
 }

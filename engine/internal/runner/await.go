@@ -20,6 +20,7 @@ import (
 func (r *stepRun) Await(ctx context.Context, condition cluster.Condition) error {
 	var reported cluster.Progress
 	var halt error
+	r.waited = true
 	p, err := r.cluster.Await(ctx, func(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
 		p, err := condition(ctx, r.session.reader(from, true))
 		if err != nil || p.Done() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,8 +26,9 @@ var errVanished = errors.New("it was deleted or created anew while the run was c
 // An attempt is one edit on its way through the loop.
 type attempt struct {
 	step.Edit
-	// before is the object as read and after as it should be; nil if absent.
-	before, after *cluster.Object
+	// before is the object as read, after as it should be, and result as it was
+	// stored; nil if absent.
+	before, after, result *cluster.Object
 	// intent has no fields if there is nothing to do.
 	intent journal.Change
 	// stored is the result; it has no fields if nothing was stored.
@@ -70,10 +72,7 @@ func (r *stepRun) edit(ctx context.Context, edits []step.Edit) ([]*attempt, erro
 	}
 	all := make([]*attempt, len(edits))
 	for i, edit := range edits {
-		// What was read before a pause could make an edit look unneeded.
-		if all[i] = (&attempt{Edit: edit}); !edit.Stale && !r.paused {
-			all[i].before = edit.Read
-		}
+		all[i] = &attempt{Edit: edit, before: r.lastSeen(edit)}
 		r.needs().edit(edit)
 	}
 	if err := r.readMissing(ctx, all); err != nil {
@@ -100,6 +99,19 @@ func (r *stepRun) edit(ctx context.Context, edits []step.Edit) ([]*attempt, erro
 
 func (r *stepRun) gaveUp(attempts []*attempt) bool {
 	return !r.reversed && slices.ContainsFunc(attempts, func(a *attempt) bool { return a.err != nil })
+}
+
+// lastSeen returns the reading that an edit can start from, or nil. The server turns
+// down a write on an old one, but only a new one can show that there is none to make.
+func (r *stepRun) lastSeen(edit step.Edit) *cluster.Object {
+	if edit.Read == nil {
+		return nil
+	}
+	trial := &attempt{Edit: edit, before: cmp.Or(r.written[edit.Ref.Key()], edit.Read)}
+	if r.waited && (r.prepare(trial) != nil || len(trial.intent.Fields) == 0) {
+		return nil
+	}
+	return trial.before
 }
 
 func (r *stepRun) readMissing(ctx context.Context, all []*attempt) error {
@@ -135,7 +147,7 @@ func (r *stepRun) prepare(a *attempt) error {
 		}
 	}
 	if a.Verb == step.Remove {
-		a.intent.Op, edited = journal.Delete, nil
+		a.intent.Op, a.intent.Replaced, edited = journal.Delete, a.Replaced || len(a.before.GetOwnerReferences()) > 0, nil
 	} else if a.after = (&cluster.Object{Object: edited}); !change.Equal(before["status"], edited["status"]) {
 		return errors.New("its status is its controller's to write; edit only its metadata and spec")
 	}
@@ -145,6 +157,11 @@ func (r *stepRun) prepare(a *attempt) error {
 	if a.Ref.Resource == cluster.Secrets {
 		r.journal.Secrets.AddData(edited)
 		foldStringData(edited)
+	}
+	if a.Loose && !r.reversed {
+		if err := cluster.Respell(before, edited); err != nil {
+			return err
+		}
 	}
 	a.intent.Fields = change.Diff(before, edited)
 	return nil
@@ -171,6 +188,9 @@ func foldStringData(secret map[string]any) {
 
 // writeAhead takes one round of intents through the guards, the journal and the server.
 func (r *stepRun) writeAhead(ctx context.Context, due []*attempt) error {
+	if err := r.noteDependents(ctx, due); err != nil {
+		return err
+	}
 	intents := make([]journal.Change, len(due))
 	for i, a := range due {
 		intents[i] = a.intent
@@ -194,7 +214,9 @@ func (r *stepRun) writeAhead(ctx context.Context, due []*attempt) error {
 	}
 	var results []journal.Change
 	for _, a := range due {
-		if !a.unsettled {
+		if r.written[a.Ref.Key()] = a.result; a.unsettled {
+			r.inDoubtUntil, r.waited = time.Now().Add(inFlight), true
+		} else {
 			results, r.unpaused = append(results, a.stored), r.unpaused || len(a.stored.Fields) > 0
 		}
 		for _, remark := range a.remarks {

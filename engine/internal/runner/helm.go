@@ -20,6 +20,7 @@ type releases interface {
 	Prepare(ctx context.Context, from *release.Release, chart *release.Chart, values map[string]any) (*release.Upgrade, error)
 	Apply(ctx context.Context, up *release.Upgrade, mark string) (int, error)
 	Settle(ctx context.Context, ref release.Ref, from int, mark string) (release.State, error)
+	Since(ctx context.Context, ref release.Ref, from int) (before, after []*cluster.Object, err error)
 	Undo(ctx context.Context, ref release.Ref, to int, mark string) (int, error)
 }
 

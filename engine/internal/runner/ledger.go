@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"cmp"
+	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/workload"
@@ -30,6 +32,8 @@ type ledger struct {
 	// open holds the intents that have no result yet, and evicting the same of pods.
 	open     map[cluster.Key]journal.Change
 	evicting map[types.UID]journal.Eviction
+	// inDoubtUntil is when a write that had no answer can no longer be stored.
+	inDoubtUntil time.Time
 	// evicted is false for a pod that a taint will delete, but has not yet.
 	evicted map[types.UID]bool
 }
@@ -42,13 +46,6 @@ type stepEntry struct {
 	baselines []workload.Baseline
 	evictions int
 	undone    bool
-}
-
-// A trail is every write to one object, forwards and back, in order.
-type trail struct {
-	// ref has the UID of the object's latest life.
-	ref    cluster.Ref
-	writes []journal.Change
 }
 
 func newLedger(records []journal.Record) *ledger {
@@ -75,7 +72,7 @@ func (l *ledger) apply(r journal.Record) {
 	case journal.Started:
 		l.start, l.allowed = r, r.Actor.Allowed
 	case journal.TookOver:
-		l.end, l.requested = nil, l.requested || r.Actor.Action == "rollback"
+		l.end, l.requested = nil, l.requested && l.reversed || r.Actor.Action == "rollback"
 		l.allowed = slices.Concat(l.allowed, r.Actor.Allowed)
 	case journal.Rehearsed:
 		if r.Plan.Binding {
@@ -115,12 +112,16 @@ func (l *ledger) apply(r journal.Record) {
 	case journal.Reversed:
 		l.reversed, l.reason = true, r.Reason
 	case journal.Ended:
-		l.end = r.End
+		// After a crash the lease has to run out; after an end, the next process can come at once.
+		if l.end = r.End; len(l.open) > 0 {
+			l.inDoubtUntil = time.Now().Add(inFlight - max(time.Since(r.Time), 0))
+		}
 	}
 }
 
 func (l *ledger) wrote(c journal.Change) {
 	key := c.Object.Key()
+	intent := l.open[key]
 	if delete(l.open, key); len(c.Fields) == 0 {
 		return
 	}
@@ -132,6 +133,13 @@ func (l *ledger) wrote(c journal.Change) {
 		l.trails = append(l.trails, l.byName[key])
 	}
 	l.byName[key].ref, l.byName[key].writes = c.Object, append(l.byName[key].writes, c)
+	if c.Op == journal.Update && !c.Undo {
+		l.byName[key].noteDropped(intent, c)
+	}
+}
+
+func (l *ledger) openIntents() []journal.Change {
+	return slices.SortedFunc(maps.Values(l.open), func(a, b journal.Change) int { return cmp.Compare(a.Object.String(), b.Object.String()) })
 }
 
 // untouched reports whether the run has not changed, nor tried to change, anything.
@@ -149,44 +157,6 @@ func (l *ledger) baselines() []workload.Baseline {
 		}
 	}
 	return first
-}
-
-// net returns what the updates of the object come to.
-func (t *trail) net() (fields []change.Field) {
-	for _, w := range t.writes {
-		if w.Op == journal.Update {
-			fields = change.Compose(fields, w.Fields)
-		}
-	}
-	return fields
-}
-
-// latest returns, of each field that no later write has touched, its last write.
-func (t *trail) latest() (writes []journal.Change) {
-	var later []change.Field
-	for _, w := range slices.Backward(t.writes) {
-		all := w.Fields
-		w.Fields = slices.DeleteFunc(slices.Clone(all), func(f change.Field) bool {
-			return slices.ContainsFunc(later, func(g change.Field) bool { return f.Path.Under(g.Path) || g.Path.Under(f.Path) })
-		})
-		if writes, later = append(writes, w), append(later, all...); w.Op == journal.Create || w.Op == journal.Delete {
-			break
-		}
-	}
-	return writes
-}
-
-// undid reports whether a rollback has written that step's field; with no path,
-// anything of that step's.
-func (t *trail) undid(step string, path change.Path) bool {
-	return slices.ContainsFunc(t.writes, func(w journal.Change) bool {
-		partial := w.Release != nil && w.Release.Partial
-		return w.Undo && !partial && w.Step == step && (path == nil || hasPath(w.Fields, path))
-	})
-}
-
-func hasPath(fields []change.Field, path change.Path) bool {
-	return slices.ContainsFunc(fields, func(f change.Field) bool { return slices.Equal(f.Path, path) })
 }
 
 func refsOf[T any](items []T, ref func(T) cluster.Ref) []cluster.Ref {

@@ -4,17 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
-	"github.com/runbook/runbook/engine/internal/workload"
 )
 
-// readTrails reads each object that the run has written. A Helm release is read
-// as its values.
+// readTrails reads what now has the name of each object that the run has written.
+// A Helm release is read as its values.
 func (s *session) readTrails(ctx context.Context) (map[*trail]*cluster.Object, error) {
 	objects := map[*trail]*cluster.Object{}
 	var plain []*trail
@@ -32,9 +31,7 @@ func (s *session) readTrails(ctx context.Context) (map[*trail]*cluster.Object, e
 	}
 	found, err := cluster.GetAll(ctx, s.reader(s.cluster, false), refsOf(plain, func(t *trail) cluster.Ref { return t.ref }), true)
 	for i, object := range found {
-		if object != nil && object.GetUID() == plain[i].ref.UID {
-			objects[plain[i]] = object
-		}
+		objects[plain[i]] = object
 	}
 	return objects, err
 }
@@ -50,26 +47,9 @@ func (s *session) recheck(ctx context.Context) error {
 	}
 	var faults []string
 	for _, t := range s.trails {
-		live, last := objects[t], t.writes[len(t.writes)-1]
-		if last.Op == journal.Delete || live == nil && s.sweptAway(t) {
-			continue
-		} else if live == nil {
-			faults = append(faults, fmt.Sprintf("%s was deleted or created anew after step %s changed it", t.ref, last.Step))
-			continue
-		}
-		for _, w := range t.latest() {
-			for _, f := range w.Fields {
-				value := f.Path.Get(live.Object)
-				// Controllers go on filling in what was created.
-				if change.Equal(value, f.After) || w.Op == journal.Create && change.Covers(value, f.After) || w.Op == journal.Delete {
-					continue
-				}
-				shown := show(t.ref, f.Path, value)
-				if w.Op == journal.Upgrade {
-					shown = "something else"
-				}
-				faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
-					t.ref, f.Path, shown, show(t.ref, f.Path, f.After), w.Step, s.culprit(ctx, t.ref, f.Path, len(faults))))
+		if faults = s.recheckTrail(ctx, t, objects[t], faults); t.ref.Resource == helmRelease {
+			if faults, err = s.recheckRendered(ctx, t, faults); err != nil {
+				return fmt.Errorf("checking that the changes to %s still hold: %w", t.ref, err)
 			}
 		}
 	}
@@ -77,6 +57,66 @@ func (s *session) recheck(ctx context.Context) error {
 		return fmt.Errorf("a change did not hold: %s\nMake the change where that writer takes its values from, or stop it first", text.Fold(faults, "\n"))
 	}
 	return nil
+}
+
+// recheckTrail adds to faults what does not hold of the changes to one object.
+func (s *session) recheckTrail(ctx context.Context, t *trail, named *cluster.Object, faults []string) []string {
+	live, last := t.own(named), t.writes[len(t.writes)-1]
+	switch {
+	case last.Op == journal.Delete && named != nil && live == nil && !last.Replaced:
+		return append(faults, fmt.Sprintf("%s was created again by %s after step %s deleted it (if that is meant, set replaced: true)",
+			t.ref, s.culprit(ctx, t.ref, change.Keys("metadata"), len(faults)), last.Step))
+	case last.Op == journal.Delete, live == nil && s.sweptAway(t):
+		return faults
+	case live == nil:
+		return append(faults, fmt.Sprintf("%s was deleted or created anew after step %s changed it", t.ref, last.Step))
+	}
+	for _, w := range t.latest() {
+		for _, f := range w.Fields {
+			value := f.Path.Get(live.Object)
+			// Controllers go on filling in what was created.
+			if change.Equal(value, f.After) || w.Op == journal.Create && change.Covers(value, f.After) || w.Op == journal.Delete {
+				continue
+			}
+			shown := show(t.ref, f.Path, value)
+			if w.Op == journal.Upgrade {
+				shown = "something else"
+			}
+			faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
+				t.ref, f.Path, shown, show(t.ref, f.Path, f.After), w.Step, s.culprit(ctx, t.ref, f.Path, len(faults))))
+		}
+	}
+	// A step that is resumed may take an object for done of which only a part was stored.
+	for _, d := range t.dropped {
+		if value := d.Path.Get(live.Object); !change.Covers(value, d.After) && s.step(d.step).Status != journal.Warned {
+			faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s asked; an admission webhook or a default overrides it",
+				t.ref, d.Path, show(t.ref, d.Path, value), show(t.ref, d.Path, d.After), d.step))
+		}
+	}
+	return faults
+}
+
+// recheckRendered adds to faults each field of a workload that upgrades have set, and
+// that is as before them again. It shows no value, since Helm's may be secret.
+func (s *session) recheckRendered(ctx context.Context, t *trail, faults []string) ([]string, error) {
+	first := t.writes[0]
+	before, after, err := s.releases.Since(ctx, releaseOf(first), first.Release.From)
+	if err != nil || t.writes[len(t.writes)-1].Release.Partial {
+		return faults, err
+	}
+	for _, edit := range step.Rerendered(before, after) {
+		live, err := cluster.Get(ctx, s.cluster, edit.Workload)
+		if err != nil {
+			return faults, err
+		}
+		for _, f := range edit.Fields {
+			if live != nil && f.After != nil && change.Equal(f.Path.Get(live.Object), f.Before) && s.byName[edit.Workload.Key()] == nil {
+				faults = append(faults, fmt.Sprintf("%s: %s is as it was before step %s upgraded %s; it was changed by %s",
+					edit.Workload, f.Path, first.Step, t.ref, s.culprit(ctx, edit.Workload, f.Path, len(faults))))
+			}
+		}
+	}
+	return faults, nil
 }
 
 // sweptAway reports whether the run itself explains that an object is gone.
@@ -98,54 +138,4 @@ func (s *session) culprit(ctx context.Context, ref cluster.Ref, path change.Path
 		}
 	}
 	return "another writer"
-}
-
-// observeRestores records what operators have made of the fields that a rollback
-// is to restore, so that it can tell their values from somebody's later edit.
-func (s *session) observeRestores(ctx context.Context) error {
-	for _, entry := range s.steps {
-		for _, noted := range slices.Clone(entry.restores) {
-			live, err := cluster.Get(ctx, s.cluster, noted.Object)
-			if err != nil {
-				return err
-			}
-			noted.Fields = slices.Clone(noted.Fields)
-			for i, f := range noted.Fields {
-				noted.Fields[i].After = f.Path.Get(fieldsOf(live))
-			}
-			noted.ResourceVersion = (&cluster.Object{Object: fieldsOf(live)}).GetResourceVersion()
-			s.record(journal.Record{Type: journal.Noted, StepKey: entry.Key, Changes: []journal.Change{noted}})
-		}
-	}
-	return nil
-}
-
-// moves says where the pods of the affected workloads were, and where they are.
-func (s *session) moves(ctx context.Context) (moves []journal.Move) {
-	baselines := s.baselines()
-	workloads, _ := workload.Survey(ctx, s.cluster, refsOf(baselines, workloadOf)) // the picture is no reason to fail
-	for i, w := range workloads {
-		b := baselines[i]
-		move := journal.Move{Workload: b.Workload, From: []string{}, To: []string{}, Replaced: len(b.Pods)}
-		for _, pod := range b.Pods {
-			if pod.Node != "" {
-				move.From = append(move.From, pod.Node)
-			}
-		}
-		for _, pod := range slices.DeleteFunc(w.Pods, workload.Terminating) {
-			if b.Had(pod) {
-				move.Replaced--
-			}
-			if pod.Spec.NodeName == "" {
-				move.Pending++
-			} else {
-				move.To = append(move.To, pod.Spec.NodeName)
-			}
-		}
-		slices.Sort(move.From)
-		if slices.Sort(move.To); move.Replaced > 0 || !slices.Equal(move.From, move.To) {
-			moves = append(moves, move)
-		}
-	}
-	return moves
 }

@@ -35,8 +35,23 @@ func (b *rollback) revertWhole(ctx context.Context, r *stepRun, c journal.Change
 			return errors.New("somebody else has created an object of that name since")
 		}
 		change.Undo(object, c.Fields)
+		b.reattach(&cluster.Object{Object: object})
 		return nil
 	}}}))
+}
+
+// reattach points an object at those of its owners that the rollback has created
+// again, since the garbage collector goes by their UIDs.
+func (b *rollback) reattach(object *cluster.Object) {
+	owners := object.GetOwnerReferences()
+	for i, owner := range owners {
+		for _, t := range b.trails {
+			if t.writes[0].Object.UID == owner.UID {
+				owners[i].UID = t.ref.UID
+				object.SetOwnerReferences(owners)
+			}
+		}
+	}
 }
 
 // unwrapped returns the one error of an edit of one object.
@@ -88,8 +103,10 @@ func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) 
 	q, resources := cluster.Query{Namespace: ref.Name}, contents
 	if ref.Resource == cluster.Definitions {
 		defined, err := r.Resolve(ctx, ref.Name)
-		if err != nil {
-			return nil //nolint:nilerr // what is not served has no objects
+		if notServed := (*cluster.NotServedError)(nil); errors.As(err, &notServed) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		q.Namespace, resources = "", []cluster.Resource{defined}
 	}

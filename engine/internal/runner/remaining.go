@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -53,7 +52,7 @@ func (l *ledger) standing(remedy string) (all []journal.Leftover) {
 		}
 	}
 	const unsure = "a write to it was begun, and may or may not have been stored"
-	for _, c := range slices.SortedFunc(maps.Values(l.open), func(a, b journal.Change) int { return cmp.Compare(a.Object.String(), b.Object.String()) }) {
+	for _, c := range l.openIntents() {
 		if c.Op != journal.Update {
 			all = append(all, journal.Leftover{Object: c.Object, Reason: unsure, Remedy: remedy})
 			continue
@@ -74,16 +73,12 @@ func (b *rollback) remaining(ctx context.Context) ([]journal.Leftover, error) {
 	}
 	var all []journal.Leftover
 	for _, t := range b.trails {
-		live, failure := objects[t], b.why[spot{object: t.ref.Key()}]
-		for _, w := range t.wholes() {
-			if w.Op != journal.Create || live != nil {
-				all = append(all, leftover(t.ref, nil, standingWords[w.Op]+"; "+cmp.Or(failure, "that was not undone")))
-			}
+		live, failure := t.own(objects[t]), b.why[spot{object: t.ref.Key()}]
+		lost, err := b.lostDependents(ctx, t)
+		if err != nil {
+			return nil, fmt.Errorf("checking the rollback: %w", err)
 		}
-		if t.writes[0].Op != journal.Create && slices.Contains(cluster.Holders, t.ref.Resource) && slices.ContainsFunc(t.writes, isDeletion) {
-			all = append(all, journal.Leftover{Object: t.ref, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"})
-		}
-		if live == nil {
+		if all = append(append(all, t.existence(live, failure)...), lost...); live == nil {
 			continue // whatever was changed in it has gone with it
 		}
 		for _, f := range t.undoneInVain(live) {
@@ -102,6 +97,28 @@ func (b *rollback) remaining(ctx context.Context) ([]journal.Leftover, error) {
 		}
 	}
 	return append(all, b.strays...), nil
+}
+
+// existence lists how an object's being there, or not, differs from before the run.
+func (t *trail) existence(live *cluster.Object, failure string) (all []journal.Leftover) {
+	for _, w := range t.wholes() {
+		if w.Op != journal.Create || live != nil {
+			all = append(all, leftover(t.ref, nil, standingWords[w.Op]+"; "+cmp.Or(failure, "that was not undone")))
+		}
+	}
+	created := t.writes[0].Op == journal.Create
+	recreated := slices.ContainsFunc(t.writes, func(w journal.Change) bool { return w.Op == journal.Create && w.Undo })
+	switch {
+	case all != nil:
+	case created && live != nil:
+		all = append(all, leftover(t.ref, nil, fmt.Sprintf("the run created it; it is being deleted, but is held by the finalizers %v", live.GetFinalizers())))
+	case !created && recreated && (live == nil || live.GetDeletionTimestamp() != nil):
+		all = append(all, journal.Leftover{Object: t.ref, Reason: "the rollback created it again, and it has been deleted since", Remedy: "find out what deletes it, and create it by hand"})
+	}
+	if !created && slices.Contains(cluster.Holders, t.ref.Resource) && slices.ContainsFunc(t.writes, isDeletion) {
+		all = append(all, journal.Leftover{Object: t.ref, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"})
+	}
+	return all
 }
 
 func isDeletion(w journal.Change) bool { return w.Op == journal.Delete && !w.Undo }

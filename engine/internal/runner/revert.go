@@ -21,6 +21,8 @@ import (
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
+const changedSince = "somebody else has changed it since"
+
 // revert inverts one step's changes, last first: the updates together, and what
 // creates or deletes one by one. It does all that it can, and fails if anything
 // is left.
@@ -111,7 +113,7 @@ func (b *rollback) revertUpdates(ctx context.Context, r *stepRun, updates []jour
 		for _, path := range slices.Sorted(maps.Keys(left[i])) {
 			reason := left[i][path]
 			if b.why[spot{a.Ref.Key(), path}] = reason; reason == "" {
-				reason = "somebody else has changed it since"
+				reason = changedSince
 			}
 			faults = append(faults, fmt.Sprintf("%s: %s: %s", a.Ref, path, reason))
 		}
@@ -156,35 +158,4 @@ func restoring(c journal.Change, baselines []workload.Baseline) func(_, _ map[st
 		}
 		return effects
 	}
-}
-
-// restore puts back what an operator changed on the run's behalf.
-func (b *rollback) restore(ctx context.Context, r *stepRun) error {
-	var edits []step.Edit
-	var conflicts []journal.Leftover
-	for _, noted := range r.entry.restores {
-		edits = append(edits, step.Edit{Ref: noted.Object, Named: true, Mutate: func(object map[string]any) error {
-			for _, f := range noted.Fields {
-				// A run that failed never saw the operator's value, so any is taken for it.
-				// The value that is overwritten is then in the journal.
-				live, observed := f.Path.Get(object), noted.ResourceVersion != ""
-				if live == nil || !observed || change.Equal(live, f.After) || change.Equal(live, f.Before) {
-					f.Path.Set(object, f.Before)
-				} else if f.After = live; !slices.ContainsFunc(conflicts, func(l journal.Leftover) bool { return slices.Equal(l.Field.Path, f.Path) }) {
-					conflicts = append(conflicts, leftover(noted.Object, &f, "somebody else has changed it since"))
-				}
-			}
-			return nil
-		}})
-	}
-	for _, edit := range edits {
-		if err := r.Edit(ctx, edit); err != nil && !errors.Is(err, errVanished) {
-			b.strays = append(b.strays, leftover(edit.Ref, nil, "restoring it failed: "+err.Error()))
-			return err
-		}
-	}
-	if b.strays = append(b.strays, conflicts...); conflicts != nil {
-		return fmt.Errorf("%s: %s: %s", conflicts[0].Object, conflicts[0].Field.Path, conflicts[0].Reason)
-	}
-	return nil
 }

@@ -25,6 +25,8 @@ type rollback struct {
 	*session
 	// why says, of each field or object that was left, why it was.
 	why map[spot]string
+	// removed holds the fields to restore that somebody had removed before the rollback.
+	removed map[spot]bool
 	// unrestored holds the workloads whose placement could not be taken back.
 	unrestored []cluster.Ref
 	// strays are leftovers that the trails do not show.
@@ -41,13 +43,14 @@ type spot struct {
 // go on at all.
 func (s *session) rollBack(ctx context.Context, reason string) ([]journal.Leftover, error) {
 	s.running = ctx
+	b := &rollback{session: s, why: map[spot]string{}, removed: map[spot]bool{}}
 	if !s.reversed {
 		s.record(journal.Record{Type: journal.Reversed, Reason: reason})
+		_ = b.noteRemovals(ctx) // restoring them says what cannot be read
 	}
 	if err := s.settleOpen(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	b := &rollback{session: s, why: map[spot]string{}}
 	for _, entry := range slices.Backward(slices.Clone(s.steps)) {
 		if entry.undone || len(entry.changes)+len(entry.restores) == 0 || s.untouched() {
 			continue

@@ -162,6 +162,7 @@ func (p *process) conduct(ctx context.Context, lock *live.Lock, j *journal.Journ
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
 	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
 	s := newSession(life, p.live, p.helm, j, p.opts)
+	s.may = p.live.May
 	for _, record := range opening {
 		s.record(record)
 	}

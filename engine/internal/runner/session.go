@@ -37,6 +37,10 @@ type session struct {
 	// watcher, if set, follows the steps of a rehearsal.
 	watcher *watcher
 
+	// may reports whether the run has a permission that it can do without, so that
+	// trying need not show up as a refusal.
+	may func(context.Context, cluster.Access) bool
+
 	// life outlasts any step. It ends only when nothing more can be recorded.
 	life context.Context
 	// running is the context of the steps that are being carried out.
@@ -46,8 +50,12 @@ type session struct {
 	fields   map[string]error
 }
 
+// newSession returns one that does without all that it can.
 func newSession(life context.Context, c cluster.Cluster, r releases, j *journal.Journal, opts Options) *session {
-	return &session{cluster: c, releases: r, journal: j, ledger: newLedger(j.Whole()), opts: opts, life: life, fields: map[string]error{}}
+	return &session{
+		cluster: c, releases: r, journal: j, ledger: newLedger(j.Whole()), opts: opts, life: life, fields: map[string]error{},
+		may: func(context.Context, cluster.Access) bool { return false },
+	}
 }
 
 func (s *session) record(r journal.Record) {
@@ -76,17 +84,6 @@ func (s *session) notice(format string, args ...any) {
 	if s.opts.Observe(Event{Notice: message}); s.watcher != nil {
 		s.watcher.warnings = append(s.watcher.warnings, message)
 	}
-}
-
-// may reports whether the run has a permission that it can do without, so that
-// trying need not show up as a refusal. A rehearsal does without.
-func (s *session) may(ctx context.Context, access cluster.Access) bool {
-	server, isLive := s.cluster.(*live.Cluster)
-	if !isLive {
-		return false
-	}
-	missing, _ := server.Missing(ctx, []cluster.Access{access}) // if that is not known, trying shows
-	return len(missing) == 0
 }
 
 func (s *session) stepTimeout() time.Duration {
@@ -171,9 +168,6 @@ func (s *session) visit(task *spec.Task) (map[string]any, error) {
 	return outputs, nil
 }
 
-// checks are the kinds that only look.
-var checks = []string{"assert", "confirm", "rollout", "verify", "wait"}
-
 func (s *session) verdict(task *spec.Task, err error) (journal.Status, string) {
 	entry := s.step(task.Key)
 	doubt := s.watcher.end(s.running, task, err)
@@ -188,7 +182,7 @@ func (s *session) verdict(task *spec.Task, err error) (journal.Status, string) {
 		return journal.Failed, err.Error()
 	case len(journal.Net(entry.changes))+entry.evictions > 0:
 		return journal.Changed, ""
-	case slices.Contains(checks, task.Kind):
+	case task.Role == spec.Checks:
 		return journal.Passed, ""
 	}
 	return journal.Unchanged, ""

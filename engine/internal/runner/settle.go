@@ -1,11 +1,10 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,20 +17,14 @@ import (
 // result. It must come before any edit: otherwise our own write would look as if
 // it had always been there, and would never be undone.
 func (s *session) settleOpen(ctx context.Context) error {
-	open := slices.SortedFunc(maps.Values(s.open), func(a, b journal.Change) int { return cmp.Compare(a.Object.String(), b.Object.String()) })
+	open := s.openIntents()
 	results := make([]journal.Change, len(open))
 	for i, intent := range open {
 		var err error
 		if intent.Op == journal.Upgrade {
 			results[i], err = s.settleUpgrade(ctx, intent)
 		} else {
-			// By name, as only that gives the field managers.
-			var live *cluster.Object
-			live, err = cluster.Get(ctx, s.reader(s.cluster, false), intent.Object)
-			if results[i] = unmade(intent); err == nil && live != nil && intent.Op == journal.Create {
-				results[i].Object.UID = live.GetUID()
-			}
-			results[i].Fields = landed(intent, nil, live)
+			results[i], err = s.settleWrite(ctx, intent)
 		}
 		if err != nil {
 			return fmt.Errorf("finding out whether %s was changed: %w", intent.Object, err)
@@ -41,6 +34,35 @@ func (s *session) settleOpen(ctx context.Context) error {
 		s.record(journal.Record{Type: journal.Wrote, StepKey: open[0].Step, Changes: results})
 	}
 	return s.settleEvictions(ctx)
+}
+
+// inFlight is how long an API server goes on with a write that nobody waits for.
+const inFlight = 35 * time.Second
+
+// settleWrite returns an intent's result, once no request for it can still be stored.
+func (s *session) settleWrite(ctx context.Context, intent journal.Change) (journal.Change, error) {
+	for told := false; ; told = true {
+		// By name, as only that gives the field managers.
+		live, err := cluster.Get(ctx, s.reader(s.cluster, false), intent.Object)
+		if err != nil {
+			return journal.Change{}, err
+		}
+		unmoved := live == nil && intent.Op == journal.Create || live != nil && live.GetResourceVersion() == intent.ResourceVersion
+		if left := time.Until(s.inDoubtUntil); unmoved && left > 0 && s.watcher == nil {
+			if !told {
+				s.notice("%s: a write had no answer; waiting up to %s to see whether it is still stored", intent.Object, left.Round(time.Second))
+			}
+			if err := s.cluster.Pause(ctx, min(left, time.Second)); err != nil {
+				return journal.Change{}, err
+			}
+			continue
+		}
+		result := unmade(intent)
+		if result.Fields = landed(intent, nil, live); live != nil && intent.Op == journal.Create {
+			result.Object.UID = live.GetUID()
+		}
+		return result, nil
+	}
 }
 
 // landed returns the fields that an intent changed, judging by the live object,
@@ -66,8 +88,7 @@ func landed(intent journal.Change, before, live *cluster.Object) []change.Field 
 	for _, f := range intent.Fields {
 		value := f.Path.Get(live.Object)
 		// A list has one owner for all its entries, so only the value can tell there.
-		asMeant := change.Equal(value, f.After) || value != nil && f.After != nil && change.Covers(value, f.After)
-		ours := asMeant && (f.Path.InList() || !othersOnly(live, f.Path))
+		ours := change.Covers(value, f.After) && (f.Path.InList() || !othersOnly(live, f.Path))
 		altered := value != nil && slices.Contains(change.Managers(live, f.Path), cluster.FieldManager)
 		if !change.Equal(value, f.Before) && (ours || altered) {
 			f.After = value

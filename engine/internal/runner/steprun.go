@@ -16,6 +16,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
+	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
 	"github.com/runbook/runbook/engine/internal/workload"
@@ -29,9 +30,11 @@ type stepRun struct {
 
 	timer    *time.Timer
 	deadline time.Time
-	// paused is set once the step has paused, and unpaused if it has changed
-	// something since.
-	paused, unpaused bool
+	// waited is set once the step has paused, waited or lost a reply, and unpaused if
+	// it has changed something since its last pause.
+	waited, unpaused bool
+	// written holds the objects as the step's writes have left them.
+	written map[cluster.Key]*cluster.Object
 }
 
 var _ step.Runner = (*stepRun)(nil)
@@ -43,7 +46,7 @@ func (s *session) runStep(ctx context.Context, key string, timeout time.Duration
 	if s.watcher != nil {
 		timeout = 24 * time.Hour // how long a rehearsal takes says nothing about the run
 	}
-	r := &stepRun{reader: s.reader(s.cluster, false), session: s, entry: s.step(key), deadline: time.Now().Add(timeout)}
+	r := &stepRun{reader: s.reader(s.cluster, false), session: s, entry: s.step(key), deadline: time.Now().Add(timeout), written: map[cluster.Key]*cluster.Object{}}
 	r.timer = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("timed out after %s", timeout)) })
 	defer r.timer.Stop()
 	err := do(ctx, r)
@@ -81,15 +84,12 @@ type reader struct {
 	watching bool
 }
 
-// updaters are the kinds that update their targets.
-var updaters = []string{"annotate", "cordon", "label", "patch", "place", "taint", "uncordon"}
-
 func (s *session) reader(from cluster.Reader, watching bool) reader { return reader{from, s, watching} }
 
 func (r reader) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
 	r.s.needs().read(q, r.watching)
 	objects, err := r.Reader.Objects(ctx, q)
-	if w := r.s.watcher; w != nil && rehearsal.LacksPermission(err) && slices.Contains(updaters, w.kind) {
+	if w := r.s.watcher; w != nil && rehearsal.LacksPermission(err) && w.playing.Role == spec.Updates {
 		// The step gets no further, but what it was reading is what it would edit.
 		w.needs.require(q.Resource.Access("patch", q.Namespace, q.Name))
 	}
@@ -135,7 +135,7 @@ func (r *stepRun) Pause(ctx context.Context, d time.Duration) error {
 	if !r.unpaused {
 		return nil
 	}
-	r.paused, r.unpaused, r.deadline = true, false, r.deadline.Add(d)
+	r.waited, r.unpaused, r.deadline = true, false, r.deadline.Add(d)
 	if r.timer.Stop() {
 		r.timer.Reset(time.Until(r.deadline))
 	}
@@ -188,16 +188,6 @@ func (r *stepRun) MayEvict(cause cluster.Cause, workloads ...cluster.Ref) {
 			r.watcher.mayFree[ref.Key()] = r.entry.Key
 		}
 	}
-}
-
-func (r *stepRun) Restores(object cluster.Ref, fields []change.Field) {
-	r.needs().require(object.Access("patch", object.Namespace, object.Name))
-	for i := range fields {
-		fields[i].After = fields[i].Before // until the run's end shows what the operator made of it
-	}
-	r.record(journal.Record{Type: journal.Noted, StepKey: r.entry.Key, Changes: []journal.Change{
-		{Step: r.entry.Key, Op: journal.Update, Object: object, Fields: fields},
-	}})
 }
 
 func (r *stepRun) Asserted(that string, passed bool, saw []step.Observation) {

@@ -24,23 +24,15 @@ type doom struct {
 	after time.Duration
 }
 
-// newlyForceful returns the NoExecute taints that an attempt adds to a node.
-func (a *attempt) newlyForceful() []corev1.Taint {
-	if a.Ref.Resource != cluster.Nodes || a.after == nil {
-		return nil
-	}
-	had := step.Taints(fieldsOf(a.before))
-	return slices.DeleteFunc(step.Taints(a.after.Object), func(t corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectNoExecute || slices.Contains(had, t)
-	})
-}
-
 // doomedBy journals the pods that the writes will make Kubernetes delete. It is
 // here rather than in the taint step since a patch or a rollback can taint too.
 func (r *stepRun) doomedBy(ctx context.Context, due []*attempt) ([]doom, error) {
 	taints := map[string][]corev1.Taint{}
 	for _, a := range due {
-		if added := a.newlyForceful(); len(added) > 0 {
+		if a.Ref.Resource != cluster.Nodes {
+			continue
+		}
+		if added := schedule.NewlyEvicting(step.Taints(fieldsOf(a.before)), step.Taints(fieldsOf(a.after))); added != nil {
 			taints[a.Ref.Name] = added
 		}
 	}

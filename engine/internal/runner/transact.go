@@ -35,11 +35,11 @@ func (p *process) transact(ctx context.Context, lock *live.Lock, s *session, hou
 
 // fail ends a run that cannot go forward.
 func (p *process) fail(lock *live.Lock, s *session, failure error) journal.End {
-	switch {
-	case errors.Is(failure, errSuspended), superseded(failure):
+	if errors.Is(failure, errSuspended) || superseded(failure) {
 		return s.stopped(journal.Suspended, failure)
-	case s.start.Start.NoRollback && len(s.standing("")) > 0:
-		_ = s.observeRestores(s.life) // only to tell a later edit from the operator's
+	}
+	_ = s.observeRestores(s.life) // without it, a rollback leaves what it is unsure of
+	if s.start.Start.NoRollback && len(s.standing("")) > 0 {
 		return s.stopped(journal.NeedsAttention, fmt.Errorf("%w\nNothing was undone, because of --no-rollback", failure))
 	}
 	// The first interruption is what asks for this, so only a suspension stops it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -64,19 +65,17 @@ func (s *session) inspect(e *eval.Expr, values map[string]any, result any) error
 	return nil
 }
 
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-
 // concealLastApplied makes kubectl's copy of an object secret wherever an
 // expression could show it. A whole object is shown by its name, unless it is
 // turned into text.
 func (s *session) concealLastApplied(read eval.Read, values map[string]any, asText bool) {
-	path := change.Keys("metadata", "annotations", lastApplied)
+	path := change.Keys("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, value := range read.Values(values) {
 		fields, _ := value.(map[string]any)
 		if s.journal.Secrets.Add([]any{path[1:].Get(fields), path[2:].Get(fields)}); asText {
 			s.journal.Secrets.Add(path.Get(fields))
 		}
-		if read.Path[len(read.Path)-1] == lastApplied {
+		if read.Path[len(read.Path)-1] == corev1.LastAppliedConfigAnnotation {
 			s.journal.Secrets.Add(value)
 		}
 	}

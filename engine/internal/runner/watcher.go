@@ -32,8 +32,8 @@ type watcher struct {
 	charts   map[string]*release.Chart
 	warnings []string
 	usesRun  bool
-	// kind is that of the step that is being played.
-	kind string
+	// playing is the step that is being played.
+	playing spec.Task
 	// forbidden is set if a step could not even read.
 	forbidden bool
 }
@@ -49,7 +49,7 @@ func (w *watcher) begin(task *spec.Task) {
 	if w == nil {
 		return
 	}
-	w.kind = task.Kind
+	w.playing = *task
 	if w.copy.Begin(task.Key); w.tasks[task.Key] == nil {
 		w.tasks[task.Key] = &spec.Task{Allow: task.Allow, Deny: task.Deny}
 	}
@@ -58,7 +58,7 @@ func (w *watcher) begin(task *spec.Task) {
 // readNodeOf notes that an expression has read where a pod is. Verify is the one
 // kind that asks of every node that the pod may be on.
 func (w *watcher) readNodeOf(pod types.UID) {
-	if w.kind != "verify" {
+	if w.playing.Kind != "verify" {
 		w.copy.DoubtNode(pod)
 	}
 }
@@ -69,7 +69,7 @@ func (w *watcher) end(ctx context.Context, task *spec.Task, err error) string {
 		return ""
 	}
 	doubt := w.doubt(task, w.copy.End(ctx), err)
-	w.kind = ""
+	w.playing = spec.Task{}
 	if doubt != "" {
 		w.unverified[task.Key] = doubt
 	}
@@ -93,7 +93,7 @@ func (w *watcher) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) str
 	case rehearsal.LacksPermission(err):
 		w.forbidden = true
 		return err.Error()
-	case err == nil && (slices.Contains(checks, task.Kind) || task.Kind == ""):
+	case err == nil && (task.Role == spec.Checks || task.Kind == ""):
 		return doubts.Present
 	case errors.Is(err, step.ErrUnmet), errors.As(err, &notServed):
 		if why := cmp.Or(doubts.Present, doubts.Absent); why != "" {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -132,15 +133,15 @@ func (a *attempt) effects() []cluster.Effect {
 // accept takes the fields as the result, and fails if admission has made the
 // write something else than was meant.
 func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
-	if a.stored.Fields = fields; a.intent.Op == journal.Delete {
+	if a.result, a.stored.Fields = stored, fields; a.intent.Op == journal.Delete {
 		return nil
 	}
 	a.stored.Object.UID = stored.GetUID()
 	for _, f := range a.intent.Fields {
 		value := f.Path.Get(stored.Object)
 		switch {
-		case change.Equal(value, f.After), change.Covers(value, f.After) && (a.Loose || value != nil && f.After != nil):
-		case a.Loose && !change.Equal(value, f.Before):
+		case change.Covers(value, f.After), a.Loose && f.After == nil && !a.toldToRemove(f.Path):
+		case a.Loose && (!change.Equal(value, f.Before) || mayBeOmitted(a.Ref, f)):
 			if a.intent.Op == journal.Update {
 				a.remarks = append(a.remarks, fmt.Sprintf("the server stored %s as %s, not as %s", f.Path, show(a.Ref, f.Path, value), show(a.Ref, f.Path, f.After)))
 			}
@@ -151,9 +152,22 @@ func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
 	return nil
 }
 
+// toldToRemove reports whether a field is meant to go, rather than left out of a value
+// that was replaced. What an undo has not achieved is found when all is read again.
+func (a *attempt) toldToRemove(path change.Path) bool {
+	named := slices.ContainsFunc(path, func(s change.Segment) bool { return slices.Contains(a.Removes, s.Name) })
+	return !a.intent.Undo && (named || path[len(path)-1].Entry)
+}
+
+// mayBeOmitted reports whether a field that stayed absent was a zero, which a custom
+// resource's own server or webhook may leave out.
+func mayBeOmitted(object cluster.Ref, f change.Field) bool {
+	return object.IsCustom() && f.Path[0].Name != "metadata" && f.Before == nil && change.IsZero(f.After)
+}
+
 // show writes a field's value for a message.
 func show(object cluster.Ref, path change.Path, value any) string {
-	if value != nil && (path[len(path)-1].Name == lastApplied || object.Resource == cluster.Secrets && path[0].Name == "data") {
+	if value != nil && (path[len(path)-1].Name == corev1.LastAppliedConfigAnnotation || object.Resource == cluster.Secrets && path[0].Name == "data") {
 		return journal.Masked
 	}
 	return change.Show(value)

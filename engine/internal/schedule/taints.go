@@ -70,6 +70,17 @@ func Eviction(pod *corev1.Pod, taints []corev1.Taint) (evicted bool, after time.
 	return evicted, after
 }
 
+// NewlyEvicting returns the NoExecute taints of after that before does not have.
+func NewlyEvicting(before, after []corev1.Taint) (added []corev1.Taint) {
+	for _, taint := range after {
+		had := slices.ContainsFunc(before, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value })
+		if taint.Effect == corev1.TaintEffectNoExecute && !had {
+			added = append(added, taint)
+		}
+	}
+	return added
+}
+
 // DaemonTolerations returns the tolerations of a DaemonSet's pods: the
 // template's, and those that the controller adds. The spec is left as it is.
 func DaemonTolerations(spec *corev1.PodSpec) []corev1.Toleration {

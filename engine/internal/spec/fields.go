@@ -19,6 +19,7 @@ import (
 // judge which fields are there; and Validate() error, to judge their values.
 type Kind struct {
 	Name, Doc string
+	Role      Role
 	New       func() any
 	// Outputs are what later steps see under the step's id.
 	Outputs eval.Names
@@ -26,6 +27,16 @@ type Kind struct {
 	// after it are not judged before it has had its say.
 	Guards bool
 }
+
+// A Role is what a kind of step does to the cluster.
+type Role int
+
+// The roles.
+const (
+	Acts    Role = iota // creates, deletes, evicts or upgrades
+	Checks              // only looks
+	Updates             // edits the targets that it reads
+)
 
 // Given reports how many of the named fields a step has.
 type Given func(fields ...string) int

@@ -17,6 +17,7 @@ import (
 type Task struct {
 	// Key is the same whenever the same run comes to this step.
 	Key, Name, Kind string
+	Role            Role
 	// Action is what the kind's New returned, decoded; nil if Skipped or Err.
 	Action  any
 	Skipped bool

@@ -149,7 +149,7 @@ func (f *frame) body(s *Step, task Task) error {
 // fill decodes a step's kind into the task, or returns what it passes to `use`.
 func (d decoder) fill(s *Step, task *Task) map[string]any {
 	if s.kind != nil {
-		task.Action, task.guards = s.kind.New(), s.kind.Guards
+		task.Action, task.Role, task.guards = s.kind.New(), s.kind.Role, s.kind.Guards
 		if d.decode(s.body, task.Action, s.Kind) == absent {
 			d.failf(s.body, "%s came out nil; give it its fields", s.Kind)
 		}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
@@ -81,28 +79,11 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	}
 	cluster.Unbind(wanted)
 	ref := resource.Ref(wanted)
-	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(object map[string]any) error {
-		switch {
-		case change.Covers(object, wanted.Object) && !hasNull(wanted.Object):
-			return nil
-		case len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions:
+	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Removes: nullKeys(wanted.Object), Mutate: func(object map[string]any) error {
+		if len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions {
 			mergePatch(object, wanted.Object)
 			return nil
 		}
 		return strategicPatch(object, wanted.Object)
 	}})
-}
-
-func hasNull(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, inner := range value {
-			if hasNull(inner) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(value, hasNull)
-	}
-	return value == nil
 }

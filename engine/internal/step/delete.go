@@ -9,6 +9,7 @@ import (
 // Delete deletes objects.
 type Delete struct {
 	Target
+	Replaced bool `json:"replaced" doc:"A controller is meant to create the objects again. Without this, the run fails if one that had no owner is back at its end."`
 	Pacing
 }
 
@@ -19,7 +20,7 @@ func (d *Delete) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, err
 	}
 	return nil, inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
-		if err := r.Edit(ctx, d.edits(batch, Edit{Verb: Remove})...); err != nil {
+		if err := r.Edit(ctx, d.edits(batch, Edit{Verb: Remove, Replaced: d.Replaced})...); err != nil {
 			return err
 		}
 		refs := make([]cluster.Ref, len(batch))

@@ -201,3 +201,24 @@ func differing(before, after []*cluster.Object) (refs []cluster.Ref) {
 	}
 	return refs
 }
+
+// A Rerendering is how a workload differs between two renderings of a chart.
+type Rerendering struct {
+	Workload cluster.Ref
+	Fields   []change.Field
+}
+
+// Rerendered compares the workloads that both renderings have, as a server would store them.
+func Rerendered(before, after []*cluster.Object) (all []Rerendering) {
+	for _, is := range after {
+		for _, was := range before {
+			if ref, isWorkload := workloadRef(is); isWorkload && was.GroupVersionKind() == ref.GVK() && ref.Resource.Ref(was) == ref {
+				was, is := was.DeepCopy().Object, is.DeepCopy().Object
+				if cluster.Respell(nil, was) == nil && cluster.Respell(nil, is) == nil {
+					all = append(all, Rerendering{ref, change.Diff(was, is)})
+				}
+			}
+		}
+	}
+	return all
+}

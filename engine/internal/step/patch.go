@@ -61,10 +61,36 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, err
 	}
 	// A JSON patch by index is not idempotent, so what has had it is left alone.
-	touched := r.Touched()
-	objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
-	edit := Edit{Loose: true, Mutate: p.mutate}
+	if touched := r.Touched(); p.JSON != nil {
+		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
+	}
+	edit := Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Edit(ctx, p.edits(batch, edit)...) })
+}
+
+func (p *Patch) removes() []string {
+	keys := nullKeys([]any{p.Merge, p.Strategic})
+	for _, operation := range p.JSON {
+		if tokens := operation.tokens(); operation.Op == "remove" {
+			keys = append(keys, tokens[len(tokens)-1])
+		}
+	}
+	return keys
+}
+
+// nullKeys returns the keys that are null, at any depth.
+func nullKeys(value any) (keys []string) {
+	fields, _ := value.(map[string]any)
+	for key, inner := range fields {
+		if keys = append(keys, nullKeys(inner)...); inner == nil {
+			keys = append(keys, key)
+		}
+	}
+	entries, _ := value.([]any)
+	for _, entry := range entries {
+		keys = append(keys, nullKeys(entry)...)
+	}
+	return keys
 }
 
 func (p *Patch) mutate(object map[string]any) error {
@@ -136,14 +162,22 @@ func (o Operation) apply(object map[string]any) error {
 	return kjson.Unmarshal(document, &object)
 }
 
+func (o Operation) tokens() []string {
+	tokens := strings.Split(o.Path[1:], "/")
+	for i, token := range tokens {
+		tokens[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(token)
+	}
+	return tokens
+}
+
 // isDone reports whether the operation would only repeat itself.
 func (o Operation) isDone(object map[string]any) bool {
 	if strings.Contains(o.Path, eval.Wildcard) {
 		return false
 	}
 	var parent, at any = nil, object
-	for token := range strings.SplitSeq(o.Path[1:], "/") {
-		parent, at = at, eval.Children(at, strings.NewReplacer("~1", "/", "~0", "~").Replace(token))[0]
+	for _, token := range o.tokens() {
+		parent, at = at, eval.Children(at, token)[0]
 	}
 	list, inList := parent.([]any)
 	if o.Op != "add" || !inList {

@@ -82,8 +82,6 @@ type Edit struct {
 	Ref  cluster.Ref
 	// Read is the object as the step read it, which saves reading it again.
 	Read *cluster.Object
-	// Stale is set if the step has changed the object since it read it.
-	Stale bool
 	// Mutate changes a copy of the object. It must be pure and idempotent, since
 	// it is applied afresh whenever somebody else wrote first.
 	Mutate func(object map[string]any) error
@@ -93,6 +91,11 @@ type Edit struct {
 	Named bool
 	// Loose is set if the server may store another value than it was sent.
 	Loose bool
+	// Removes holds the keys that a loose edit is told to remove. Any other field that
+	// it leaves out may come back as a default.
+	Removes []string
+	// Replaced is set if somebody is meant to create again what is removed.
+	Replaced bool
 }
 
 // An Observation is a value that a check read, perhaps while checking one object.
@@ -138,29 +141,29 @@ func unmet(format string, args ...any) error { return unmetError{fmt.Errorf(form
 func kind[T any, P interface {
 	*T
 	Action
-}](name, doc string, outputs eval.Names) spec.Kind {
-	return spec.Kind{Name: name, Doc: doc, Outputs: outputs, New: func() any { return P(new(T)) }, Guards: name == "assert"}
+}](name string, role spec.Role, doc string, outputs eval.Names) spec.Kind {
+	return spec.Kind{Name: name, Role: role, Doc: doc, Outputs: outputs, New: func() any { return P(new(T)) }, Guards: name == "assert"}
 }
 
 var givesObjects = eval.Names{"objects": eval.ListOf(eval.Type{})}
 
 // Kinds is every kind of step, sorted by name.
 var Kinds = []spec.Kind{
-	kind[Annotate]("annotate", "Sets or removes annotations.", nil),
-	kind[Apply]("apply", "Creates objects, or merges into those that exist. Undo deletes only what it created.", givesObjects),
-	kind[Assert]("assert", "Fails unless an expression holds, now.", nil),
-	kind[Confirm]("confirm", "Reads objects for later steps, and fails if they are not there.", givesObjects),
-	kind[Cordon]("cordon", "Marks nodes unschedulable.", nil),
-	kind[Delete]("delete", "Deletes objects and waits until they are gone. Undo creates them again.", nil),
-	kind[Drain]("drain", "Evicts the pods on nodes within their disruption budgets, and waits until their workloads are Ready elsewhere. It spares DaemonSet and mirror pods, and does not cordon.", nil),
-	kind[Helm]("helm", "Merges into a Helm release's values, keeping the others and its chart version.", helmOutputs),
-	kind[Label]("label", "Sets or removes labels.", nil),
-	kind[Patch]("patch", "Patches objects, with strict field validation.", nil),
-	kind[Place]("place", "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
-	kind[Restart]("restart", "Replaces pods by eviction, one at a time, each Ready before the next.", nil),
-	kind[Rollout]("rollout", "Waits until every pod is of the new template and Ready, and the old ones are gone.", nil),
-	kind[Taint]("taint", "Adds or removes node taints.", nil),
-	kind[Uncordon]("uncordon", "Marks nodes schedulable.", nil),
-	kind[Verify]("verify", "Checks the nodes that pods are really on. No pod at all is a failure.", nil),
-	kind[Wait]("wait", "Waits until an expression holds for every object. The objects need not exist yet.", givesObjects),
+	kind[Annotate]("annotate", spec.Updates, "Sets or removes annotations.", nil),
+	kind[Apply]("apply", spec.Acts, "Creates objects, or merges into those that exist. Undo deletes only what it created.", givesObjects),
+	kind[Assert]("assert", spec.Checks, "Fails unless an expression holds, now.", nil),
+	kind[Confirm]("confirm", spec.Checks, "Reads objects for later steps, and fails if they are not there.", givesObjects),
+	kind[Cordon]("cordon", spec.Updates, "Marks nodes unschedulable.", nil),
+	kind[Delete]("delete", spec.Acts, "Deletes objects and waits until they are gone. Undo creates them again.", nil),
+	kind[Drain]("drain", spec.Acts, "Evicts the pods on nodes within their disruption budgets, and waits until their workloads are Ready elsewhere. It spares DaemonSet and mirror pods, and does not cordon.", nil),
+	kind[Helm]("helm", spec.Acts, "Merges into a Helm release's values, keeping the others and its chart version.", helmOutputs),
+	kind[Label]("label", spec.Updates, "Sets or removes labels.", nil),
+	kind[Patch]("patch", spec.Updates, "Patches objects, with strict field validation.", nil),
+	kind[Place]("place", spec.Updates, "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
+	kind[Restart]("restart", spec.Acts, "Replaces pods by eviction, one at a time, each Ready before the next.", nil),
+	kind[Rollout]("rollout", spec.Checks, "Waits until every pod is of the new template and Ready, and the old ones are gone.", nil),
+	kind[Taint]("taint", spec.Updates, "Adds or removes node taints.", nil),
+	kind[Uncordon]("uncordon", spec.Updates, "Marks nodes schedulable.", nil),
+	kind[Verify]("verify", spec.Checks, "Checks the nodes that pods are really on. No pod at all is a failure.", nil),
+	kind[Wait]("wait", spec.Checks, "Waits until an expression holds for every object. The objects need not exist yet.", givesObjects),
 }

@@ -83,7 +83,6 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 		}
 	}
 	lift, finish := t.edit(nil, []placement.TaintPattern{fence}), t.edit(t.Add, append(slices.Clip(t.Remove), fence))
-	lift.Stale, finish.Stale = true, true
 	defer func() {
 		// Under onFailure: warn there is no rollback to lift the fence.
 		if err != nil && r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...) != nil {

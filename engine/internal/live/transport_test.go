@@ -1,0 +1,25 @@
+package live
+
+import (
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func TestWhichRequestsNeedTheLock(t *testing.T) {
+	for request, want := range map[string]bool{
+		"GET /api/v1/nodes":                                                        false,
+		"PATCH /api/v1/nodes/a":                                                    true,
+		"PATCH /api/v1/nodes/a?dryRun=All":                                         false,
+		"DELETE /api/v1/namespaces/a":                                              true,
+		"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews":              false,
+		"POST /k8s/clusters/a/apis/authentication.k8s.io/v1/selfsubjectreviews":    false,
+		"PATCH /apis/rbac.authorization.k8s.io/v1/clusterroles/selfsubjectreviews": true,
+		"POST /api/v1/namespaces/selfsubject/configmaps":                           true,
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		if got := stores(httptest.NewRequestWithContext(t.Context(), method, path, nil)); got != want {
+			t.Errorf("%s: got %t", request, got)
+		}
+	}
+}
