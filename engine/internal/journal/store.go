@@ -15,9 +15,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 )
 
@@ -31,6 +34,8 @@ const (
 
 	// partSize keeps a Secret well below the 1 MiB limit.
 	partSize = 768 << 10
+	// How many Secrets a page of a list holds: with their data, at most 24 MiB.
+	dataPage, metadataPage = 32, 500
 )
 
 var (
@@ -148,21 +153,41 @@ func partOf(object metav1.Object) int {
 	return n
 }
 
+// listParts lists Secrets page by page, and sorts them by part number. If the
+// server forgets its place, they are asked for again in one piece.
+func listParts[Part metav1.Object, List runtime.Object](ctx context.Context,
+	page func(context.Context, metav1.ListOptions) (List, error), selector string, limit int64,
+) ([]Part, error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return page(ctx, options)
+	})
+	list, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	var parts []Part
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		parts = append(parts, item.(Part))
+		return nil
+	})
+	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(partOf(a), partOf(b)) })
+	return parts, err
+}
+
 // read returns a run's text, and the number of its last part. A segment that a
 // crash left incomplete is passed over: nothing was done on the strength of it.
 func (s *Store) read(ctx context.Context, run string) (text []byte, parts int, err error) {
-	list, err := s.Secrets.List(ctx, metav1.ListOptions{LabelSelector: runLabel + "=" + run})
+	secrets, err := listParts[*corev1.Secret](ctx, s.Secrets.List, runLabel+"="+run, dataPage)
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading the journal in namespace %s: %w", s.Namespace, err)
 	}
-	slices.SortFunc(list.Items, func(a, b corev1.Secret) int { return cmp.Compare(partOf(&a), partOf(&b)) })
 	var packed []byte
-	for _, secret := range list.Items {
+	for _, secret := range secrets {
 		var piece, of int
 		if _, err := fmt.Sscanf(secret.Annotations[pieceAnnotation], "%d/%d", &piece, &of); err != nil {
 			return nil, 0, fmt.Errorf("secret %s/%s is not a part of a journal: %w", s.Namespace, secret.Name, err)
 		}
-		if parts = partOf(&secret); piece == 1 {
+		if parts = partOf(secret); piece == 1 {
 			packed = nil
 		}
 		if packed = append(packed, secret.Data[dataKey]...); piece < of {
@@ -220,15 +245,14 @@ func (s *Store) NoRun(run string) error {
 
 // Runs returns the summary of every run, oldest first.
 func (s *Store) Runs(ctx context.Context) ([]Summary, error) {
-	list, err := s.Metadata.List(ctx, metav1.ListOptions{LabelSelector: runLabel})
+	parts, err := listParts[metav1.Object](ctx, s.Metadata.List, runLabel, metadataPage)
 	if err != nil {
 		return nil, fmt.Errorf("listing the runs in namespace %s: %w", s.Namespace, err)
 	}
-	slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(partOf(&b), partOf(&a)) })
 	runs, seen := []Summary{}, map[string]bool{}
-	for _, item := range list.Items {
+	for _, part := range slices.Backward(parts) {
 		var summary Summary
-		if run := item.Labels[runLabel]; !seen[run] && json.Unmarshal([]byte(item.Annotations[summaryAnnotation]), &summary) == nil {
+		if run := part.GetLabels()[runLabel]; !seen[run] && json.Unmarshal([]byte(part.GetAnnotations()[summaryAnnotation]), &summary) == nil {
 			runs, seen[run] = append(runs, summary), true
 		}
 	}
@@ -239,13 +263,12 @@ func (s *Store) Runs(ctx context.Context) ([]Summary, error) {
 // Remove deletes a run, its last part last, so that a run that is half removed
 // still shows as ended.
 func (s *Store) Remove(ctx context.Context, run string) error {
-	list, err := s.Metadata.List(ctx, metav1.ListOptions{LabelSelector: runLabel + "=" + run})
+	parts, err := listParts[metav1.Object](ctx, s.Metadata.List, runLabel+"="+run, metadataPage)
 	if err != nil {
 		return fmt.Errorf("removing run %s: %w", run, err)
 	}
-	slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(partOf(&a), partOf(&b)) })
-	for _, item := range list.Items {
-		if err := s.Secrets.Delete(ctx, item.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	for _, part := range parts {
+		if err := s.Secrets.Delete(ctx, part.GetName(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("removing run %s: %w", run, err)
 		}
 	}

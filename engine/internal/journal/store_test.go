@@ -6,7 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"math/rand/v2"
+	"net/http"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,16 +18,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/test/lab"
+	"github.com/runbook/runbook/test/proxy"
 )
 
-func labStore(t *testing.T) *Store {
-	l := lab.Acquire(t)
+func labStore(t *testing.T) *Store { return storeAt(lab.Acquire(t).Config) }
+
+func storeAt(config *rest.Config) *Store {
 	return &Store{
-		Namespace: "default", Secrets: l.Client.CoreV1().Secrets("default"),
-		Metadata: metadata.NewForConfigOrDie(l.Config).Resource(cluster.Secrets.GVR()).Namespace("default"),
+		Namespace: "default", Secrets: corev1client.NewForConfigOrDie(config).Secrets("default"),
+		Metadata: metadata.NewForConfigOrDie(config).Resource(cluster.Secrets.GVR()).Namespace("default"),
 	}
 }
 
@@ -90,6 +97,57 @@ func TestALargeSegmentIsSplit(t *testing.T) {
 	j := flushed(t, flushed(t, open(t, s), started(), bulky()), ended(Succeeded))
 	if n := len(parts(t, s)); n != 4 || !bytes.Equal(Encode(open(t, s).Lines()), Encode(j.Lines())) {
 		t.Errorf("it does not come back from its %d Secrets", n)
+	}
+}
+
+func TestListsArePaged(t *testing.T) {
+	l := lab.Acquire(t)
+	for name, expire := range map[string]bool{"to their end": false, "until the server forgets its place": true} {
+		t.Run(name, func(t *testing.T) {
+			direct := storeAt(l.Config)
+			j := flushed(t, open(t, direct), started())
+			for i := range 3 {
+				flushed(t, j, wrote(nil, strconv.Itoa(i)))
+			}
+			flushed(t, j, ended(Succeeded))
+
+			var continued atomic.Int64
+			var expired atomic.Bool
+			p := proxy.Start(t, l.Kubeconfig, proxy.Hooks{Before: func(r *proxy.Request) proxy.Fault {
+				if r.Verb != "list" || expired.Swap(false) {
+					return nil
+				}
+				most := 32 << 20 / partSize
+				if strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+					most = 500
+				}
+				if limit, _ := strconv.Atoi(r.Query.Get("limit")); limit < 1 || limit > most {
+					t.Errorf("%s has the limit %d, want 1 to %d", r, limit, most)
+				}
+				if r.Query.Set("limit", "2"); r.Query.Has("continue") {
+					if continued.Add(1); expire {
+						expired.Store(true)
+						return proxy.Status(http.StatusGone)
+					}
+				}
+				return nil
+			}})
+			config, err := clientcmd.BuildConfigFromFlags("", p.Kubeconfig)
+			must(t, err)
+			config.QPS = -1
+			s := storeAt(config)
+
+			if got := Encode(open(t, s).Lines()); !bytes.Equal(got, Encode(j.Lines())) {
+				t.Errorf("the run comes back as %s", got)
+			}
+			if runs, err := s.Runs(t.Context()); err != nil || len(runs) != 1 || runs[0].Outcome != Succeeded {
+				t.Errorf("the history is %+v, %v", runs, err)
+			}
+			must(t, s.Remove(t.Context(), "one"))
+			if left := len(parts(t, direct)); left > 0 || continued.Load() < 3 {
+				t.Errorf("%d Secrets are left, after %d further pages", left, continued.Load())
+			}
+		})
 	}
 }
 
