@@ -70,6 +70,9 @@ type Summary struct {
 	StartedAt time.Time `json:"startedAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 	Changes   int       `json:"changes"`
+	// ActiveSeconds is how long processes worked on the run, without the time
+	// between one and the next. It is known once the run has an end.
+	ActiveSeconds float64 `json:"activeSeconds,omitzero"`
 }
 
 // Open reports whether the run still has to be finished, undone or abandoned.
@@ -83,9 +86,19 @@ func summarize(lines []Line) Summary {
 	}
 	if last.Type == Ended {
 		result := Fold(Records(lines))
-		s.Outcome, s.Changes = result.State(), len(result.Changes)
+		s.Outcome, s.Changes, s.ActiveSeconds = result.State(), len(result.Changes), active(lines).Seconds()
 	}
 	return s
+}
+
+// active adds up the time from each process's first record to its last.
+func active(lines []Line) (total time.Duration) {
+	for i, line := range lines[1:] {
+		if line.Type != TookOver {
+			total += line.Time.Sub(lines[i].Time)
+		}
+	}
+	return total
 }
 
 // put stores a segment from part number first on, and returns how many it took.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -83,12 +84,30 @@ func TestAStoredRunComesBackWholeAndIsExportedMasked(t *testing.T) {
 	runs, err := s.Runs(t.Context())
 	must(t, err)
 	want := Summary{RunID: "one", Runbook: "move-web", Outcome: Succeeded, User: "ada", Ticket: "CHG-1", StartedAt: j.Lines()[0].Time, UpdatedAt: j.Lines()[3].Time, Changes: 1}
+	want.ActiveSeconds = want.UpdatedAt.Sub(want.StartedAt).Seconds()
 	if diff := cmp.Diff([]Summary{want}, runs); diff != "" {
 		t.Error(diff)
 	}
 	must(t, s.Remove(t.Context(), "one"))
 	if _, err := s.Export(t.Context(), "one"); !errors.Is(err, ErrNoRun) || len(parts(t, s)) > 0 {
 		t.Errorf("after its removal: %v", err)
+	}
+}
+
+func TestTheTimeBetweenProcessesIsNotActive(t *testing.T) {
+	j, start := &Journal{RunID: "one"}, Now()
+	add := func(second time.Duration, record Record) {
+		record.Time = start.Add(second * time.Second)
+		j.Append(record)
+	}
+	add(0, started())
+	add(4, wrote(nil, "web")) // and then it is killed
+	add(100, Record{Type: TookOver, Actor: &Actor{Action: "resume"}})
+	add(102, ended(Succeeded))
+	add(9000, Record{Type: TookOver, Actor: &Actor{Action: "rollback"}})
+	add(9001, ended(Succeeded))
+	if s := summarize(j.Lines()); s.ActiveSeconds != 7 || s.UpdatedAt.Sub(s.StartedAt) != 9001*time.Second {
+		t.Errorf("got %+v", s)
 	}
 }
 

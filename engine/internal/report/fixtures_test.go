@@ -226,7 +226,8 @@ func hugePlan(nodes int) *journal.Result {
 
 func someRuns() []journal.Summary {
 	return []journal.Summary{
-		{RunID: "20260307-220400-k3x9", Runbook: "move-shop", Outcome: journal.Succeeded, User: "maria", Ticket: "CHG-4182", StartedAt: at(0), UpdatedAt: at(61), Changes: 8},
+		{RunID: "20260307-220400-k3x9", Runbook: "move-shop", Outcome: journal.Succeeded, User: "maria", Ticket: "CHG-4182", StartedAt: at(0), UpdatedAt: at(61), Changes: 8, ActiveSeconds: 61},
+		{RunID: "undone-next-day", Runbook: "move-shop", Outcome: journal.RolledBack, User: "maria", StartedAt: at(600), UpdatedAt: at(90000), Changes: 8, ActiveSeconds: 95},
 		{RunID: "nightly", Runbook: "drain", Outcome: journal.Unfinished, User: "system:serviceaccount:ops:runbook", StartedAt: at(9000), UpdatedAt: at(9004)},
 	}
 }

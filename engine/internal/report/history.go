@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -20,9 +21,12 @@ func History(w io.Writer, runs []journal.Summary, style Style) error {
 		rows[0] = append(rows[0], piece{faint, title})
 	}
 	for _, run := range runs {
-		duration, changes := took(run.StartedAt, run.UpdatedAt), strconv.Itoa(run.Changes)
-		if run.Outcome == journal.Unfinished {
-			duration, changes = "", "" // not known before the end
+		var duration, changes string // not known before the end
+		if run.Outcome != journal.Unfinished {
+			changes = strconv.Itoa(run.Changes)
+		}
+		if run.ActiveSeconds > 0 {
+			duration = elapsed(time.Duration(run.ActiveSeconds * float64(time.Second)))
 		}
 		row := []piece{
 			{strong, run.RunID}, {plain, run.Runbook}, {outcomeTone(run.Outcome), string(run.Outcome)},

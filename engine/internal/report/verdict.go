@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -185,9 +186,27 @@ func totals(r *journal.Result) string {
 		count(evictions.certain, "pod", tense+"evicted")
 	}
 	if !r.Rehearsal {
-		parts = append(parts, took(r.StartedAt, r.EndedAt))
+		parts = append(parts, durationOf(r))
 	}
 	return joined(" · ", parts...)
+}
+
+// durationOf counts only the steps of a run that several processes worked on,
+// since days may lie between them.
+func durationOf(r *journal.Result) string {
+	if len(r.Actors) <= 1 {
+		return took(r.StartedAt, r.EndedAt)
+	}
+	var total time.Duration
+	for _, s := range r.Steps {
+		if !s.StartedAt.IsZero() && s.EndedAt.After(s.StartedAt) {
+			total += s.EndedAt.Sub(s.StartedAt)
+		}
+	}
+	if total == 0 || r.EndedAt.IsZero() {
+		return ""
+	}
+	return elapsed(total) + " in steps"
 }
 
 // objectCounts gives "3 nodes and 1 driver".

@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -62,6 +63,20 @@ func TestHeadline(t *testing.T) {
 				t.Errorf("offers %q, want %q", got, test.commands)
 			}
 		})
+	}
+}
+
+func TestTheDurationLeavesOutTheWaitForARollback(t *testing.T) {
+	const day = 24 * time.Hour
+	r := rolledBackRun()
+	r.Actors, r.EndedAt = append(r.Actors, journal.Actor{Action: "rollback"}), r.EndedAt.Add(day)
+	for i, s := range r.Steps {
+		if s.Undo {
+			r.Steps[i].StartedAt, r.Steps[i].EndedAt = s.StartedAt.Add(day), s.EndedAt.Add(day)
+		}
+	}
+	if got := totals(r); !strings.HasSuffix(got, " · 1m34s in steps") {
+		t.Errorf("got %s", got)
 	}
 }
 
