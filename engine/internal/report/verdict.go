@@ -122,7 +122,7 @@ func doubtsOf(r *journal.Result) []string {
 	for _, f := range r.Findings {
 		if f.Allowed {
 			accepted++
-		} else if r.Rehearsal {
+		} else {
 			warnings++
 		}
 	}

@@ -21,6 +21,7 @@ func TestHeadline(t *testing.T) {
 		{succeededRun, nil, "✓ Succeeded", "rollback"},
 		{succeededRun, warned, "! Succeeded, with 1 step warned", "rollback"},
 		{succeededRun, func(r *result) { r.Findings = []journal.Finding{{Allowed: true}} }, "! Succeeded, with 1 finding allowed", "rollback"},
+		{succeededRun, func(r *result) { r.Findings = doubtfulPlan().Findings }, "! Succeeded, with 1 warning", "rollback"},
 		{succeededRun, func(r *result) { r.Moves[0].Pending = 2 }, "! Succeeded, with 2 pods without a node", "rollback"},
 		{succeededRun, func(r *result) { r.Plan.Unverified = 2 }, "✓ Succeeded", "rollback"},
 		{succeededRun, func(r *result) { r.Changes = nil }, "✓ Succeeded", ""},
