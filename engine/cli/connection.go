@@ -135,19 +135,28 @@ func (a *app) target(path string) (target runner.Target, err error) {
 // never holds a credential.
 func (a *app) commandSuffix() string {
 	flags, suffix := a.connection, ""
-	for _, flag := range [][3]string{
+	for _, flag := range [][2]string{
 		{"kubeconfig", *flags.KubeConfig}, {"context", *flags.Context}, {"cluster", *flags.ClusterName},
 		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate},
-		{"state-namespace", a.stateNamespace, runner.DefaultStateNamespace},
 	} {
-		if name, value, standard := flag[0], flag[1], flag[2]; value != standard {
+		if name, value := flag[0], flag[1]; value != "" {
 			suffix += " --" + name + " " + shellWord(value)
 		}
 	}
+	suffix += a.stateSuffix()
 	for _, group := range *flags.ImpersonateGroup {
 		suffix += " --as-group " + shellWord(group)
 	}
 	return suffix
+}
+
+// stateSuffix is the part of commandSuffix that holds for a document's readers
+// too, who have connections of their own.
+func (a *app) stateSuffix() string {
+	if a.stateNamespace == runner.DefaultStateNamespace {
+		return ""
+	}
+	return " --state-namespace " + shellWord(a.stateNamespace)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

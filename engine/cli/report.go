@@ -43,13 +43,13 @@ the last real one, unless --run-id names another.`,
 		return writeFile(out, func(w io.Writer) error {
 			switch a.output {
 			case "html":
-				return report.HTML(w, result)
+				return report.HTML(w, result, a.stateSuffix())
 			case "json":
 				return report.JSON(w, result)
 			case "text":
 				return a.summarize(w, result)
 			}
-			return report.Markdown(w, result)
+			return report.Markdown(w, result, a.stateSuffix())
 		})
 	}
 	return command

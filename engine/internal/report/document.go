@@ -31,10 +31,10 @@ type assertionView struct {
 	Saw                list[string]
 }
 
-func documentOf(r *journal.Result) document {
+func documentOf(r *journal.Result, commandSuffix string) document {
 	limit := documentLimits()
 	d := document{
-		view: viewOf(r, limit, ""), Facts: factsOf(r), Provenance: provenanceOf(r),
+		view: viewOf(r, limit, commandSuffix), Facts: factsOf(r), Provenance: provenanceOf(r),
 		Picture: pictureOf(r), Assertions: viewAssertions(r.Assertions, limit),
 		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
 	}

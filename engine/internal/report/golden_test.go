@@ -30,6 +30,12 @@ func summaryIn(style Style) format {
 	return func(w io.Writer, r *journal.Result) error { return Summary(w, r, style, " --context prod") }
 }
 
+func asMarkdown(w io.Writer, r *journal.Result) error {
+	return Markdown(w, r, " --state-namespace ops")
+}
+
+func asHTML(w io.Writer, r *journal.Result) error { return HTML(w, r, " --state-namespace ops") }
+
 func replayed(open func(io.Writer) Progress) format {
 	return func(w io.Writer, r *journal.Result) error {
 		progress := open(w)
@@ -83,20 +89,20 @@ func TestGolden(t *testing.T) {
 		{"plan.txt", terminal, doubtfulPlan()},
 		{"plan-refused.txt", terminal, refusedPlan()},
 		{"plan-refused.ansi", summaryIn(Style{Color: true, Width: 100}), refusedPlan()},
-		{"plan-refused.md", Markdown, refusedPlan()},
-		{"plan-refused.html", HTML, refusedPlan()},
+		{"plan-refused.md", asMarkdown, refusedPlan()},
+		{"plan-refused.html", asHTML, refusedPlan()},
 		{"plan-rollback.txt", terminal, rollbackPlan()},
 		{"plan-other-writes.txt", terminal, otherWritesPlan()},
 		{"plan-huge.txt", terminal, hugePlan(1000)},
 		{"run.txt", terminal, succeededRun()},
-		{"run.md", Markdown, succeededRun()},
-		{"run.html", HTML, succeededRun()},
+		{"run.md", asMarkdown, succeededRun()},
+		{"run.html", asHTML, succeededRun()},
 		{"run-repeated.txt", terminal, repeatedRun()},
 		{"run-rolled-back.txt", terminal, rolledBackRun()},
 		{"run-rolled-back.log.txt", replayed(asLog), rolledBackRun()},
 		{"run-conflict.txt", terminal, conflictedRun()},
-		{"run-conflict.md", Markdown, conflictedRun()},
-		{"run-conflict.html", HTML, conflictedRun()},
+		{"run-conflict.md", asMarkdown, conflictedRun()},
+		{"run-conflict.html", asHTML, conflictedRun()},
 		{"history.txt", history, nil},
 		{"why.txt", why, nil},
 	} {
@@ -111,7 +117,7 @@ func TestFiveThousandNodesStayReadable(t *testing.T) {
 	for name, test := range map[string]struct {
 		format format
 		lines  int
-	}{"terminal": {summaryIn(Style{}), 150}, "Markdown": {Markdown, 350}, "HTML": {HTML, 400}} {
+	}{"terminal": {summaryIn(Style{}), 150}, "Markdown": {asMarkdown, 350}, "HTML": {asHTML, 400}} {
 		got := show(t, test.format, r)
 		if lines := strings.Count(got, "\n"); lines > test.lines || len(got) > 64<<10 {
 			t.Errorf("%s has %d lines and %d bytes", name, lines, len(got))

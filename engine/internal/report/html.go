@@ -19,8 +19,9 @@ var (
 )
 
 // HTML writes a run or a plan as one page that loads nothing and runs nothing.
-func HTML(w io.Writer, r *journal.Result) error {
-	d := documentOf(r)
+// commandSuffix is as for Summary.
+func HTML(w io.Writer, r *journal.Result, commandSuffix string) error {
+	d := documentOf(r, commandSuffix)
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"style": func() template.CSS { return template.CSS(pageStyle) },
 		"bar":   timeAxis(d.Steps).bar,

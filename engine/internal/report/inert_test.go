@@ -159,9 +159,9 @@ func TestTextStaysTextInDocuments(t *testing.T) {
 		pages := map[string]string{}
 		for _, r := range []*journal.Result{crowded(false), crowded(true)} {
 			eachString(reflect.ValueOf(r), fmt.Sprint("rehearsal ", r.Rehearsal, ": Result"), value, func(path string) {
-				source := show(t, Markdown, r)
+				source := show(t, asMarkdown, r)
 				checkInert(t, "Markdown source of "+path, source)
-				pages["Markdown of "+path], pages["HTML of "+path] = fromMarkdown(t, source), show(t, HTML, r)
+				pages["Markdown of "+path], pages["HTML of "+path] = fromMarkdown(t, source), show(t, asHTML, r)
 			})
 		}
 		return pages

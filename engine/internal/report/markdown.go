@@ -8,8 +8,9 @@ import (
 )
 
 // Markdown writes a run or a plan for a ticket, in CommonMark with tables.
-func Markdown(w io.Writer, r *journal.Result) error {
-	d, m := documentOf(r), &markdown{}
+// commandSuffix is as for Summary.
+func Markdown(w io.Writer, r *journal.Result, commandSuffix string) error {
+	d, m := documentOf(r, commandSuffix), &markdown{}
 	m.head(d)
 	m.leftovers(d)
 	m.findings(d.Findings)

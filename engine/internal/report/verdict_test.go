@@ -50,7 +50,7 @@ func TestHeadline(t *testing.T) {
 			if test.edit != nil {
 				test.edit(r)
 			}
-			for name, f := range map[string]format{"terminal": summaryIn(Style{}), "Markdown": Markdown, "HTML": HTML} {
+			for name, f := range map[string]format{"terminal": summaryIn(Style{}), "Markdown": asMarkdown, "HTML": asHTML} {
 				got := show(t, f, r)
 				if !strings.Contains(got, test.want+"\n") && !strings.Contains(got, test.want+"**") && !strings.Contains(got, test.want+"</p>") {
 					t.Errorf("%s lacks the headline; the verdict is %+v", name, verdictOf(r))
