@@ -16,7 +16,17 @@ type operation struct {
 	// runbook and id say what it is about, as far as that is known.
 	runbook, id string
 	question    string
-	do          func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
+	// resumes is set if it goes on in whichever direction the run was going.
+	resumes bool
+	do      func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
+}
+
+// questionAbout says so if going on with the run means finishing its rollback.
+func (op operation) questionAbout(plan *journal.Result) string {
+	if op.resumes && plan != nil && plan.Undone {
+		return "Finish rolling back run " + plan.RunID
+	}
+	return op.question
 }
 
 // execute carries an operation out with a prompt, progress and signals, and prints its result.
@@ -44,7 +54,7 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	if asked != nil {
 		options.Confirm = func(ctx context.Context, plan *journal.Result) (bool, error) {
 			progress.pause()
-			return a.confirm(ctx, asked, plan, op.question, options.Suspend)
+			return a.confirm(ctx, asked, plan, op.questionAbout(plan), options.Suspend)
 		}
 	}
 	result, err := op.do(ctx, config, options)
@@ -63,7 +73,7 @@ func (a *app) onRun(command *cobra.Command, flags *runFlags, verb string,
 	command.Args, command.ValidArgsFunction = takes(1, 1), cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.execute(command.Context(), flags, operation{
-			id: args[0], question: verb + " run " + args[0],
+			id: args[0], question: verb + " run " + args[0], resumes: command.Name() == "resume",
 			do: func(ctx context.Context, config *rest.Config, options runner.Options) (*journal.Result, error) {
 				return do(ctx, config, args[0], options)
 			},
