@@ -72,7 +72,7 @@ func crash() {
 
 // steer sends itself the signals that its arguments name, and says what each asked for.
 func steer() {
-	ctx, suspend := steerBySignals(context.Background(), func(string) {})
+	ctx, suspend := steerBySignals(context.Background(), func() {}, func() {})
 	self, _ := os.FindProcess(os.Getpid())
 	rollBack := ctx.Done()
 	for _, name := range os.Args[1:] {

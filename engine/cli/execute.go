@@ -49,7 +49,7 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	}
 
 	progress := &display{app: a}
-	ctx, options.Suspend = steerBySignals(ctx, progress.notice)
+	ctx, options.Suspend = steerBySignals(ctx, progress.interrupted, progress.suspending)
 	options.Observe = progress.observe
 	if asked != nil {
 		options.Confirm = func(ctx context.Context, plan *journal.Result) (bool, error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/runbook/runbook/engine/internal/report"
 	"github.com/runbook/runbook/engine/internal/runner"
@@ -15,6 +16,8 @@ type display struct {
 	mu       sync.Mutex
 	progress report.Progress // nil while paused
 	ended    bool
+	// begun is set by the first record; before it there is nothing to undo.
+	begun atomic.Bool
 }
 
 func (d *display) observe(event runner.Event) {
@@ -32,6 +35,7 @@ func (d *display) observe(event runner.Event) {
 	}
 	switch p := event.Progress; {
 	case event.Record != nil:
+		d.begun.Store(true)
 		d.progress.Record(*event.Record)
 	case p != nil:
 		d.progress.Update(p.StepKey, p.Ready, p.Total, p.Waiting)
@@ -41,6 +45,14 @@ func (d *display) observe(event runner.Event) {
 }
 
 func (d *display) notice(text string) { d.observe(runner.Event{Notice: text}) }
+
+func (d *display) interrupted() {
+	if d.begun.Load() {
+		d.notice("interrupted: undoing any changes; press Ctrl-C again to suspend instead")
+	}
+}
+
+func (d *display) suspending() { d.notice("suspending at the next safe point") }
 
 // pause holds until the next event.
 func (d *display) pause() {

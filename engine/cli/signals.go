@@ -11,7 +11,7 @@ import (
 // steerBySignals turns signals into requests to a run: Ctrl-C cancels the
 // context, which rolls back, and a second one, SIGTERM or SIGHUP suspends. They
 // stay caught until the process ends, so that the result is always printed.
-func steerBySignals(ctx context.Context, notice func(string)) (context.Context, <-chan struct{}) {
+func steerBySignals(ctx context.Context, interrupted, suspending func()) (context.Context, <-chan struct{}) {
 	// With SIGPIPE caught, writing to a closed pipe is an error and not the end.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
@@ -25,10 +25,10 @@ func steerBySignals(ctx context.Context, notice func(string)) (context.Context, 
 	go func() {
 		for <-signals == os.Interrupt && ctx.Err() == nil {
 			rollBack()
-			go notice("interrupted: undoing any changes; press Ctrl-C again to suspend instead")
+			go interrupted()
 		}
 		close(suspend)
-		notice("suspending at the next safe point")
+		suspending()
 	}()
 	return ctx, suspend
 }

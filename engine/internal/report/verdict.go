@@ -37,6 +37,8 @@ func verdictOf(r *journal.Result) verdict {
 
 func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
 	switch {
+	case r.Outcome == journal.Refused && interrupted(r):
+		return bad, "Interrupted: nothing was changed"
 	case r.Outcome == journal.Refused:
 		return bad, "Refused: nothing was changed"
 	case unrehearsed(r):
@@ -52,6 +54,9 @@ func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
 	}
 	switch r.Outcome {
 	case journal.RolledBack:
+		if interrupted(r) {
+			return bad, "Interrupted and rolled back"
+		}
 		return bad, "Failed and rolled back"
 	case journal.NeedsAttention:
 		return bad, "Needs attention: changes remain that should not"
@@ -66,6 +71,12 @@ func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
 		return caution, "Unfinished: still running, or its process died"
 	}
 	return caution, "Ended as " + string(r.Outcome)
+}
+
+// interrupted reports whether Ctrl-C ended the run. The journal has that only in
+// the runner's words.
+func interrupted(r *journal.Result) bool {
+	return strings.HasSuffix(r.Reason, "the run was interrupted")
 }
 
 func successWords(r *journal.Result, doubtful bool) string {

@@ -12,6 +12,7 @@ func TestHeadline(t *testing.T) {
 	type result = journal.Result
 	as := func(outcome journal.Outcome) func(*result) { return func(r *result) { r.Outcome = outcome } }
 	warned := func(r *result) { r.Steps[0].Status = journal.Warned }
+	because := func(reason string) func(*result) { return func(r *result) { r.Reason = reason } }
 	for _, test := range []struct {
 		from     func() *result
 		edit     func(*result)
@@ -33,6 +34,8 @@ func TestHeadline(t *testing.T) {
 		{repeatedRun, nil, "✓ Nothing to change: the cluster is already as asked", ""},
 		{repeatedRun, warned, "! Changed nothing, with 1 step warned", ""},
 		{rolledBackRun, nil, "✗ Failed and rolled back (1 eviction not undone)", ""},
+		{rolledBackRun, because("step 7 (Verify) failed: the run was interrupted"), "✗ Interrupted and rolled back (1 eviction not undone)", ""},
+		{cleanPlan, func(r *result) { *r = result{Outcome: journal.Refused, Reason: "the run was interrupted"} }, "✗ Interrupted: nothing was changed", ""},
 		{rolledBackRun, as(journal.Succeeded), "! Rolled back as asked, with 1 eviction not undone", ""},
 		{rolledBackRun, as(journal.Suspended), "! Suspended in the middle of its rollback (1 eviction not undone)", "rollback"},
 		{cleanPlan, nil, "✓ Would succeed", ""},

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/runbook/runbook/test/drive"
+	"github.com/runbook/runbook/test/lab"
+)
+
+// TestWordingOfRealRuns covers the words that depend on what the runner records.
+func TestWordingOfRealRuns(t *testing.T) {
+	t.Cleanup(lab.StopIdle) // testscript owns TestMain
+	l := lab.Acquire(t)
+	l.AddNodes(t, lab.Nodes("a")...)
+	const label = `
+steps:
+  - {name: Label, label: {resource: nodes, name: a, set: {tier: web}}}`
+
+	t.Run("Ctrl-C is no failure", func(t *testing.T) {
+		p := drive.Admin(t, l).Start("run", "--yes", "--skip-rehearsal", drive.Runbook(t, label+`
+  - {name: Wait for ever, wait: {resource: nodes, name: a, until: object.metadata.name == "b"}}`))
+		p.AwaitLog("Wait for ever")
+		p.Signal(os.Interrupt)
+		p.Wait().Exits(1).Says("Interrupted and rolled back")
+	})
+
+	t.Run("a report says where the journal is", func(t *testing.T) {
+		admin := drive.Admin(t, l)
+		admin.Run("run", "--yes", "--run-id", "night", "--state-namespace", "ops", drive.Runbook(t, label)).Exits(0)
+		for _, format := range []string{"markdown", "html"} {
+			report := admin.Run("report", "night", "-o", format, "--state-namespace", "ops", "--kubeconfig", l.Kubeconfig).Exits(0)
+			if report.Says("runbook rollback night --state-namespace ops"); strings.Contains(report.Stdout, l.Kubeconfig) {
+				t.Errorf("the %s report names its writer's kubeconfig", format)
+			}
+		}
+	})
+}

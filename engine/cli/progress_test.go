@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/log"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/runner"
+)
+
+func TestCtrlCSpeaksOfUndoingOnlyOnceTheRunHasBegun(t *testing.T) {
+	var shown strings.Builder
+	d := &display{app: &app{name: "runbook", logger: log.New(&shown)}}
+	defer d.end()
+	d.notice("rehearsing")
+	if d.interrupted(); strings.Contains(shown.String(), "undoing") {
+		t.Errorf("before the run: %s", &shown)
+	}
+	d.observe(runner.Event{Record: &journal.Record{Type: journal.Started, Start: &journal.Start{}, Actor: &journal.Actor{}}})
+	if d.interrupted(); !strings.Contains(shown.String(), "undoing any changes") {
+		t.Errorf("during the run: %s", &shown)
+	}
+}
