@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -31,12 +30,7 @@ func Main() int {
 	}
 	// A crash ends by SIGABRT, since Go's usual exit code 2 means "nothing was changed".
 	debug.SetTraceback("crash")
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimit)
-	}
-	// Never touched, so it costs no memory; it keeps the collector off a small heap.
-	ballast := make([]byte, 24<<20)
-	defer runtime.KeepAlive(ballast)
+	tuneCollector()
 	klog.SetLogger(logr.Discard())
 
 	a := &app{name: "runbook", connection: genericclioptions.NewConfigFlags(true)}
@@ -51,10 +45,6 @@ func Main() int {
 	root.SetArgs(args)
 	return a.exit(root.Execute())
 }
-
-// softMemoryLimit makes the collector work harder on the largest clusters,
-// where it would otherwise let the heap double.
-const softMemoryLimit = 1280 << 20
 
 // An app is what all commands share.
 type app struct {

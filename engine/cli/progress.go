@@ -48,7 +48,7 @@ func (d *display) notice(text string) { d.observe(runner.Event{Notice: text}) }
 
 func (d *display) interrupted() {
 	if d.begun.Load() {
-		d.notice("interrupted: undoing any changes; press Ctrl-C again to suspend instead")
+		d.notice("interrupted; if a rollback follows, Ctrl-C suspends it")
 	}
 }
 

@@ -19,7 +19,7 @@ func TestCtrlCSpeaksOfUndoingOnlyOnceTheRunHasBegun(t *testing.T) {
 		t.Errorf("before the run: %s", &shown)
 	}
 	d.observe(runner.Event{Record: &journal.Record{Type: journal.Started, Start: &journal.Start{}, Actor: &journal.Actor{}}})
-	if d.interrupted(); !strings.Contains(shown.String(), "undoing any changes") {
+	if d.interrupted(); !strings.Contains(shown.String(), "if a rollback follows") {
 		t.Errorf("during the run: %s", &shown)
 	}
 }

@@ -160,7 +160,7 @@ func (e *nodeEdit) patchAll(ctx context.Context, patch string) (cost, error) {
 	started := time.Now()
 	err := inParallel(ctx, e.count, func(ctx context.Context, i int) error {
 		return e.cluster.client.CoreV1().RESTClient().Patch(types.MergePatchType).
-			Resource("nodes").Name(nodeName(i)).Body([]byte(patch)).Do(ctx).Error()
+			Resource("nodes").Name(nodeName(i)).Param("fieldManager", "runbook").Body([]byte(patch)).Do(ctx).Error()
 	})
 	return cost{time: time.Since(started)}, err
 }

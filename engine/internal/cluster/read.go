@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -72,9 +73,21 @@ func List[T metav1.Object](ctx context.Context, s Source, q Query) ([]T, error) 
 
 // Sort puts objects in the order of a Source's answers.
 func Sort[T metav1.Object](objects []T) {
-	slices.SortFunc(objects, func(a, b T) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	// Reading a whole object's name takes two map lookups, so it is read once.
+	type named struct {
+		namespace, name string
+		object          T
+	}
+	list := make([]named, len(objects))
+	for i, object := range objects {
+		list[i] = named{object.GetNamespace(), object.GetName(), object}
+	}
+	slices.SortFunc(list, func(a, b named) int {
+		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
 	})
+	for i := range list {
+		objects[i] = list[i].object
+	}
 }
 
 // NodeOf returns the node that a pod is bound to, and "" for any other object.

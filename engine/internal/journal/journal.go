@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -29,8 +30,9 @@ type Journal struct {
 	whole []Record // with their secrets
 	lines []Line
 	seals map[int][]byte // by seq, of the lines that are not stored yet
-	// stored counts the durable lines, and parts the Secrets that hold them.
-	stored, parts int
+	// chained counts the lines that have their hash, stored those that are durable,
+	// and parts the Secrets that hold them.
+	chained, stored, parts int
 	// unsure is a segment whose storing failed. It is retried as it is, since it
 	// may have been stored after all.
 	unsure *segment
@@ -58,14 +60,21 @@ func (j *Journal) Append(record Record) {
 			j.seals[record.Seq] = sealed
 		}
 	}
-	if len(j.lines) > 0 {
-		public.Prev = j.lines[len(j.lines)-1].Hash
-	}
-	line, err := newLine(public, j.Key)
-	j.err = errors.Join(j.err, err)
-	j.whole, j.lines = append(j.whole, record), append(j.lines, line)
+	j.whole, j.lines = append(j.whole, record), append(j.lines, Line{Record: public})
 	if j.Observe != nil {
 		j.Observe(public)
+	}
+}
+
+// chain encodes and hashes the new lines, which most rehearsals never need.
+func (j *Journal) chain() {
+	for ; j.chained < len(j.lines); j.chained++ {
+		record := j.lines[j.chained].Record
+		if j.chained > 0 {
+			record.Prev = j.lines[j.chained-1].Hash
+		}
+		line, err := newLine(record, j.Key)
+		j.lines[j.chained], j.err = line, errors.Join(j.err, err)
 	}
 }
 
@@ -74,6 +83,9 @@ func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // Flush stores the queued records, and then writes them to the log.
 func (j *Journal) Flush(ctx context.Context) error {
+	if j.Store != nil || j.Log != nil {
+		j.chain()
+	}
 	if j.err != nil {
 		return j.err
 	}
@@ -100,7 +112,7 @@ const sealPrefix = "seal "
 
 func (j *Journal) queued() *segment {
 	s := &segment{last: len(j.lines), summary: summarize(j.lines)}
-	for _, line := range j.lines[j.stored:] {
+	for _, line := range j.Lines()[j.stored:] {
 		s.text = append(append(s.text, line.Raw...), '\n')
 		if sealed := j.seals[line.Seq]; sealed != nil {
 			s.text = fmt.Appendf(s.text, "%s%s\n", sealPrefix, sealed)
@@ -134,7 +146,7 @@ func (j *Journal) restore(text []byte) error {
 		}
 		j.whole = append(j.whole, whole.Record)
 	}
-	j.lines, j.stored = lines, len(lines)
+	j.lines, j.chained, j.stored = lines, len(lines), len(lines)
 	return nil
 }
 
@@ -142,7 +154,10 @@ func (j *Journal) restore(text []byte) error {
 func (j *Journal) Whole() []Record { return j.whole }
 
 // Lines returns the chain, which holds no secrets.
-func (j *Journal) Lines() []Line { return j.lines }
+func (j *Journal) Lines() []Line {
+	j.chain()
+	return j.lines
+}
 
 // Result sums the chain up.
 func (j *Journal) Result() *Result { return Fold(Records(j.lines)) }
@@ -150,5 +165,5 @@ func (j *Journal) Result() *Result { return Fold(Records(j.lines)) }
 // Fork returns a copy in memory, on which a rehearsal can go on.
 func (j *Journal) Fork() *Journal {
 	n := len(j.lines)
-	return &Journal{RunID: j.RunID, Secrets: j.Secrets, whole: j.whole[:n:n], lines: j.lines[:n:n]}
+	return &Journal{RunID: j.RunID, Secrets: j.Secrets, whole: j.whole[:n:n], lines: slices.Clone(j.lines), chained: j.chained}
 }

@@ -100,7 +100,12 @@ func newCluster(given *rest.Config, userAgent string) (*Cluster, error) {
 		given.BearerToken, given.BearerTokenFile = "", ""
 		given.Wrap(clienttransport.ResettableTokenSourceWrapTransport(clienttransport.NewCachedFileTokenSource(file)))
 	}
-	next, err := rest.TransportFor(given)
+	watches, err := rest.TransportFor(given)
+	if err != nil {
+		return nil, err
+	}
+	given.NextProtos = []string{"http/1.1"}
+	requests, err := rest.TransportFor(given)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +113,7 @@ func newCluster(given *rest.Config, userAgent string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{transport: &transport{next: next}, schemas: map[string]map[string]*cluster.Schema{}}
+	c := &Cluster{transport: &transport{requests: requests, watches: watches}, schemas: map[string]map[string]*cluster.Schema{}}
 	c.Config = &rest.Config{Host: server.String(), Transport: c.transport, UserAgent: userAgent, QPS: -1, WarningHandler: rest.NoWarnings{}}
 	client := &http.Client{Transport: c.transport}
 

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	pageSize = 500
+	pageSize = 1000
 	// Pods are asked for one node at a time for up to fewNodes, or while that takes
 	// fewer requests than listing all, at about nodesPerPage nodes' pods to a page.
-	fewNodes, nodesPerPage = 8, 16
+	fewNodes, nodesPerPage = 8, 32
 )
 
 // A feed is one list, or watch, that the server can be asked for.

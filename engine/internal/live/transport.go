@@ -27,7 +27,10 @@ const (
 // what is safe to repeat, slows down when told to, and lets no write through
 // unless the lock is held.
 type transport struct {
-	next      http.RoundTripper
+	// Watches share an HTTP/2 connection. Other requests take HTTP/1.1, which costs
+	// the server less, and where a dead connection holds up only one of them.
+	requests, watches http.RoundTripper
+
 	lock      atomic.Pointer[Lock]
 	connected atomic.Bool
 	// notBefore is when the server allows the next request, in Unix nanoseconds.
@@ -72,7 +75,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		again := req.Context().Err() == nil && time.Since(started) < limit && (starting || repeatable(req, resp, err, attempt))
 		if resp != nil {
 			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !byBudget(req, resp) {
-				t.notBefore.Store(time.Now().Add(min(time.Duration(seconds)*time.Second, patience)).UnixNano())
+				t.holdBack(min(time.Duration(seconds)*time.Second, patience))
 			}
 			// client-go would repeat a write on this header, and hide that it had.
 			resp.Header.Del("Retry-After")
@@ -86,6 +89,14 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err := sleep(req.Context(), delay); err != nil {
 			return nil, err
 		}
+	}
+}
+
+// holdBack keeps every request waiting for at least that long.
+func (t *transport) holdBack(d time.Duration) {
+	until := time.Now().Add(d).UnixNano()
+	for was := t.notBefore.Load(); was < until && !t.notBefore.CompareAndSwap(was, until); {
+		was = t.notBefore.Load()
 	}
 }
 
@@ -113,11 +124,13 @@ func byBudget(req *http.Request, resp *http.Response) bool {
 
 func (t *transport) attempt(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	if err := sleep(ctx, time.Until(time.Unix(0, t.notBefore.Load()))); err != nil {
-		return nil, err
+	for time.Now().UnixNano() < t.notBefore.Load() {
+		if err := sleep(ctx, time.Until(time.Unix(0, t.notBefore.Load()))); err != nil {
+			return nil, err
+		}
 	}
 	if req.URL.Query().Get("watch") == "true" {
-		return t.next.RoundTrip(req)
+		return t.watches.RoundTrip(req)
 	}
 	deadline := time.Now().Add(requestTimeout)
 	if stores(req) && ctx.Value(unguardedKey{}) == nil {
@@ -135,21 +148,21 @@ func (t *transport) attempt(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	resp, err := t.next.RoundTrip(clone)
+	resp, err := t.requests.RoundTrip(clone)
 	if err != nil {
 		return nil, err
 	}
 	// Read here, so that an answer that breaks off is an attempt that failed.
 	defer resp.Body.Close()
-	var body bytes.Buffer
-	if _, err := body.ReadFrom(resp.Body); err != nil {
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
 		return nil, err
 	}
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 		t.skew.Store(int64(time.Until(date)))
 	}
 	buffered := *resp
-	buffered.Body = io.NopCloser(&body)
+	buffered.Body = io.NopCloser(bytes.NewReader(body))
 	return &buffered, nil
 }
 

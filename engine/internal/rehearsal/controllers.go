@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -151,7 +151,7 @@ func (c *Cluster) nodeChanged(n name, was, is metav1.Object) {
 		c.scheduler.RemoveNode(n.Name)
 	}
 	c.tell(is)
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && apiequality.Semantic.DeepEqual(before.Spec, after.Spec) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && reflect.DeepEqual(before.Spec, after.Spec) {
 		return
 	}
 	clear(c.eligible)

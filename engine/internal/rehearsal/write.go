@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -80,13 +81,13 @@ func (c *Cluster) validate(ctx context.Context, w cluster.Write, rec record) (*c
 	case c.server == nil:
 		c.unchecked("admission, and the values of edited fields (there is no server to ask)")
 	case w.Before == nil && rec.reborn, rec.original == nil && w.After == nil, w.Before != nil && Imagined(w.Before.GetUID()) && rec.original != nil:
+	case !definedHere && !inNewNamespace && (c.dryRuns >= allDryRuns || w.Peers > allDryRuns && (c.writes-1)%(w.Peers/sampledDryRuns) != 0):
+		c.assume("Where a step has hundreds of edits, admission treats them all like the sample that was tried.")
+		return w.After, false, nil
 	case rec.original != nil && w.After != nil && len(change.Diff(rec.original.Object, w.After.Object)) == 0:
 		return w.After, false, nil
 	case definedHere || inNewNamespace:
 		c.unchecked("admission of objects whose namespace or CRD does not exist yet")
-	case c.dryRuns >= allDryRuns || w.Peers > allDryRuns && (c.writes-1)%(w.Peers/sampledDryRuns) != 0:
-		c.assume("Where a step has hundreds of edits, admission treats them all like the sample that was tried.")
-		return w.After, false, nil
 	default:
 		c.dryRuns++
 		stored, exact, err := c.dryRun(ctx, w, rec.original)
@@ -209,16 +210,16 @@ var modelled = []cluster.Resource{
 func (c *Cluster) commit(ctx context.Context, ref cluster.Ref, before, stored *cluster.Object, admitted bool) (err error) {
 	if slices.Contains(modelled, ref.Resource) {
 		var was, is metav1.Object
-		if stored != nil {
-			if is, err = cluster.ToTyped(stored); err != nil {
-				return err
-			}
-		}
 		if ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods {
 			_ = c.load(ctx, ref.Resource, ref.Namespace) // for their status; the models say what they lack
 		}
 		if was = c.table(ref.Resource).byNamespace[ref.Namespace][ref.Name]; was == nil && before != nil {
 			if was, err = cluster.ToTyped(before); err != nil {
+				return err
+			}
+		}
+		if stored != nil {
+			if is, err = retyped(was, before, stored); err != nil {
 				return err
 			}
 		}
@@ -230,6 +231,22 @@ func (c *Cluster) commit(ctx context.Context, ref cluster.Ref, before, stored *c
 	rec.written, rec.deleted = stored, stored == nil
 	c.version++
 	return nil
+}
+
+// retyped converts an edited object. Of a node it converts only what the models
+// read, since a step may edit thousands.
+func retyped(was metav1.Object, before, stored *cluster.Object) (metav1.Object, error) {
+	node, isNode := was.(*corev1.Node)
+	if !isNode || before == nil {
+		return cluster.ToTyped(stored)
+	}
+	edited := *node
+	edited.Labels, edited.Annotations, edited.ResourceVersion = stored.GetLabels(), stored.GetAnnotations(), stored.GetResourceVersion()
+	if spec, _ := stored.Object["spec"].(map[string]any); !change.Equal(before.Object["spec"], stored.Object["spec"]) {
+		edited.Spec = corev1.NodeSpec{}
+		return &edited, runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &edited.Spec)
+	}
+	return &edited, nil
 }
 
 // follow plays out what an operator makes of a write, or notes that nobody knows.

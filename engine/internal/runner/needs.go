@@ -20,6 +20,8 @@ type needs struct {
 	// uses if it has it.
 	access map[cluster.Access]bool
 	taints map[corev1.Taint]bool
+	// rehearsed is set once the rehearsal's own reads are among them.
+	rehearsed bool
 }
 
 func (s *session) needs() *needs {
@@ -142,9 +144,10 @@ func (n *needs) recovery(workloads []cluster.Ref) {
 
 // rehearsal wants what the run's own rehearsal reads.
 func (n *needs) rehearsal() {
-	if n == nil {
+	if n == nil || n.rehearsed {
 		return
 	}
+	n.rehearsed = true
 	for _, access := range rehearsal.Reads {
 		n.offer(access)
 	}
