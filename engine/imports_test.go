@@ -22,6 +22,7 @@ func TestImportsKeepToTheDesign(t *testing.T) {
 		module + "test":                      {},
 		module + "engine/internal/live":      {"runner"},
 		module + "engine/internal/rehearsal": {"runner"},
+		module + "engine/internal/yamltext":  {"snapshot", "spec"},
 		module + "engine/internal/journal":   {"cli", "engine", "job", "live", "rehearsal", "report", "runner", "snapshot", "spec"},
 	}
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")

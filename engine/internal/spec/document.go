@@ -1,16 +1,15 @@
 package spec
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/yamltext"
 )
 
 // A document is one YAML file with its aliases and merge keys resolved.
@@ -30,8 +29,8 @@ func (d *document) errorAt(node *yaml.Node, format string, args ...any) *Error {
 
 func (d *document) errorOn(line, column int, message string) *Error {
 	e := &Error{File: d.name, Line: line, Column: column, Message: message}
-	if !d.hidden {
-		e.Source = d.line(line)
+	if source := d.line(line); !d.hidden && utf8.ValidString(source) && !strings.Contains(source, "\x00") {
+		e.Source = source
 	}
 	return e
 }
@@ -65,51 +64,26 @@ func readDocument(name string, data []byte, hidden bool) (*document, Errors) {
 	if err != nil {
 		return d, Errors{{File: name, Message: "the file is not text: " + err.Error()}}
 	}
-	d.text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	d.text = yamltext.UnixLines(string(decoded))
 	d.lines = strings.Split(d.text, "\n")
-	if fault := d.characterError(); fault != nil {
-		return d, Errors{fault}
+	if fault := yamltext.CheckCharacters(d.lines); fault != nil {
+		return d, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
 	}
-	for decoder := yaml.NewDecoder(strings.NewReader(asYAML(d.text))); ; {
-		var next yaml.Node
-		switch err := decoder.Decode(&next); {
-		case errors.Is(err, io.EOF) && d.root == nil:
-			return d, nil
-		case errors.Is(err, io.EOF):
-			x := expander{document: d, left: MaxValues}
-			if d.root = x.expand(d.root, 0); x.tooLarge {
-				d.root = nil
-			}
-			return d, x.faults
-		case err != nil:
-			d.root = nil
-			return d, Errors{d.syntaxError(err)}
-		case len(next.Content) == 0 || isNull(next.Content[0]):
-		case d.root != nil:
-			d.root = nil
-			return d, Errors{d.errorAt(next.Content[0], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
-		default:
-			d.root = next.Content[0]
+	switch roots, fault := yamltext.Parse(d.text); {
+	case fault != nil && fault.TooDeep:
+		return d, Errors{d.errorOn(fault.Line, fault.Column, tooLarge)}
+	case fault != nil:
+		return d, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
+	case len(roots) > 1:
+		return d, Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
+	case len(roots) == 1:
+		x := expander{document: d, left: MaxValues}
+		if root := x.expand(roots[0], 0); !x.tooLarge {
+			d.root = root
 		}
+		return d, x.faults
 	}
+	return d, nil
 }
 
-var onlyJSON = regexp.MustCompile(`\t|\\u[dD][89abAB]..\\u....|\\.`)
-
-// asYAML respells what JSON has and YAML lacks: tabs between tokens, and two escapes.
-func asYAML(text string) string {
-	if !json.Valid([]byte(text)) {
-		return text
-	}
-	return onlyJSON.ReplaceAllStringFunc(text, func(found string) string {
-		if found == "\t" {
-			return " "
-		}
-		if found == `\/` || len(found) > len(`\uXXXX`) {
-			_ = json.Unmarshal([]byte(`"`+found+`"`), &found) // part of valid JSON
-		}
-		return found
-	})
-}
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+func isNull(node *yaml.Node) bool { return yamltext.IsNull(node) }

@@ -19,6 +19,7 @@ func savings(t *testing.T, clean string) map[string]string {
 	var data any
 	must(0, yaml.Unmarshal([]byte(clean), &data))(t)
 	compact := string(must(json.Marshal(data))(t))
+	escaped := strings.NewReplacer("/", `\/`, "🙂", `\ud83d\ude42`).Replace(compact)
 	return map[string]string{
 		"BOM":               "\ufeff" + clean,
 		"CRLF":              crlf,
@@ -30,7 +31,8 @@ func savings(t *testing.T, clean string) map[string]string {
 		"trailing spaces":   strings.ReplaceAll(clean, "\n", "  \n"),
 		"JSON":              compact,
 		"JSON with tabs":    "\ufeff" + string(must(json.MarshalIndent(data, "", "\t"))(t)),
-		"JSON with escapes": strings.NewReplacer("/", `\/`, "🙂", `\ud83d\ude42`).Replace(compact),
+		"JSON with escapes": escaped,
+		"JSON after ---":    "# Mine.\n---\n" + escaped + "\n---\n",
 	}
 }
 

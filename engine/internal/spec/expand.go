@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/yamltext"
 )
 
 var tooLarge = fmt.Sprintf("the file passes the limit of %d levels of nesting or %d values, with its aliases expanded; flatten or split it", MaxNesting, MaxValues)
@@ -50,7 +52,7 @@ func (x *expander) misreading(node *yaml.Node) string {
 	switch plain := node.Style == 0; {
 	case node.Kind != yaml.ScalarNode:
 	case x.isTagged(node):
-		return leadingBang
+		return yamltext.LeadingBang
 	case plain && strings.HasPrefix(node.LineComment, "#${{"):
 		return `YAML takes " #" as the start of a comment, which cuts this value short; put the value in quotes`
 	case node.Anchor != "" && plain && node.Value == "":
@@ -105,7 +107,7 @@ func (x *expander) mergedPairs(value *yaml.Node) (pairs []*yaml.Node) {
 	}
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
-			x.faults = append(x.faults, x.errorAt(source, `"<<" merges maps only; give it a map, or a list of maps`))
+			x.faults = append(x.faults, x.errorAt(source, yamltext.MergeOfNoMap))
 			continue
 		}
 		pairs = append(pairs, source.Content...)
