@@ -9,50 +9,56 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/runbook/runbook/engine/internal/spec"
 )
 
-// maxFileSize ends the reading of something that is not a file of ours.
-const maxFileSize = 1 << 30
+// maxRecordSize ends the reading of something that is not a plan or a log of ours.
+const maxRecordSize = 1 << 30
 
-// readFile reads a file, or for "-" standard input.
-func (a *app) readFile(path string) ([]byte, error) {
+// readFile reads a runbook, parameters or a key, but no more than shows the
+// loader that the file is too large.
+func (a *app) readFile(path string) ([]byte, error) { return a.readUpTo(spec.MaxFileSize+1, path) }
+
+// readUpTo reads the start of a file, or for "-" of standard input.
+func (a *app) readUpTo(limit int64, path string) ([]byte, error) {
 	if path == "-" {
 		if a.stdinTaken {
 			return nil, errors.New("standard input can be read only once; put one of the two in a file")
 		}
 		a.stdinTaken = true
-		return readAll("standard input", os.Stdin)
+		return readLimited(limit, stdinName, os.Stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fileError(path, err)
 	}
 	defer file.Close()
-	return readAll(path, file)
+	return readLimited(limit, path, file)
 }
 
-func readAll(name string, r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
-	if err != nil {
-		return nil, fileError(name, err)
-	}
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileSize>>20)
-	}
-	return text, nil
+func readLimited(limit int64, name string, r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, limit))
+	return text, fileError(name, err)
 }
 
 // readRecord reads a saved plan or an audit log, which may be gzipped.
 func (a *app) readRecord(path string) ([]byte, error) {
-	text, err := a.readFile(path)
-	if err != nil || !bytes.HasPrefix(text, []byte{0x1f, 0x8b}) {
-		return text, err
+	text, err := a.readUpTo(maxRecordSize+1, path)
+	if path == "-" {
+		path = stdinName
 	}
-	unzipped, err := gzip.NewReader(bytes.NewReader(text))
-	if err != nil {
-		return nil, fileError(path, err)
+	if err == nil && len(text) <= maxRecordSize && bytes.HasPrefix(text, []byte{0x1f, 0x8b}) {
+		var unzipped io.Reader
+		if unzipped, err = gzip.NewReader(bytes.NewReader(text)); err != nil {
+			return nil, fileError(path, err)
+		}
+		text, err = readLimited(maxRecordSize+1, path, unzipped)
 	}
-	return readAll(path, unzipped)
+	if len(text) > maxRecordSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxRecordSize>>20)
+	}
+	return text, err
 }
 
 // writeFile replaces a file only once all of it is written. No path, or "-", is standard output.

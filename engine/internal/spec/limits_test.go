@@ -4,50 +4,12 @@ package spec_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime/debug"
-	"runtime/metrics"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/test/capped"
 )
-
-// The caps on one refusal. Processor time does not depend on how busy the
-// machine is, and the cap is many times what any case needs.
-const (
-	memoryCap = 1 << 30
-	timeCap   = 20 * time.Second
-)
-
-// capped runs a test in a process of its own, which ends if it passes a cap.
-func capped(t *testing.T, test func()) {
-	const inside = "RUNBOOK_TEST_CAPPED"
-	if os.Getenv(inside) == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-		child.Env = append(os.Environ(), inside+"=1")
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Errorf("%v\n%.2000s", err, output)
-		}
-		return
-	}
-	debug.SetMemoryLimit(memoryCap / 2)
-	go func() {
-		memory := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-		for range time.Tick(10 * time.Millisecond) {
-			var usage syscall.Rusage
-			_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // cannot fail for oneself
-			metrics.Read(memory)
-			if used := time.Duration(usage.Utime.Nano()); used > timeCap || memory[0].Value.Uint64() > memoryCap {
-				panic(fmt.Sprintf("over a cap, with %s and %d MiB", used, memory[0].Value.Uint64()>>20))
-			}
-		}
-	}()
-	test()
-}
 
 // chain repeats text n times, with THIS counting from 1 and LAST from 0.
 func chain(n int, text string) string {
@@ -98,7 +60,7 @@ func TestPastALimitComesARefusal(t *testing.T) {
 		"matches":            {expression("repeat('a', 999999) matches repeat('a?', 9999)"), cost},
 	} {
 		t.Run(name, func(t *testing.T) {
-			capped(t, func() {
+			capped.Run(t, func() {
 				builtins := map[string]string{"ping": "steps: [{name: a, use: pong}]", "pong": "steps: [{name: a, use: ping}]", "deep0": oneStep, "wide0": oneStep}
 				for i := range 30 {
 					builtins[fmt.Sprint("deep", i+1)] = fmt.Sprintf("steps: [{name: a, use: deep%d}]", i)
@@ -108,6 +70,27 @@ func TestPastALimitComesARefusal(t *testing.T) {
 				if err == nil {
 					_, err = r.Bind(spec.Input{})
 				}
+				if err == nil || !strings.Contains(err.Error(), c.want) {
+					t.Errorf("got %.500v; want %q", err, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestPastALimitAParameterFileIsRefused(t *testing.T) {
+	for name, c := range map[string]struct{ text, want string }{
+		"file size":        {"text: " + strings.Repeat("a", spec.MaxFileSize), "larger than the limit of 1 MiB"},
+		"nesting":          {"text: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "levels of nesting"},
+		"unclosed nesting": {"text: " + strings.Repeat("[", 500_000), "levels of nesting"},
+		"alias of itself":  {"text: &a [*a]", "levels of nesting"},
+		"aliases":          {"a0: &a0 [x]\n" + chain(40, "aTHIS: &aTHIS [*aLAST, *aLAST]\n"), "aliases expanded"},
+		"merge keys":       {"a0: &a0 {x: 1}\n" + chain(40, "aTHIS: &aTHIS {<<: [*aLAST, *aLAST]}\n"), "aliases expanded"},
+		"faults":           {chain(80_000, "aTHIS: 1\n"), "more than these 100 faults"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			capped.Run(t, func() {
+				_, err := must(parse(everyType))(t).Bind(spec.Input{Files: file(c.text)})
 				if err == nil || !strings.Contains(err.Error(), c.want) {
 					t.Errorf("got %.500v; want %q", err, c.want)
 				}
