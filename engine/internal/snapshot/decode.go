@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
-	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -32,23 +30,9 @@ type item struct {
 	number, line int
 	entries      []*entry
 	// kindless waits for its list's kind, which kubectl writes after the items.
-	kindless packed
+	// Its text is packed meanwhile.
+	kindless *piece
 	err      error
-}
-
-// placed says where in the file err is.
-func (it *item) placed(err error) error {
-	switch {
-	case strings.HasPrefix(err.Error(), "line "):
-		return err
-	case it.line > 0 && it.number > 0:
-		return fmt.Errorf("line %d, item %d: %w", it.line, it.number, err)
-	case it.line > 0:
-		return fmt.Errorf("line %d: %w", it.line, err)
-	case it.number > 0:
-		return fmt.Errorf("item %d: %w", it.number, err)
-	}
-	return err
 }
 
 // A decoder decodes the pieces of one file.
@@ -79,7 +63,11 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 	}
 
 	documents := []*document{{}}
+	count := 0
 	splitErr := split(text, func(p piece) error {
+		if count++; count > MaxItems {
+			return errItems
+		}
 		in, as := documents[len(documents)-1], &item{line: p.line}
 		if in.items = append(in.items, as); p.isItem {
 			as.number = len(in.items)
@@ -99,12 +87,12 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 	for _, in := range documents {
 		for _, it := range in.items {
 			if it.err != nil {
-				return nil, it.placed(it.err)
+				return nil, placed(it.err, it.line, it.number)
 			}
 		}
 	}
 	if splitErr != nil {
-		return nil, splitErr
+		return nil, placed(splitErr, 0, 0)
 	}
 	for _, in := range documents {
 		if err := d.settleKinds(in); err != nil {
@@ -115,7 +103,7 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 }
 
 func (d *decoder) piece(p piece, in *document, as *item) error {
-	text, err := d.toJSON(p)
+	text, err := p.toJSON(&d.expanded)
 	if err != nil || string(text) == "null" {
 		return err
 	}
@@ -124,7 +112,8 @@ func (d *decoder) piece(p piece, in *document, as *item) error {
 	case err != nil:
 		return err
 	case p.isItem && head.Kind == "":
-		as.kindless = pack(text)
+		waiting := p
+		waiting.text, as.kindless = pack(p.text), &waiting
 		return nil
 	case !p.isItem && head.Kind == "List" && head.Snapshot != nil:
 		if in.header, err = parseHeader(head.Snapshot); err != nil {
@@ -133,51 +122,8 @@ func (d *decoder) piece(p piece, in *document, as *item) error {
 	case !p.isItem && head.isList():
 		in.itemKind = head.itemKind()
 	}
-	as.entries, err = d.entries(text, head, schema.GroupVersionKind{})
+	as.entries, err = d.entries(origin{piece: p}, text, head, schema.GroupVersionKind{})
 	return err
-}
-
-func (d *decoder) toJSON(p piece) ([]byte, error) {
-	if p.json != nil {
-		var compact bytes.Buffer
-		if err := json.Compact(&compact, p.json); err != nil {
-			return nil, err
-		}
-		if depth(compact.Bytes()) > maxDepth {
-			return nil, fmt.Errorf("values nest more than %d deep, which no Kubernetes object does; remove them", maxDepth)
-		}
-		return compact.Bytes(), nil
-	}
-	node := p.node
-	if node == nil {
-		node = &yaml.Node{}
-		if err := yaml.Unmarshal(p.yaml, node); err != nil {
-			return nil, yamlError(err, p.line)
-		}
-		if p.isItem {
-			node = node.Content[0].Content[0]
-		}
-	}
-	return (&converter{start: p.line, expanded: &d.expanded}).toJSON(node)
-}
-
-// depth returns how deep valid JSON nests.
-func depth(text []byte) int {
-	deepest, level, quoted := 0, 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case !quoted && (c == '{' || c == '['):
-			level++
-			deepest = max(deepest, level)
-		case !quoted && (c == '}' || c == ']'):
-			level--
-		}
-	}
-	return deepest
 }
 
 // An envelope is what says how to read the rest of a value.
@@ -204,9 +150,9 @@ func (h envelope) itemKind() schema.GroupVersionKind {
 
 // entries decodes an object, which is of the given kind unless it names one, or
 // a list that was not split.
-func (d *decoder) entries(text []byte, head envelope, kind schema.GroupVersionKind) ([]*entry, error) {
+func (d *decoder) entries(from origin, text []byte, head envelope, kind schema.GroupVersionKind) ([]*entry, error) {
 	if head.isList() {
-		return d.listed(head)
+		return d.listed(from, head)
 	}
 	if head.Kind != "" {
 		kind = schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)
@@ -217,12 +163,9 @@ func (d *decoder) entries(text []byte, head envelope, kind schema.GroupVersionKi
 	if kind == cluster.Secrets.GVK() {
 		return nil, nil
 	}
-	e, err := newEntry(kind, text)
+	e, err := checkedEntry(kind, text)
 	if err != nil {
-		// JSON too may have numbers and booleans where text belongs.
-		if mended, yamlErr := d.toJSON(piece{yaml: text}); yamlErr == nil {
-			e, err = newEntry(kind, mended)
-		}
+		e, err = from.reread(kind, err)
 	}
 	if err != nil {
 		return nil, err
@@ -231,16 +174,17 @@ func (d *decoder) entries(text []byte, head envelope, kind schema.GroupVersionKi
 	return []*entry{e}, nil
 }
 
-func (d *decoder) listed(list envelope) ([]*entry, error) {
+func (d *decoder) listed(from origin, list envelope) ([]*entry, error) {
 	var all []*entry
+	itemAt := from.items()
 	for i, text := range list.Items {
 		var entries []*entry
 		head, err := peek(text)
 		if err == nil {
-			entries, err = d.entries(text, head, list.itemKind())
+			entries, err = d.entries(itemAt(i), text, head, list.itemKind())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("item %d: %w", i+1, err)
+			return nil, itemAt(i).place(fmt.Errorf("item %d: %w", i+1, err))
 		}
 		all = append(all, entries...)
 	}
@@ -253,14 +197,23 @@ func (d *decoder) settleKinds(in *document) error {
 		if it.kindless == nil {
 			return it, nil
 		}
-		text, err := it.kindless.unpack()
-		if it.kindless = nil; err == nil {
-			it.entries, err = d.entries(text, envelope{}, in.itemKind)
+		var err error
+		if it.entries, err = d.settle(*it.kindless, in.itemKind); err != nil {
+			return nil, placed(err, it.line, it.number)
 		}
-		if err != nil {
-			return nil, it.placed(err)
-		}
+		it.kindless = nil
 		return it, nil
 	})
 	return err
+}
+
+func (d *decoder) settle(p piece, kind schema.GroupVersionKind) (_ []*entry, err error) {
+	if p.text, err = packed(p.text).unpack(); err != nil {
+		return nil, err
+	}
+	text, err := p.toJSON(new(atomic.Int64)) // its aliases have been counted
+	if err != nil {
+		return nil, err
+	}
+	return d.entries(origin{piece: p}, text, envelope{}, kind)
 }

@@ -29,13 +29,18 @@ type entry struct {
 	scrubbed bool
 }
 
-func newEntry(kind schema.GroupVersionKind, text []byte) (*entry, error) {
-	var object metav1.Object = &metav1.PartialObjectMetadata{}
+// emptyObject returns the Go type of a built-in, and that of any other's metadata.
+func emptyObject(kind schema.GroupVersionKind) metav1.Object {
 	if empty, err := scheme.Scheme.New(kind); err == nil {
 		if typed, ok := empty.(metav1.Object); ok {
-			object = typed
+			return typed
 		}
 	}
+	return &metav1.PartialObjectMetadata{}
+}
+
+func newEntry(kind schema.GroupVersionKind, text []byte) (*entry, error) {
+	object := emptyObject(kind)
 	if err := json.Unmarshal(text, object); err != nil {
 		return nil, fmt.Errorf("%s %s is malformed: %w; correct the field", kind.Kind, object.GetName(), err)
 	}

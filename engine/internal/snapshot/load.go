@@ -2,30 +2,19 @@ package snapshot
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-)
-
-// The limits on a file.
-const (
-	// maxDepth is how deep maps and lists may nest.
-	maxDepth = 200
-	// maxExpansion is how many bytes all of a file's YAML aliases may stand for.
-	maxExpansion = 32 << 20
-	// maxUnsplit is the size up to which a file that cannot be read item by item,
-	// because its items share anchors, is read in one piece.
-	maxUnsplit = 16 << 20
 )
 
 // Load reads a snapshot, the YAML or JSON that kubectl get writes, or a folder
@@ -80,19 +69,23 @@ func (s *Snapshot) loadFile(path string) error {
 	}
 	defer file.Close()
 
+	info, err := file.Stat()
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if info.Size() > MaxFileSize {
+		return errFileSize
+	}
 	text := asUTF8(file)
 	start, _ := text.Peek(text.Size())
-	start = bytes.TrimSpace(start)
-	isJSON := bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
-	split := splitYAML
+	isJSON, split := startOfJSON.Match(start), splitYAML
 	if isJSON {
 		split = splitJSON
 	}
 	documents, err := decode(text, split)
-	if errors.As(err, new(*syntaxError)) && rewind(file) {
+	if isSyntax(err) && info.Size() <= MaxUnsplit && rewind(file) {
 		// It may be YAML that only makes sense whole.
-		whole, wholeErr := decode(asUTF8(file), parseYAML)
-		if wholeErr == nil || !isJSON {
+		if whole, wholeErr := decode(asUTF8(file), parseYAML); !isJSON || !isSyntax(wholeErr) {
 			documents, err = whole, wholeErr
 		}
 	}
@@ -107,17 +100,19 @@ func (s *Snapshot) loadFile(path string) error {
 	return nil
 }
 
+// startOfJSON tells JSON from YAML in braces by the quotes around its first key.
+var startOfJSON = regexp.MustCompile(`^\s*(\[|\{\s*["}])`)
+
+func isSyntax(err error) bool { return errors.As(err, new(syntaxError)) }
+
 func asUTF8(r io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, 1<<16), unicode.BOMOverride(transform.Nop)), 1<<16)
+	raw := bufio.NewReaderSize(&boundedReader{r, MaxFileSize}, 1<<16)
+	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), 1<<16)
 }
 
-// rewind goes back to the start of a file that is small enough to parse whole.
+// rewind fails for a pipe.
 func rewind(file *os.File) bool {
-	info, err := file.Stat()
-	if err != nil || info.Size() > maxUnsplit {
-		return false
-	}
-	_, err = file.Seek(0, io.SeekStart)
+	_, err := file.Seek(0, io.SeekStart)
 	return err == nil
 }
 

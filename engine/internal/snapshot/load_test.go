@@ -105,7 +105,7 @@ func TestLoadSaysWhereAndWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                 "holds no objects",
 		"NAME   STATUS\nworker-1  Ready\n": "line 1: this is not a Kubernetes object; give kubectl get the flag -o yaml",
-		"kind: List\nitems:\n" + node + "- kind: Node\n  a: b: c\n":                                                "line 5: mapping values",
+		"kind: List\nitems:\n" + node + "- kind: Node\n  a: b: c\n":                                                `line 5: YAML reads ": " inside this value as the start of a map; put the whole value in quotes`,
 		"kind: List\nitems:\n" + node + "- metadata: {name: b}\n":                                                  "line 4, item 2: the object lacks apiVersion or kind",
 		"kind: List\nitems:\n" + node + "kind: List\nitems:\n" + node:                                              `line 4: "kind" is given twice`,
 		"kind: List\nitems:\n- {apiVersion: v1, kind: Node}\n":                                                     "has no metadata.name",

@@ -2,142 +2,157 @@ package snapshot
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"math"
+	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/runbook/runbook/engine/internal/yamltext"
 )
 
-// A converter turns one piece's YAML into JSON.
+// A converter turns one piece's YAML into JSON. Given an object's Go type, it
+// also keeps as text what that has as text, and refuses what does not fit.
 type converter struct {
-	// start is the line of the file on which the piece starts.
-	start int
+	piece
 	// expanded counts the bytes that the whole file's aliases have stood for.
 	expanded *atomic.Int64
 	aliases  int // that are being followed
 }
 
-func (c *converter) toJSON(node *yaml.Node) ([]byte, error) {
-	value, err := c.value(node, make([]string, 0, 16))
+func (c *converter) toJSON(node *yaml.Node, t reflect.Type) ([]byte, error) {
+	value, err := c.value(node, make([]string, 0, 16), t)
 	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(value)
 }
 
-// value converts the node at path, in which "" is an element of a list.
-func (c *converter) value(node *yaml.Node, path []string) (any, error) {
-	const nodeSize = 64
-	if len(path) > maxDepth || c.aliases > maxDepth {
-		return nil, c.errorAt(node, "values nest more than %d deep, which no Kubernetes object does; remove them", maxDepth)
+// value converts the node at path, in which "" is an element of a list. Its type may be nil.
+func (c *converter) value(node *yaml.Node, path []string, t reflect.Type) (value any, err error) {
+	if err := c.charge(node, path); err != nil {
+		return nil, err
 	}
-	if c.aliases > 0 && c.expanded.Add(int64(nodeSize+len(node.Value))) > maxExpansion {
-		return nil, c.errorAt(node, "the file's aliases expand to more than %d MiB; write the values out", maxExpansion>>20)
+	inner := t
+	if t != nil && nodeKind(t) != node.Kind {
+		inner = nil
 	}
 	switch node.Kind {
-	case yaml.DocumentNode:
-		return c.value(node.Content[0], path)
 	case yaml.AliasNode:
 		c.aliases++
 		defer func() { c.aliases-- }()
-		return c.value(node.Alias, path)
+		return c.value(node.Alias, path, t)
 	case yaml.MappingNode:
-		return c.mapping(node, path)
+		value, err = c.mapping(node, path, inner)
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
-		for i, element := range node.Content {
-			var err error
-			if list[i], err = c.value(element, append(path, "")); err != nil {
-				return nil, err
-			}
+		for i := 0; i < len(list) && err == nil; i++ {
+			list[i], err = c.value(node.Content[i], append(path, ""), typeAt(inner, ""))
 		}
-		return list, nil
+		value = list
 	case yaml.ScalarNode:
-		return scalar(node, path), nil
+		value = scalar(node, path, t)
 	}
-	return nil, nil
+	if err == nil && t != nil {
+		err = c.fieldError(node, path, checkValue(node, value, t))
+	}
+	return value, err
 }
 
-func (c *converter) mapping(node *yaml.Node, path []string) (any, error) {
-	fields := make(map[string]any, len(node.Content)/2)
-	var merged []*yaml.Node
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0], pair[1]
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-		}
-		var err error
-		switch _, repeated := fields[key.Value]; {
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		case key.Tag == "!!merge":
-			merged = append(merged, value)
-		case repeated:
-			err = c.errorAt(key, "%q is given twice; if these are several outputs in one file, put a line of --- between them", key.Value)
-		default:
-			fields[key.Value], err = c.value(value, append(path, key.Value))
-		}
-		if err != nil {
-			return nil, err
-		}
+// charge holds a node to the limits on nesting and on aliases.
+func (c *converter) charge(node *yaml.Node, path []string) error {
+	const nodeSize = 64
+	if len(path) > MaxNesting || c.aliases > MaxNesting {
+		return c.errorOn(node.Line, errNesting)
 	}
-	for _, source := range merged {
-		value, err := c.value(source, path)
-		if err != nil {
-			return nil, err
-		}
-		defaults, _ := value.(map[string]any)
-		for key, value := range defaults {
-			if _, given := fields[key]; !given {
-				fields[key] = value
+	if c.aliases > 0 && c.expanded.Add(int64(nodeSize+len(node.Value))) > MaxExpansion {
+		return c.errorOn(node.Line, errExpansion)
+	}
+	return nil
+}
+
+func (c *converter) mapping(node *yaml.Node, path []string, t reflect.Type) (map[string]any, error) {
+	fields := make(map[string]any, len(node.Content)/2)
+	if err := c.fill(fields, node, path, t); err != nil || t == nil || t.Kind() != reflect.Struct {
+		return fields, err
+	}
+	for _, f := range fieldsOf(t) {
+		if value := fields[f.key]; value == nil || value == "" {
+			if err := enums[f.of].check("", f.required); err != nil {
+				return nil, c.fieldError(node, append(path, f.key), err)
 			}
 		}
 	}
 	return fields, nil
 }
 
-func (c *converter) errorAt(node *yaml.Node, format string, args ...any) error {
-	if c.start == 0 {
-		return fmt.Errorf(format, args...)
+// fill adds the keys that fields lacks from a map, and then from those that it merges.
+func (c *converter) fill(fields map[string]any, node *yaml.Node, path []string, t reflect.Type) error {
+	if err := c.charge(node, path); err != nil {
+		return err
 	}
-	return fmt.Errorf("line %d: %s", c.start+node.Line-1, fmt.Sprintf(format, args...))
-}
-
-func scalar(node *yaml.Node, path []string) any {
-	tag := node.ShortTag()
-	if tag == "!!str" || holdsText(path) {
-		return node.Value
+	if node.Kind == yaml.AliasNode {
+		c.aliases++
+		defer func() { c.aliases-- }()
+		return c.fill(fields, node.Alias, path, t)
 	}
-	var value any
-	if !slices.Contains([]string{"!!null", "!!bool", "!!int", "!!float"}, tag) || node.Decode(&value) != nil {
-		return node.Value
+	if node.Kind != yaml.MappingNode {
+		return c.errorOn(node.Line, errors.New(yamltext.MergeOfNoMap))
 	}
-	if number, ok := value.(float64); ok && (math.IsInf(number, 0) || math.IsNaN(number)) {
-		return node.Value
-	}
-	return value
-}
-
-// holdsText reports whether Kubernetes has a string at path, where people write
-// such things as true or 1.10 and mean exactly that.
-func holdsText(path []string) bool {
-	up := func(n int) string {
-		if n >= len(path) {
-			return ""
+	var merged []*yaml.Node
+	lines := make(map[string]int, len(node.Content)/2)
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value, line := resolved(pair[0]), pair[1], pair[0].Line
+		err := c.charge(key, path)
+		switch _, given := fields[key.Value]; {
+		case err != nil:
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case key.Kind != yaml.ScalarNode:
+			err = c.errorOn(line, errors.New("a key must be plain text; if this is a template, fill it in or put the value in quotes"))
+		case key.Style == 0 && strings.HasPrefix(key.Value, "\u00a0"):
+			err = c.errorOn(line, errors.New(yamltext.NoBreakIndent))
+		case lines[key.Value] > 0:
+			err = c.errorOn(line, repeatedKey(key.Value, c.inFile(lines[key.Value]), len(path) == 0 && !c.isItem))
+		case !given:
+			fields[key.Value], err = c.value(value, append(path, key.Value), typeAt(t, key.Value))
 		}
-		return path[len(path)-1-n]
+		if lines[key.Value] = line; err != nil {
+			return err
+		}
 	}
-	switch up(1) {
-	case "labels", "annotations", "matchLabels", "nodeSelector":
-		return true
-	case "data":
-		return len(path) == 2 || up(3) == "items"
-	case "metadata":
-		return slices.Contains([]string{"name", "namespace", "uid", "resourceVersion"}, up(0))
-	case "values":
-		return up(3) == "matchExpressions" || up(3) == "matchFields"
+	for _, source := range merged {
+		if err := c.fill(fields, source, path, t); err != nil {
+			return err
+		}
 	}
-	return up(0) == "nodeName" || up(0) == "value" && slices.Contains([]string{"taints", "tolerations", "env"}, up(2))
+	return nil
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// fieldError starts err, unless that is nil, with the name of its field.
+func (c *converter) fieldError(node *yaml.Node, path []string, err error) error {
+	if err == nil {
+		return nil
+	}
+	var name strings.Builder
+	for _, key := range path {
+		if key == "" {
+			name.WriteString("[]")
+		} else {
+			name.WriteString("." + key)
+		}
+	}
+	return c.errorOn(node.Line, fmt.Errorf("%s %w", strings.TrimPrefix(name.String(), "."), err))
 }
