@@ -22,9 +22,9 @@ var Fence = Taint{Key: "runbook.dev/fence", Effect: corev1.TaintEffectNoSchedule
 // A Taint is written `key=value:Effect`, `key=:Effect` or `key:Effect`, or by
 // its fields.
 type Taint struct {
-	Key    string             `json:"key"`
-	Value  string             `json:"value,omitempty"`
-	Effect corev1.TaintEffect `json:"effect"`
+	Key    string             `json:"key" doc:"The taint's key."`
+	Value  string             `json:"value,omitempty" doc:"The taint's value, if it has one."`
+	Effect corev1.TaintEffect `json:"effect" doc:"NoSchedule, PreferNoSchedule or NoExecute."`
 }
 
 // Parse reads kubectl's spelling.
@@ -63,9 +63,9 @@ func (t Taint) Toleration() Toleration {
 // A TaintPattern picks taints. It is written like a taint, but may lack the
 // effect and the value, and may end in "-".
 type TaintPattern struct {
-	Key    string             `json:"key"`
-	Value  *string            `json:"value,omitempty"`
-	Effect corev1.TaintEffect `json:"effect,omitempty"`
+	Key    string             `json:"key" doc:"The key of the taints to pick."`
+	Value  *string            `json:"value,omitempty" doc:"Picks only those with this value."`
+	Effect corev1.TaintEffect `json:"effect,omitempty" doc:"Picks only those with this effect."`
 }
 
 // Parse reads kubectl's spelling.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/snapshot"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 )
@@ -44,8 +45,7 @@ func render() ([]byte, error) {
 	}
 	// The format's own "${{" needs the usual delimiters.
 	page, err := template.New("reference").Delims("<<", ">>").Funcs(template.FuncMap{
-		"table": table, "join": strings.Join, "codes": codes,
-		"number": func(n int) string { return message.NewPrinter(language.English).Sprint(n) },
+		"table": table, "join": strings.Join, "codes": codes, "number": number,
 	}).Option("missingkey=error").Parse(prose)
 	if err != nil {
 		return nil, err
@@ -59,23 +59,41 @@ func render() ([]byte, error) {
 	return b.Bytes(), err
 }
 
+// limits has 0 where a limit is not for that kind of file.
 var limits = []struct {
-	What string
-	Most int
+	What                          string
+	Runbook, Parameters, Snapshot int64
 }{
-	{"Bytes in a file", spec.MaxFileSize},
-	{"Levels of nesting", spec.MaxNesting},
-	{"Values in a file with its aliases expanded, or in one typed field", spec.MaxValues},
-	{"Parameters, vars, outputs or ids in a file", spec.MaxNames},
-	{"Depth of `use`, in which a cycle is refused", spec.MaxUseDepth},
-	{"Steps in a runbook, with those that it uses", spec.MaxSteps},
-	{"Elements of a `forEach`, and steps in a run", spec.MaxRounds},
-	{"Bytes in an expression", eval.MaxLength},
-	{"Bytes in a string with its templates filled in", eval.MaxText},
-	{"Bytes in all vars together, or in one step's fields", eval.MaxSize},
-	{"Operations in one evaluation; a round of a predicate counts 10", eval.MaxCost},
-	{"Operations in all of a run's templates, `when` and `forEach`", eval.MaxTotalCost},
-	{"Faults reported at once", spec.MaxFaults},
+	{"Bytes in a file", spec.MaxFileSize, spec.MaxFileSize, snapshot.MaxFileSize},
+	{"Levels of nesting", spec.MaxNesting, spec.MaxNesting, snapshot.MaxNesting},
+	{"Values in a file with its aliases expanded, or in one typed field", spec.MaxValues, spec.MaxValues, 0},
+	{"Bytes that a file's aliases stand for", 0, 0, snapshot.MaxExpansion},
+	{"Documents and List items in a file", 0, 0, snapshot.MaxItems},
+	{"Bytes in one object as written, or in a List in braces that is not plain JSON", 0, 0, snapshot.MaxItemSize},
+	{"Bytes in a file whose items share anchors; it cannot be a pipe", 0, 0, snapshot.MaxUnsplit},
+	{"Parameters, vars, outputs or ids in a file", spec.MaxNames, 0, 0},
+	{"Depth of `use`, in which a cycle is refused", spec.MaxUseDepth, 0, 0},
+	{"Steps in a runbook, with those that it uses", spec.MaxSteps, 0, 0},
+	{"Elements of a `forEach`, and steps in a run", spec.MaxRounds, 0, 0},
+	{"Bytes in an expression", eval.MaxLength, 0, 0},
+	{"Bytes in a string with its templates filled in", eval.MaxText, 0, 0},
+	{"Bytes in all vars together, or in one step's fields", eval.MaxSize, 0, 0},
+	{"Operations in one evaluation; a round of a predicate counts 10", eval.MaxCost, 0, 0},
+	{"Operations in all of a run's templates, `when` and `forEach`", eval.MaxTotalCost, 0, 0},
+	{"Faults reported at once", spec.MaxFaults, spec.MaxFaults, 1},
+}
+
+// number leaves a cell empty for 0, and gives round sizes in their unit.
+func number(n int64) string {
+	switch {
+	case n == 0:
+		return ""
+	case n%(1<<30) == 0:
+		return fmt.Sprint(n>>30, " GiB")
+	case n%(1<<20) == 0:
+		return fmt.Sprint(n>>20, " MiB")
+	}
+	return message.NewPrinter(language.English).Sprint(n)
 }
 
 func describe(k spec.Kind, groups ...group) kind {

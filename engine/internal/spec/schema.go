@@ -109,7 +109,7 @@ func (g generator) record(t reflect.Type) *jsonSchema {
 				property = anyOf(&jsonSchema{Type: []string{"array"}, Items: one}, one)
 			}
 		}
-		if property.Description, s.Properties[f.key] = f.Tag.Get("doc"), property; f.required() {
+		if property.Description, s.Properties[f.key] = docOf(t, f), property; f.required() {
 			s.Required = append(s.Required, f.key)
 		}
 	}

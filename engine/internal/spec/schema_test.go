@@ -51,6 +51,32 @@ func TestBuiltinsAndExamplesLoadAndPassTheSchema(t *testing.T) {
 	}
 }
 
+func TestEveryPropertyOfTheSchemaIsDescribed(t *testing.T) {
+	properties := 0
+	var visit func(path string, value any)
+	visit = func(path string, value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, element := range value {
+				visit(path, element)
+			}
+		case object:
+			for key, inner := range value {
+				if strings.HasSuffix(path, "/properties") {
+					if properties++; inner.(object)["description"] == nil {
+						t.Errorf("%s/%s has no description; give it a doc tag, or a row in kubernetesDocs", path, key)
+					}
+				}
+				visit(path+"/"+key, inner)
+			}
+		}
+	}
+	visit("#", must(jsonschema.UnmarshalJSON(bytes.NewReader(must(loader(nil).JSONSchema())(t))))(t))
+	if properties < 300 {
+		t.Errorf("only %d properties were seen", properties)
+	}
+}
+
 func TestTheSchemaRefusesAMisspelling(t *testing.T) {
 	check := editor(t)
 	for _, text := range []string{example(t), header + everyType, header + part} {

@@ -21,8 +21,8 @@ type Confirm struct {
 
 // A Count is a range of numbers.
 type Count struct {
-	Min int  `json:"min"`
-	Max *int `json:"max"`
+	Min int  `json:"min" doc:"The fewest that there may be."`
+	Max *int `json:"max" doc:"The most that there may be."`
 }
 
 // Parse reads "2", ">=2" or "<=2".
