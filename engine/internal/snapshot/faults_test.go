@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -136,6 +137,22 @@ func TestTextKeepsItsSpellingWhereverKubernetesHasText(t *testing.T) {
 		if got := string(must(json.Marshal(service.Object["spec"]))); got != want {
 			t.Errorf("%s\ngives %s", text, got)
 		}
+	}
+}
+
+func TestATimeIsReadHoweverItsZoneIsSpelled(t *testing.T) {
+	want := time.Date(2026, 2, 1, 10, 0, 0, 0, time.UTC)
+	const list = `{"kind":"List","snapshot":{"version":1.0,"takenAt":"%[1]s","covers":[{"apiVersion":"v1","kind":"Node"}]},` +
+		`"items":[{"apiVersion":"v1","kind":"Node","metadata":{"name":"a","creationTimestamp":"%[1]s"}}]}`
+	for _, spelling := range []string{"2026-02-01 10:00:00Z", "2026-02-01 10:00:00+00:00", "2026-02-01T11:30:00+0130"} {
+		s := must(Load(file(t, fmt.Sprintf(list, spelling))))
+		created := must(s.Typed(t.Context(), cluster.Query{Resource: cluster.Nodes}))[0].GetCreationTimestamp()
+		if !s.TakenAt.Equal(want) || !created.Time.Equal(want) {
+			t.Errorf("%s gives %s and %s", spelling, s.TakenAt, created)
+		}
+	}
+	if _, err := Load(file(t, fmt.Sprintf(list, "2026-02-01 10:00:00"))); !strings.Contains(fmt.Sprint(err), "takenAt must be a time such as") {
+		t.Errorf("a time without a zone gives %v", err)
 	}
 }
 

@@ -3,11 +3,14 @@ package snapshot
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -40,15 +43,31 @@ type coverage struct {
 func parseHeader(text []byte) (*header, error) {
 	var h header
 	err := json.Unmarshal(text, &h) // fills in all that it can
+	if err != nil {
+		err = h.reread(text, err)
+	}
 	switch {
 	case h.Version > Version:
 		return nil, fmt.Errorf("the snapshot has format version %d, and this release reads up to %d; upgrade runbook", h.Version, Version)
 	case err != nil:
-		return nil, fmt.Errorf("the snapshot's header is malformed: %w; take the snapshot again", err)
+		return nil, fmt.Errorf("the snapshot's header is malformed: %w, or take the snapshot again", err)
 	case h.Version < 1:
 		return nil, fmt.Errorf("the snapshot's header has no format version; take the snapshot again")
 	}
 	return &h, nil
+}
+
+// reread decodes by its Go type a header that has failed for the given cause.
+func (h *header) reread(text []byte, cause error) error {
+	node, _ := piece{text: text}.parse()
+	if node == nil {
+		return cause
+	}
+	text, err := (&converter{expanded: new(atomic.Int64)}).toJSON(node, reflect.TypeFor[header]())
+	if err != nil {
+		return errors.Unwrap(err) // its line is not the file's
+	}
+	return json.Unmarshal(text, h)
 }
 
 // Write saves the snapshot as a List in JSON, one object to a line. The same

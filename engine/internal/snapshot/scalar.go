@@ -3,6 +3,7 @@ package snapshot
 import (
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -17,6 +18,8 @@ func scalar(node *yaml.Node, path []string, t reflect.Type) any {
 	switch {
 	case isText && tag == "!!null":
 		return ""
+	case isTime(t) && tag != "!!null":
+		return asRFC3339(node.Value)
 	case isText, tag == "!!str":
 		return node.Value
 	}
@@ -28,6 +31,21 @@ func scalar(node *yaml.Node, path []string, t reflect.Type) any {
 		return node.Value
 	}
 	return value
+}
+
+var looseTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]([\d:.]+) ?(?:(Z)|([+-]\d\d):?(\d\d))$`)
+
+// asRFC3339 respells a time as YAML libraries and date(1) write it. One without
+// a zone is ambiguous, and stays as it is.
+func asRFC3339(text string) string {
+	switch parts := looseTime.FindStringSubmatch(text); {
+	case parts == nil:
+		return text
+	case parts[3] == "Z":
+		return parts[1] + "T" + parts[2] + "Z"
+	default:
+		return parts[1] + "T" + parts[2] + parts[4] + ":" + parts[5]
+	}
 }
 
 // holdsText reports whether Kubernetes has a string at path, where people write

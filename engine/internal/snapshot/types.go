@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -95,11 +96,15 @@ func checkValue(node *yaml.Node, value any, t reflect.Type) error {
 	return errors.New("must be " + describe(t) + "; correct it")
 }
 
+func isTime(t reflect.Type) bool {
+	return t == reflect.TypeFor[metav1.Time]() || t == reflect.TypeFor[metav1.MicroTime]() || t == reflect.TypeFor[time.Time]()
+}
+
 func describe(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[resource.Quantity]():
 		return "a quantity such as 500m or 8Gi"
-	case t == reflect.TypeFor[metav1.Time](), t == reflect.TypeFor[metav1.MicroTime]():
+	case isTime(t):
 		return "a time such as 2026-01-31T22:00:00Z"
 	case t == reflect.TypeFor[intstr.IntOrString]():
 		return "a whole number or text"
@@ -111,7 +116,7 @@ func describe(t reflect.Type) string {
 		return "a list"
 	case t.Kind() == reflect.Bool:
 		return "true or false, without quotes"
-	case t.Kind() == reflect.Int32, t.Kind() == reflect.Int64:
+	case t.Kind() == reflect.Int, t.Kind() == reflect.Int32, t.Kind() == reflect.Int64:
 		return "a whole number, without quotes"
 	}
 	return "text"

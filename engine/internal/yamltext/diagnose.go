@@ -101,6 +101,9 @@ func suspect(line string, inFlow bool) (column int, cause string) {
 	if strings.HasPrefix(line, "```") {
 		return 1, "this line is a Markdown code fence, not YAML; remove it, and the other one"
 	}
+	if rest := line[len(indent):]; strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*") {
+		return len(indent) + 1, `neither JSON nor YAML has such a comment; remove it, or start it with "#"`
+	}
 	if colon := strings.Index(line, ":\u00a0"); colon >= 0 {
 		return at(colon + 1), "the colon is followed by a no-break space, as in text copied from a web page; use a plain space"
 	}

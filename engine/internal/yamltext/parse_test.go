@@ -39,11 +39,12 @@ func TestAFaultHasItsOwnLine(t *testing.T) {
 		line int
 		want string
 	}{
-		"after an escape":   {"a: \"\\/\"\nb:\n  c: 1\n\td: 2\ne: 3\n", 4, "a tab"},
-		"with CR alone":     {"a:\r  b: 1\r\tc: 2\r", 3, "a tab"},
-		"in Latin-1":        {"a: 1\nb: caf\xe9 noir\nc: 2\n", 2, "save the file as UTF-8"},
-		"an unknown escape": {"a: 1\nb: \"\\d\"\n", 2, "unknown escape"},
-		"in a large text":   {"a:\n" + strings.Repeat("  - "+strings.Repeat("x", 1000)+"\n", 10_000) + "\t- y\nb: 1\n", 10_002, "a tab"},
+		"after an escape":    {"a: \"\\/\"\nb:\n  c: 1\n\td: 2\ne: 3\n", 4, "a tab"},
+		"with CR alone":      {"a:\r  b: 1\r\tc: 2\r", 3, "a tab"},
+		"a comment as in Go": {"// Mine.\n{\"a\": 1}\n", 1, "such a comment"},
+		"in Latin-1":         {"a: 1\nb: caf\xe9 noir\nc: 2\n", 2, "save the file as UTF-8"},
+		"an unknown escape":  {"a: 1\nb: \"\\d\"\n", 2, "unknown escape"},
+		"in a large text":    {"a:\n" + strings.Repeat("  - "+strings.Repeat("x", 1000)+"\n", 10_000) + "\t- y\nb: 1\n", 10_002, "a tab"},
 	} {
 		if _, fault := Parse(c.text); fault == nil || fault.Line != c.line || !strings.Contains(fault.Message, c.want) {
 			t.Errorf("%s: got %+v, want %q on line %d", name, fault, c.want, c.line)
