@@ -1,9 +1,11 @@
 package live
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -121,28 +123,41 @@ func (c *Cluster) list(ctx context.Context, f feed, keep func(metav1.Object) boo
 	return objects, version, nil
 }
 
-// pages visits one page's items while the next is fetched. Each item is a copy,
-// so that its page can be freed.
+// pages visits one page's items while the next is fetched.
 func (c *Cluster) pages(ctx context.Context, f feed, visit func(runtime.Object) error) (version string, err error) {
 	var visiting errgroup.Group
 	visiting.SetLimit(1)
 	options := f.options()
 	for options.Limit = pageSize; ; {
-		var page runtime.Object
-		if f.binary() {
-			page, err = c.listRequest(f, options).Do(ctx).Get()
-		} else {
-			page, err = c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).List(ctx, options)
-		}
+		p, err := c.page(ctx, f, options)
 		if err != nil {
 			return "", cmp.Or(visiting.Wait(), err)
 		}
-		list := page.(metav1.ListInterface)
-		version, options.Continue = list.GetResourceVersion(), list.GetContinue()
-		if visiting.Go(func() error { return meta.EachListItemWithAlloc(page, visit) }); options.Continue == "" {
-			return version, visiting.Wait()
+		visiting.Go(func() error { return p.each(visit) })
+		if options.Continue = p.next; p.next == "" {
+			return p.version, visiting.Wait()
 		}
 	}
+}
+
+func (c *Cluster) page(ctx context.Context, f feed, options metav1.ListOptions) (page, error) {
+	if !f.binary() {
+		list, err := c.dynamic.Resource(f.resource.GVR()).Namespace(f.namespace).List(ctx, options)
+		if err != nil {
+			return page{}, err
+		}
+		return pageOf(list)
+	}
+	answer, err := c.listRequest(f, options).Stream(ctx)
+	if err != nil {
+		return page{}, err
+	}
+	defer answer.Close()
+	var body bytes.Buffer
+	if _, err := io.Copy(&body, answer); err != nil {
+		return page{}, err
+	}
+	return splitPage(f.resource, body.Bytes())
 }
 
 func (c *Cluster) watch(ctx context.Context, f feed, version string) (watch.Interface, error) {
