@@ -5,6 +5,7 @@
 package report
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -68,23 +69,29 @@ func linesOf(text string) []string {
 // JSON writes v as one indented document. What Clean would spell out is
 // escaped, so the document is inert on a terminal and still decodes to v.
 func JSON(w io.Writer, v any) error {
-	var encoded, inert bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
+	encoder := json.NewEncoder(inertJSON{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(v); err != nil {
 		return fmt.Errorf("writing JSON: %w", err)
 	}
-	inert.Grow(encoded.Len())
-	for _, r := range encoded.String() {
-		if !isActive(r) {
-			inert.WriteRune(r)
-			continue
-		}
+	return nil
+}
+
+// inertJSON escapes the active characters in a whole document, without copying it.
+type inertJSON struct{ io.Writer }
+
+func (w inertJSON) Write(document []byte) (int, error) {
+	buffered := bufio.NewWriter(w.Writer) // keeps the first error for Flush
+	rest := document
+	for i := bytes.IndexFunc(rest, isActive); i >= 0; i = bytes.IndexFunc(rest, isActive) {
+		r, size := utf8.DecodeRune(rest[i:])
+		_, _ = buffered.Write(rest[:i])
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&inert, `\u%04x`, unit)
+			fmt.Fprintf(buffered, `\u%04x`, unit)
 		}
+		rest = rest[i+size:]
 	}
-	_, err := inert.WriteTo(w)
-	return err
+	_, _ = buffered.Write(rest)
+	return len(document), buffered.Flush()
 }
