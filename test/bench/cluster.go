@@ -25,8 +25,8 @@ const concurrency = 16
 // program has work to do.
 type cluster struct {
 	*lab.Lab
-	// client speaks protobuf, with no rate limit.
-	client kubernetes.Interface
+	// client speaks protobuf, with no rate limit, and http1 does so over HTTP/1.1.
+	client, http1 kubernetes.Interface
 }
 
 func startCluster(ctx context.Context) (*cluster, error) {
@@ -37,11 +37,13 @@ func startCluster(ctx context.Context) (*cluster, error) {
 	config := rest.CopyConfig(l.Config)
 	config.UserAgent, config.QPS, config.ContentType = "bench", -1, runtime.ContentTypeProtobuf
 	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
+	config.NextProtos = []string{"http/1.1"}
+	http1, failure := kubernetes.NewForConfig(config)
+	if err = errors.Join(err, failure); err != nil {
 		l.Stop()
 		return nil, err
 	}
-	return &cluster{l, client}, nil
+	return &cluster{l, client, http1}, nil
 }
 
 // addNodes creates the nodes with the numbers from first up to end.

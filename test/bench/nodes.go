@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 )
 
 const (
@@ -47,7 +48,7 @@ func (b *bench) editNodes(ctx context.Context, n int) ([]row, error) {
 		return nil, err
 	}
 	e := &nodeEdit{bench: b, cluster: c, count: n}
-	var run, rollback, blind, kubectl, unused costs
+	var run, rollback, blind, tuned, kubectl, unused costs
 	type turn struct {
 		name   string
 		do     func(context.Context) (cost, error)
@@ -55,7 +56,9 @@ func (b *bench) editNodes(ctx context.Context, n int) ([]row, error) {
 		costs  *costs
 	}
 	turns := slices.Repeat([]turn{
-		{"blind PATCHes", e.patchBlindly, n, &blind},
+		{"blind PATCHes", e.blindly(c.client, types.MergePatchType), n, &blind},
+		{"reset", e.reset, 0, &unused},
+		{"tuned blind PATCHes", e.blindly(c.http1, types.StrategicMergePatchType), n, &tuned},
 		{"reset", e.reset, 0, &unused},
 		{"run", e.run, n, &run},
 		{"rollback", e.rollBack, 0, &rollback},
@@ -76,6 +79,7 @@ func (b *bench) editNodes(ctx context.Context, n int) ([]row, error) {
 	return []row{
 		timeRow("Label, then taint "+number(n)+" nodes", run.typical(), "`kubectl label -l`, `taint -l`", kubectl.typical(), 0.5),
 		timeRow("The same", run.typical(), "blind PATCHes", blind.typical(), 1.3),
+		timeRow("The same", run.typical(), "tuned blind PATCHes", tuned.typical(), 1.3),
 		timeRow("Its rollback", rollback.typical(), "the run", run.typical(), 1.3),
 	}, nil
 }
@@ -143,23 +147,27 @@ func (e *nodeEdit) useKubectl(ctx context.Context) (cost, error) {
 	return label.then(taint.cost), err
 }
 
-// patchBlindly is the least that the server can be asked to do: nothing is
+// blindly is the least that the server can be asked to do: nothing is
 // read, no version is checked, and no answer is decoded.
-func (e *nodeEdit) patchBlindly(ctx context.Context) (cost, error) {
-	label, err := e.patchAll(ctx, labelPatch)
-	if err != nil {
-		return cost{}, err
+func (e *nodeEdit) blindly(client kubernetes.Interface, kind types.PatchType) func(context.Context) (cost, error) {
+	return func(ctx context.Context) (cost, error) {
+		label, err := e.patchAll(ctx, client, kind, labelPatch)
+		if err != nil {
+			return cost{}, err
+		}
+		taint, err := e.patchAll(ctx, client, kind, taintPatch)
+		return label.then(taint), err
 	}
-	taint, err := e.patchAll(ctx, taintPatch)
-	return label.then(taint), err
 }
 
-func (e *nodeEdit) reset(ctx context.Context) (cost, error) { return e.patchAll(ctx, resetPatch) }
+func (e *nodeEdit) reset(ctx context.Context) (cost, error) {
+	return e.patchAll(ctx, e.cluster.http1, types.StrategicMergePatchType, resetPatch)
+}
 
-func (e *nodeEdit) patchAll(ctx context.Context, patch string) (cost, error) {
+func (e *nodeEdit) patchAll(ctx context.Context, client kubernetes.Interface, kind types.PatchType, patch string) (cost, error) {
 	started := time.Now()
 	err := inParallel(ctx, e.count, func(ctx context.Context, i int) error {
-		return e.cluster.client.CoreV1().RESTClient().Patch(types.MergePatchType).
+		return client.CoreV1().RESTClient().Patch(kind).
 			Resource("nodes").Name(nodeName(i)).Param("fieldManager", "runbook").Body([]byte(patch)).Do(ctx).Error()
 	})
 	return cost{time: time.Since(started)}, err
