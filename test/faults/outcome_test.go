@@ -3,9 +3,12 @@ package faults_test
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
@@ -21,12 +24,21 @@ func TestAWriteThatIsStoredAfterItsStepHasEndedIsUndone(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	l.AddNodes(t, lab.Nodes("worker-1")...)
-	var first sync.Once
+	var writes atomic.Int32
 	held := make(chan struct{})
 	release := sync.OnceFunc(func() { close(held) })
 	p := proxy.Start(t, l.Kubeconfig, proxy.Hooks{Before: func(r *proxy.Request) proxy.Fault {
-		if writesTarget(r) {
-			first.Do(func() { <-held })
+		if !writesTarget(r) {
+			return nil
+		}
+		switch writes.Add(1) {
+		case 1: // so that the write that hangs is on a newer version than its intent
+			_, err := l.Client.CoreV1().Nodes().Patch(t.Context(), r.Name, types.MergePatchType, []byte(`{"metadata": {"labels": {"other": "x"}}}`), metav1.PatchOptions{})
+			if err != nil {
+				t.Error(err)
+			}
+		case 2:
+			<-held
 		}
 		return nil
 	}})

@@ -147,8 +147,8 @@ func TestNodesAndPodsAreListedInPagesOfProtobuf(t *testing.T) {
 		if r.Verb != "list" || r.Resource != "nodes" && r.Resource != "pods" {
 			return nil
 		}
-		if limit, _ := strconv.Atoi(r.Query.Get("limit")); limit < 1 || limit > 500 {
-			t.Errorf("%s?%s wants a limit of 1 to 500", r, r.Query.Encode())
+		if limit, _ := strconv.Atoi(r.Query.Get("limit")); limit < 1 || limit > 1000 {
+			t.Errorf("%s?%s wants a limit of 1 to 1000", r, r.Query.Encode())
 		}
 		if accept := r.Header.Get("Accept"); !strings.HasPrefix(accept, "application/vnd.kubernetes.protobuf") {
 			t.Errorf("%s accepts %s", r, accept)

@@ -50,6 +50,33 @@ func TestApplySetsZerosThatMeanSomething(t *testing.T) {
 		Says("spec.taints.value takes text", "quotes")
 }
 
+func TestAManifestThatLeansOnDefaultsCanBeAppliedTwice(t *testing.T) {
+	w := newWorld(t)
+	runbook := w.steps(`
+- name: Apply
+  apply:
+    objects:
+    - {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: "", ports: [{port: 80}]}}
+    - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web}, spec: {podSelector: {}, ingress: [{ports: [{port: 80}]}]}}
+    - apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: web, creationTimestamp: null}
+      spec:
+        replicas: null
+        strategy: {}
+        selector: {matchLabels: {app: web}}
+        template: {metadata: {labels: {app: web}}, spec: {securityContext: null, containers: [{name: main, image: app, resources: null}]}}`)
+	w.run(0, runbook)
+	w.unchanged(runbook)
+}
+
+func TestAZeroThatTheServerOverridesIsNoSuccess(t *testing.T) {
+	w := newWorld(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: shop}}", workload("Deployment", "web", "", "serviceAccountName: robot,"))
+	// The server takes it from the deprecated serviceAccount again.
+	w.run(1, w.steps(`
+- {name: Patch, patch: {resource: deploy, name: web, merge: {spec: {template: {spec: {serviceAccountName: ""}}}}}}`), "--skip-rehearsal").Says("serviceAccountName", "overrides it")
+}
+
 func TestACreatedObjectThatAFinalizerHoldsRemains(t *testing.T) {
 	w := newWorld(t)
 	run := w.succeed(w.steps("\n- {name: Apply, apply: {objects: [" + configMap("held", "finalizers: [example.com/hold]") + "]}}"))
@@ -86,6 +113,8 @@ func TestWhatGoesWithADeletedOwnerIsListed(t *testing.T) {
 	w.rollback(0, w.succeed(w.steps("\n- {name: Delete, delete: {resource: cm, name: child}}"+deleteOwner)))
 	w.has("cm/child", ".metadata.ownerReferences[0].uid", w.kubectl("get", "cm/owner", "-o", "jsonpath={.metadata.uid}"))
 
+	otherOwner := "{apiVersion: v1, kind: Node, name: n1, uid: " + w.kubectl("get", "node/n1", "-o", "jsonpath={.metadata.uid}") + "}, "
+	w.add(configMap("shared", strings.Replace(owned(), "[", "["+otherOwner, 1)))
 	runbook := w.steps(deleteOwner)
 	w.plan(0, runbook).Says("also deletes configmap shop/child")
 	if back := w.rollback(4, w.run(0, runbook)); len(back.Remaining) != 1 || back.Remaining[0].Object.Name != "child" {
@@ -147,7 +176,7 @@ func TestARevertedUpgradeIsNoSuccess(t *testing.T) {
 func TestBatchesDoNotListTheClusterAgain(t *testing.T) {
 	w := newWorld(t)
 	var names []string
-	for i := range 200 {
+	for i := range 320 {
 		names = append(names, fmt.Sprint("pool-", i))
 	}
 	w.AddNodes(t, lab.Nodes(names...)...)

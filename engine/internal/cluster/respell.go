@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	strictjson "sigs.k8s.io/json"
@@ -28,6 +29,8 @@ func Respell(before, after map[string]any) error {
 	unknown, err := strictjson.UnmarshalStrict([]byte(change.Show(after)), typed, strictjson.DisallowUnknownFields)
 	if mistyped := (*json.UnmarshalTypeError)(nil); errors.As(err, &mistyped) && mistyped.Type.Kind() == reflect.String {
 		return fmt.Errorf("%s takes text, not this %s; put the value in quotes", mistyped.Field, mistyped.Value)
+	} else if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) {
+		return errors.New("a resource quantity is misspelt; write it like 2, 500m, 1G or 1Gi")
 	} else if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}

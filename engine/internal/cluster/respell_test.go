@@ -55,6 +55,7 @@ func TestRespellNamesAValueOfTheWrongType(t *testing.T) {
 	for sent, want := range map[string]string{
 		`metadata: {labels: {v: 1.10}}`:        "metadata.labels takes text, not this number; put the value in quotes",
 		`spec: {tolerations: [{value: true}]}`: "spec.tolerations.value takes text, not this bool",
+		`spec: {overhead: {memory: 1GB}}`:      "quantity is misspelt",
 		`spec: {priority: high}`:               "spec.priority of type int32",
 	} {
 		if err := cluster.Respell(nil, read(t, pod, sent)); err == nil || !strings.Contains(err.Error(), want) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
 const (
@@ -70,9 +72,14 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if errors.As(err, new(*net.OpError)) {
 			t.lastOutage.Store(time.Now().UnixNano())
 		}
+		// After one silent connection, the idle ones are suspect and a new one is worth a try.
+		silent := errors.Is(err, context.DeadlineExceeded) && req.Context().Err() == nil
+		if silent {
+			utilnet.CloseIdleConnectionsFor(t.requests)
+		}
 		// A server that has just started forbids everything until it has read its roles.
 		starting := resp != nil && resp.StatusCode == http.StatusForbidden && time.Since(time.Unix(0, t.lastOutage.Load())) < startup
-		again := req.Context().Err() == nil && time.Since(started) < limit && (starting || repeatable(req, resp, err, attempt))
+		again := req.Context().Err() == nil && (time.Since(started) < limit || silent && attempt == 0) && (starting || repeatable(req, resp, err, attempt))
 		if resp != nil {
 			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !byBudget(req, resp) {
 				t.holdBack(min(time.Duration(seconds)*time.Second, patience))

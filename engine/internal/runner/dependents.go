@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -16,22 +17,35 @@ import (
 // stores are the resources whose contents an owner's controller may not be able to make again.
 var stores = []cluster.Resource{cluster.ConfigMaps, cluster.Secrets, cluster.Claims}
 
+// An ownedStore is an object of one of those, and its owners.
+type ownedStore struct {
+	cluster.Ref
+	owners []metav1.OwnerReference
+}
+
 // noteDependents adds to each deletion the stores that the garbage collector will
 // delete with it, as far as they may be listed.
 func (r *stepRun) noteDependents(ctx context.Context, due []*attempt) error {
-	listed := map[string][]ownedStore{}
-	for _, a := range due {
-		if a.intent.Op != journal.Delete || r.reversed || a.Ref.Resource == cluster.Pods || !a.Ref.Namespaced && !a.Ref.IsCustom() {
+	deletions := slices.DeleteFunc(slices.Clone(due), func(a *attempt) bool { return a.intent.Op != journal.Delete })
+	if r.reversed || len(deletions) == 0 {
+		return nil
+	}
+	deleted := map[types.UID]bool{}
+	for _, t := range r.trails {
+		deleted[t.ref.UID] = isDeletion(t.writes[len(t.writes)-1])
+	}
+	for _, a := range deletions {
+		if deleted[a.intent.Object.UID] = true; a.Ref.Resource == cluster.Pods || !a.Ref.Namespaced && !a.Ref.IsCustom() {
 			continue
 		}
-		if _, done := listed[a.Ref.Namespace]; !done {
-			var err error
-			if listed[a.Ref.Namespace], err = r.storesIn(ctx, a.Ref.Namespace); err != nil {
-				return err
-			}
+		owned, err := r.storesIn(ctx, a.Ref.Namespace)
+		if err != nil {
+			return err
 		}
-		for _, store := range listed[a.Ref.Namespace] {
-			if slices.ContainsFunc(store.owners, func(owner metav1.OwnerReference) bool { return owner.UID == a.intent.Object.UID }) {
+		for _, store := range owned {
+			its := slices.ContainsFunc(store.owners, func(owner metav1.OwnerReference) bool { return owner.UID == a.intent.Object.UID })
+			kept := slices.ContainsFunc(store.owners, func(owner metav1.OwnerReference) bool { return !deleted[owner.UID] })
+			if its && !kept && !deleted[store.UID] {
 				a.intent.Dependents = append(a.intent.Dependents, store.Ref)
 				r.notice("deleting %s also deletes %s, which a rollback does not bring back", a.Ref, store.Ref)
 			}
@@ -40,28 +54,31 @@ func (r *stepRun) noteDependents(ctx context.Context, due []*attempt) error {
 	return nil
 }
 
-type ownedStore struct {
-	cluster.Ref
-	owners []metav1.OwnerReference
-}
-
-func (r *stepRun) storesIn(ctx context.Context, namespace string) (all []ownedStore, _ error) {
+// storesIn lists those of a namespace, or of all, once in a step.
+func (r *stepRun) storesIn(ctx context.Context, namespace string) ([]ownedStore, error) {
+	owned, listed := r.stores[namespace]
+	if listed {
+		return owned, nil
+	}
 	for _, resource := range stores {
-		// A Job's role is not widened to Secrets for this.
-		if resource != cluster.Secrets {
+		// A Job's role is not widened to Secrets, or to every namespace, for this.
+		if resource != cluster.Secrets && namespace != "" {
 			r.needs().want(resource, namespace, "get", "list")
 		} else if !r.may(ctx, resource.Access("list", namespace, "")) {
 			continue
 		}
 		objects, err := r.cluster.Objects(ctx, cluster.Query{Resource: resource, Namespace: namespace})
-		if notServed := (*cluster.NotServedError)(nil); err != nil && !apierrors.IsForbidden(err) && !errors.Is(err, cluster.ErrUnknowable) && !errors.As(err, &notServed) {
+		if err != nil && !apierrors.IsForbidden(err) && !errors.Is(err, cluster.ErrUnknowable) {
 			return nil, err
 		}
 		for _, object := range objects {
-			all = append(all, ownedStore{resource.Ref(object), object.GetOwnerReferences()})
+			if owners := object.GetOwnerReferences(); owners != nil {
+				owned = append(owned, ownedStore{resource.Ref(object), owners})
+			}
 		}
 	}
-	return all, nil
+	r.stores[namespace] = owned
+	return owned, nil
 }
 
 // lostDependents lists those that have gone with their owner. One that its

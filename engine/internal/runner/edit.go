@@ -29,6 +29,8 @@ type attempt struct {
 	// before is the object as read, after as it should be, and result as it was
 	// stored; nil if absent.
 	before, after, result *cluster.Object
+	// asked is after as a loose edit spelt it.
+	asked map[string]any
 	// intent has no fields if there is nothing to do.
 	intent journal.Change
 	// stored is the result; it has no fields if nothing was stored.
@@ -159,6 +161,7 @@ func (r *stepRun) prepare(a *attempt) error {
 		foldStringData(edited)
 	}
 	if a.Loose && !r.reversed {
+		a.asked = runtime.DeepCopyJSON(edited)
 		if err := cluster.Respell(before, edited); err != nil {
 			return err
 		}

@@ -90,7 +90,9 @@ func (p *process) rehearse(ctx context.Context, j *journal.Journal, of rehearsal
 	opts := p.opts
 	opts.Concurrency, opts.Observe = 1, func(Event) {}
 	s := newSession(ctx, copied, copied.Releases(p.helm), j, opts)
-	s.watcher = newWatcher(copied)
+	if s.watcher = newWatcher(copied); p.live != nil {
+		s.may = p.live.May
+	}
 	from := len(j.Whole())
 
 	var end journal.End

@@ -112,7 +112,7 @@ func (b *rollback) checkEmpty(ctx context.Context, r *stepRun, ref cluster.Ref) 
 	}
 	for _, q.Resource = range resources {
 		// A Job's role is not widened to Secrets for this.
-		if q.Resource == cluster.Secrets && !b.may(ctx, cluster.Secrets.Access("list", q.Namespace, "")) {
+		if q.Resource == cluster.Secrets && (b.watcher != nil || !b.may(ctx, cluster.Secrets.Access("list", q.Namespace, ""))) {
 			continue
 		}
 		objects, err := r.Objects(ctx, q)

@@ -47,21 +47,21 @@ func (s *session) settleWrite(ctx context.Context, intent journal.Change) (journ
 		if err != nil {
 			return journal.Change{}, err
 		}
-		unmoved := live == nil && intent.Op == journal.Create || live != nil && live.GetResourceVersion() == intent.ResourceVersion
-		if left := time.Until(s.inDoubtUntil); unmoved && left > 0 && s.watcher == nil {
-			if !told {
-				s.notice("%s: a write had no answer; waiting up to %s to see whether it is still stored", intent.Object, left.Round(time.Second))
-			}
-			if err := s.cluster.Pause(ctx, min(left, time.Second)); err != nil {
-				return journal.Change{}, err
-			}
-			continue
-		}
 		result := unmade(intent)
 		if result.Fields = landed(intent, nil, live); live != nil && intent.Op == journal.Create {
 			result.Object.UID = live.GetUID()
 		}
-		return result, nil
+		// A newer resourceVersion proves nothing: after a conflict the same intent is sent again on it.
+		left := time.Until(s.inDoubtUntil)
+		if result.Fields != nil || left <= 0 || s.watcher != nil {
+			return result, nil
+		}
+		if !told {
+			s.notice("%s: a write had no answer; waiting up to %s to see whether it is still stored", intent.Object, left.Round(time.Second))
+		}
+		if err := s.cluster.Pause(ctx, min(left, time.Second)); err != nil {
+			return journal.Change{}, err
+		}
 	}
 }
 

@@ -35,6 +35,7 @@ type stepRun struct {
 	waited, unpaused bool
 	// written holds the objects as the step's writes have left them.
 	written map[cluster.Key]*cluster.Object
+	stores  map[string][]ownedStore
 }
 
 var _ step.Runner = (*stepRun)(nil)
@@ -46,7 +47,10 @@ func (s *session) runStep(ctx context.Context, key string, timeout time.Duration
 	if s.watcher != nil {
 		timeout = 24 * time.Hour // how long a rehearsal takes says nothing about the run
 	}
-	r := &stepRun{reader: s.reader(s.cluster, false), session: s, entry: s.step(key), deadline: time.Now().Add(timeout), written: map[cluster.Key]*cluster.Object{}}
+	r := &stepRun{
+		reader: s.reader(s.cluster, false), session: s, entry: s.step(key), deadline: time.Now().Add(timeout),
+		written: map[cluster.Key]*cluster.Object{}, stores: map[string][]ownedStore{},
+	}
 	r.timer = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("timed out after %s", timeout)) })
 	defer r.timer.Stop()
 	err := do(ctx, r)

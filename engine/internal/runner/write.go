@@ -17,6 +17,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/step"
 )
 
 // maxLostReplies is how often one write is tried while the server fails or is silent.
@@ -140,7 +141,7 @@ func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
 	for _, f := range a.intent.Fields {
 		value := f.Path.Get(stored.Object)
 		switch {
-		case change.Covers(value, f.After), a.Loose && f.After == nil && !a.toldToRemove(f.Path):
+		case change.Covers(value, f.After), a.Loose && f.After == nil && (!a.toldToRemove(f.Path) || change.Equal(value, map[string]any{})):
 		case a.Loose && (!change.Equal(value, f.Before) || mayBeOmitted(a.Ref, f)):
 			if a.intent.Op == journal.Update {
 				a.remarks = append(a.remarks, fmt.Sprintf("the server stored %s as %s, not as %s", f.Path, show(a.Ref, f.Path, value), show(a.Ref, f.Path, f.After)))
@@ -156,7 +157,9 @@ func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
 // that was replaced. What an undo has not achieved is found when all is read again.
 func (a *attempt) toldToRemove(path change.Path) bool {
 	named := slices.ContainsFunc(path, func(s change.Segment) bool { return slices.Contains(a.Removes, s.Name) })
-	return !a.intent.Undo && (named || path[len(path)-1].Entry)
+	// In a Service, a zero asks the server to allocate an address or a port.
+	zeroed := path.Get(a.asked) != nil && a.Ref.Kind != "Service"
+	return !a.intent.Undo && (named || zeroed || a.Verb == step.Update && path[len(path)-1].Entry)
 }
 
 // mayBeOmitted reports whether a field that stayed absent was a zero, which a custom

@@ -79,7 +79,9 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	}
 	cluster.Unbind(wanted)
 	ref := resource.Ref(wanted)
-	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Removes: nullKeys(wanted.Object), Mutate: func(object map[string]any) error {
+	// Elsewhere in a manifest, null asks for the default.
+	removes := nullKeys([]any{wanted.Object["metadata"], wanted.Object["data"]})
+	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
 		if len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions {
 			mergePatch(object, wanted.Object)
 			return nil

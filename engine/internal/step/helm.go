@@ -212,7 +212,7 @@ type Rerendering struct {
 func Rerendered(before, after []*cluster.Object) (all []Rerendering) {
 	for _, is := range after {
 		for _, was := range before {
-			if ref, isWorkload := workloadRef(is); isWorkload && was.GroupVersionKind() == ref.GVK() && ref.Resource.Ref(was) == ref {
+			if ref, isWorkload := workloadRef(is); isWorkload && was.GetKind() == ref.Kind && ref.Ref(was) == ref {
 				was, is := was.DeepCopy().Object, is.DeepCopy().Object
 				if cluster.Respell(nil, was) == nil && cluster.Respell(nil, is) == nil {
 					all = append(all, Rerendering{ref, change.Diff(was, is)})
