@@ -56,7 +56,7 @@ func TestAManifestThatLeansOnDefaultsCanBeAppliedTwice(t *testing.T) {
 - name: Apply
   apply:
     objects:
-    - {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: "", ports: [{port: 80}]}}
+    - {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: "", ports: [{port: 80, targetPort: 0, nodePort: 0}]}}
     - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web}, spec: {podSelector: {}, ingress: [{ports: [{port: 80}]}]}}
     - apiVersion: apps/v1
       kind: Deployment
@@ -65,9 +65,36 @@ func TestAManifestThatLeansOnDefaultsCanBeAppliedTwice(t *testing.T) {
         replicas: null
         strategy: {}
         selector: {matchLabels: {app: web}}
-        template: {metadata: {labels: {app: web}}, spec: {securityContext: null, containers: [{name: main, image: app, resources: null}]}}`)
+        template: {metadata: {labels: {app: web}}, spec: {securityContext: null, containers: [{name: main, image: app, imagePullPolicy: "", resources: null, readinessProbe: {tcpSocket: {port: 80}, timeoutSeconds: 0}}]}}`)
 	w.run(0, runbook)
 	w.unchanged(runbook)
+}
+
+func TestApplyTellsPortsApartByProtocol(t *testing.T) {
+	w := newWorld(t)
+	dns := func(ports string) string {
+		return w.steps("\n- {name: Apply, apply: {objects: [{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {ports: [" + ports + "]}}, " +
+			"{apiVersion: v1, kind: PodTemplate, metadata: {name: dns}, template: {spec: {containers: [{name: a, image: a, ports: [" +
+			strings.ReplaceAll(ports, "port:", "containerPort:") + "]}]}}}]}}")
+	}
+	w.run(0, dns("{name: t, port: 53}"))
+	before := w.state("services", "podtemplates")
+	both := dns("{name: t, port: 53}, {name: u, port: 53, protocol: UDP}")
+	run := w.succeed(both)
+	w.unchanged(both)
+	w.has("svc/dns", ".spec.ports[*].protocol", "TCP UDP")
+	w.has("podtemplate/dns", ".template.spec.containers[0].ports[*].protocol", "TCP UDP")
+	w.rollback(0, run)
+	before.Holds()
+}
+
+func TestWhatLivesOnInARecreatedObjectRemains(t *testing.T) {
+	w := newWorld(t, configMap("old", ""))
+	first := w.succeed(w.steps("\n- {name: Apply, apply: {objects: [" + configMap("new", "") + ", " + configMap("old", "labels: {a: b}") + "]}}"))
+	w.rollback(0, w.succeed(w.steps("\n- {name: Delete, delete: {resource: cm, names: [old, new]}}")))
+	if back := w.rollback(4, first); len(back.Remaining) != 2 {
+		t.Errorf("want the new object and the old one's label listed: %s", back.Output)
+	}
 }
 
 func TestAZeroThatTheServerOverridesIsNoSuccess(t *testing.T) {

@@ -64,7 +64,8 @@ func (s speller) respell(path string, before, sent, stored any) any {
 	switch {
 	case change.Equal(before, sent), !s.knows(path):
 		return sent
-	case stored == nil && change.IsZero(sent):
+	// An IntOrString cannot be left out, so there 0 stands for nothing.
+	case change.IsZero(sent) && (stored == nil || strings.HasSuffix(path, ".targetPort")):
 		return nil
 	}
 	switch sent := sent.(type) {

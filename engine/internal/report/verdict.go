@@ -82,12 +82,16 @@ func interrupted(r *journal.Result) bool {
 func successWords(r *journal.Result, doubtful bool) string {
 	idle := len(r.Changes) == 0 && len(r.Evictions) == 0 && !hasStatus(r.Steps, journal.Changed)
 	switch {
+	case r.Undone && r.Rehearsal && len(r.Remaining) > 0:
+		return "The rollback would need attention"
 	case r.Undone && r.Rehearsal:
 		return "The rollback would succeed"
 	case r.Undone:
 		return "Rolled back as asked"
 	case idle && !doubtful:
 		return "Nothing to change: the cluster is already as asked"
+	case idle && r.Rehearsal && hasStatus(r.Steps, journal.Unverified):
+		return "No change could be foreseen"
 	case idle && r.Rehearsal:
 		return "Would change nothing"
 	case idle:

@@ -33,6 +33,7 @@ func TestHeadline(t *testing.T) {
 		{succeededRun, as("novel"), "! Ended as novel", ""},
 		{repeatedRun, nil, "✓ Nothing to change: the cluster is already as asked", ""},
 		{repeatedRun, warned, "! Changed nothing, with 1 step warned", ""},
+		{repeatedRun, func(r *result) { r.Rehearsal, r.Steps[0].Status = true, journal.Unverified }, "! No change could be foreseen, with 1 step unverified", ""},
 		{rolledBackRun, nil, "✗ Failed and rolled back (1 eviction not undone)", ""},
 		{rolledBackRun, because("step 7 (Verify) failed: the run was interrupted"), "✗ Interrupted and rolled back (1 eviction not undone)", ""},
 		{cleanPlan, func(r *result) { *r = result{Outcome: journal.Refused, Reason: "the run was interrupted"} }, "✗ Interrupted: nothing was changed", ""},
@@ -44,7 +45,7 @@ func TestHeadline(t *testing.T) {
 		{doubtfulPlan, warned, "! Would succeed, with 1 step warned, 1 step unverified, 1 warning and 1 check not made", ""},
 		{refusedPlan, nil, "✗ Refused: nothing was changed (1 step unverified)", ""},
 		{rollbackPlan, nil, "✓ The rollback would succeed", ""},
-		{rollbackPlan, func(r *result) { r.Remaining = conflictedRun().Remaining }, "! The rollback would succeed, with 1 change left behind", ""},
+		{rollbackPlan, func(r *result) { r.Remaining = conflictedRun().Remaining }, "! The rollback would need attention, with 1 change left behind", ""},
 		{cleanPlan, func(r *result) { *r = result{Rehearsal: true, Outcome: journal.Succeeded} }, "! Not rehearsed: what this would change is not known", ""},
 		{cleanPlan, func(r *result) { *r = result{Outcome: journal.Refused} }, "✗ Refused: nothing was changed", ""},
 	} {

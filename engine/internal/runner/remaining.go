@@ -79,7 +79,8 @@ func (b *rollback) remaining(ctx context.Context) ([]journal.Leftover, error) {
 			return nil, fmt.Errorf("checking the rollback: %w", err)
 		}
 		if all = append(append(all, t.existence(live, failure)...), lost...); live == nil {
-			continue // whatever was changed in it has gone with it
+			all = append(all, t.inherited(objects[t])...)
+			continue
 		}
 		for _, f := range t.undoneInVain(live) {
 			all = append(all, leftover(t.ref, &f, "it was undone, and then set again by "+b.culprit(ctx, t.ref, f.Path, len(all))))
@@ -117,6 +118,24 @@ func (t *trail) existence(live *cluster.Object, failure string) (all []journal.L
 	}
 	if !created && slices.Contains(cluster.Holders, t.ref.Resource) && slices.ContainsFunc(t.writes, isDeletion) {
 		all = append(all, journal.Leftover{Object: t.ref, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"})
+	}
+	return all
+}
+
+// inherited lists what of the run lives on in another object of the same name, such
+// as one that was restored from a copy.
+func (t *trail) inherited(successor *cluster.Object) (all []journal.Leftover) {
+	const anew = "the object has been deleted and created again since"
+	if successor == nil || slices.ContainsFunc(t.writes, isDeletion) {
+		return nil
+	}
+	if t.writes[0].Op == journal.Create {
+		return []journal.Leftover{{Object: t.ref, Reason: "the run created it, but " + anew, Remedy: "if it should not stay, delete it by hand"}}
+	}
+	for _, f := range t.net() {
+		if f.After != nil && change.Equal(f.Path.Get(successor.Object), f.After) {
+			all = append(all, leftover(t.ref, &f, "it has the run's value, but "+anew))
+		}
 	}
 	return all
 }

@@ -147,6 +147,9 @@ func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
 				a.remarks = append(a.remarks, fmt.Sprintf("the server stored %s as %s, not as %s", f.Path, show(a.Ref, f.Path, value), show(a.Ref, f.Path, f.After)))
 			}
 		default:
+			if f.After == nil {
+				f.After = f.Path.Get(a.asked)
+			}
 			return fmt.Errorf("the server stored %s as %s, not as %s; an admission webhook or a default overrides it", f.Path, show(a.Ref, f.Path, value), show(a.Ref, f.Path, f.After))
 		}
 	}
@@ -157,9 +160,11 @@ func (a *attempt) accept(stored *cluster.Object, fields []change.Field) error {
 // that was replaced. What an undo has not achieved is found when all is read again.
 func (a *attempt) toldToRemove(path change.Path) bool {
 	named := slices.ContainsFunc(path, func(s change.Segment) bool { return slices.Contains(a.Removes, s.Name) })
-	// In a Service, a zero asks the server to allocate an address or a port.
-	zeroed := path.Get(a.asked) != nil && a.Ref.Kind != "Service"
-	return !a.intent.Undo && (named || zeroed || a.Verb == step.Update && path[len(path)-1].Entry)
+	// In a manifest, a 0 or a "" that the kind leaves out asks for the default.
+	if a.Verb == step.Ensure {
+		return named || path.Get(a.asked) == false
+	}
+	return !a.intent.Undo && (named || path.Get(a.asked) != nil || path[len(path)-1].Entry)
 }
 
 // mayBeOmitted reports whether a field that stayed absent was a zero, which a custom

@@ -86,6 +86,6 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 			mergePatch(object, wanted.Object)
 			return nil
 		}
-		return strategicPatch(object, wanted.Object)
+		return mergeManifest(object, wanted.Object)
 	}})
 }
