@@ -62,8 +62,8 @@ type state struct {
 	objects map[object]stored
 	// values holds each field as JSON.
 	values map[field]string
-	// placements holds the rules by which the pods were placed.
-	placements map[string]bool
+	// placements holds the rules by which the pods were placed, each with one such pod.
+	placements map[string]*corev1.Pod
 }
 
 type stored struct {
@@ -73,7 +73,7 @@ type stored struct {
 
 func capture(t *testing.T, l *lab.Lab, custom ...schema.GroupVersionResource) state {
 	t.Helper()
-	s := state{objects: map[object]stored{}, values: map[field]string{}, placements: map[string]bool{}}
+	s := state{objects: map[object]stored{}, values: map[field]string{}, placements: map[string]*corev1.Pod{}}
 	for _, resource := range slices.Concat(builtInResources, custom) {
 		list, err := l.Dynamic.Resource(resource).List(t.Context(), metav1.ListOptions{})
 		must(t, err)
@@ -94,7 +94,7 @@ func capture(t *testing.T, l *lab.Lab, custom ...schema.GroupVersionResource) st
 	must(t, err)
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil {
-			s.placements[placementOf(&pod)] = true
+			s.placements[placementOf(&pod)] = &pod
 		}
 	}
 	return s
@@ -154,9 +154,9 @@ func (s state) differences(other state) []field {
 func (s state) mustBe(t *testing.T, what string, want state) {
 	t.Helper()
 	s.mustHaveFields(t, what, want, nil)
-	for placement := range s.placements {
-		if !want.placements[placement] {
-			t.Errorf("not %s: a pod is placed by %s", what, placement)
+	for placement, pod := range s.placements {
+		if want.placements[placement] == nil {
+			t.Errorf("not %s: a pod is placed by %s: %s", what, placement, toJSON(pod))
 		}
 	}
 }

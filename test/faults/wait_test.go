@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,4 +83,30 @@ steps:
 		t.Errorf("want one write and no rollback, got %v from %s", writes, result)
 	}
 	must(t, l.Settled(t.Context(), "shop", "web"))
+}
+
+func TestAServerThatHasNotReadItsRolesYetIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	l := lab.Acquire(t)
+	l.AddNodes(t, lab.Nodes("worker-1")...)
+	var requests atomic.Int32
+	p := proxy.Start(t, l.Kubeconfig, proxy.Hooks{Before: func(r *proxy.Request) proxy.Fault {
+		if r.Name != "worker-1" || requests.Load() == 0 && !r.Writes() {
+			return nil
+		}
+		switch requests.Add(1) {
+		case 1:
+			return proxy.Drop
+		case 2, 3:
+			return func(w http.ResponseWriter, _ *http.Request) {
+				http.Error(w, `User "admin" cannot get resource "nodes"`, http.StatusForbidden)
+			}
+		}
+		return nil
+	}})
+	drive.User{T: t, Kubeconfig: p.Kubeconfig}.Run("run", "--yes", drive.Runbook(t, `
+steps: [{name: Label, label: {resource: nodes, name: worker-1, set: {a: b}}}]`)).Exits(succeeded)
+	if requests.Load() < 4 || labelOf(t, l, "a") != "b" {
+		t.Errorf("the label is not there after %d requests", requests.Load())
+	}
 }

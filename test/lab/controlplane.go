@@ -203,7 +203,10 @@ func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
 }
 
 // StopAPIServer kills the API server, which drops every connection.
-func (l *Lab) StopAPIServer() { l.apiServer.kill() }
+func (l *Lab) StopAPIServer() {
+	l.interrupted.Store(true)
+	l.apiServer.kill()
+}
 
 // RestartAPIServer is [Lab.StopAPIServer] and then [Lab.StartAPIServer].
 func (l *Lab) RestartAPIServer(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -49,9 +50,11 @@ type Lab struct {
 	authority *authority
 	ports     ports
 	apiServer *process
-	services  []*process // etcd, the scheduler and the controller manager
-	own       clients    // for the lab's own requests, which are not audited
-	baseline  map[objectKey]bool
+	// interrupted is set once the API server has been stopped.
+	interrupted atomic.Bool
+	services    []*process // etcd, the scheduler and the controller manager
+	own         clients    // for the lab's own requests, which are not audited
+	baseline    map[objectKey]bool
 
 	argoCD    *Operator // nil until a scenario needs it
 	openShift bool      // whether StartOpenShift has run

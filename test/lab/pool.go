@@ -60,6 +60,12 @@ func Acquire(t testing.TB) *Lab {
 		must(t, err)
 	}
 	t.Cleanup(func() {
+		// After an outage each of the controllers' watches backs off by itself, for up to a
+		// minute, and they would act on the next test's objects with this one's in their caches.
+		if l.interrupted.Load() {
+			l.Stop()
+			return
+		}
 		l.stopStandIns()
 		l.Kubelet.reset()
 		pool.mu.Lock()

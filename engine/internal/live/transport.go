@@ -69,7 +69,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if t.connected.Load() {
 			limit = patience
 		}
-		if errors.As(err, new(*net.OpError)) {
+		// Behind a load balancer, an outage is a connection that breaks off or a 5xx of its own.
+		if err != nil && req.Context().Err() == nil || resp != nil && resp.StatusCode >= http.StatusBadGateway {
 			t.lastOutage.Store(time.Now().UnixNano())
 		}
 		// After one silent connection, the idle ones are suspect and a new one is worth a try.
@@ -78,7 +79,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			utilnet.CloseIdleConnectionsFor(t.requests)
 		}
 		// A server that has just started forbids everything until it has read its roles.
-		starting := resp != nil && resp.StatusCode == http.StatusForbidden && time.Since(time.Unix(0, t.lastOutage.Load())) < startup
+		starting := time.Since(time.Unix(0, t.lastOutage.Load())) < startup && forbiddenByRoles(resp)
 		again := req.Context().Err() == nil && (time.Since(started) < limit || silent && attempt == 0) && (starting || repeatable(req, resp, err, attempt))
 		if resp != nil {
 			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !byBudget(req, resp) {
@@ -97,6 +98,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+}
+
+// forbiddenByRoles reports whether a request was refused by RBAC rather than by admission.
+func forbiddenByRoles(resp *http.Response) bool {
+	if resp == nil || resp.StatusCode != http.StatusForbidden {
+		return false
+	}
+	status, _ := io.ReadAll(resp.Body) // the caller gets as much as there was
+	resp.Body.Close()
+	resp.Body = io.NopCloser(bytes.NewReader(status))
+	return bytes.Contains(status, []byte(`" cannot `))
 }
 
 // holdBack keeps every request waiting for at least that long.
