@@ -114,7 +114,10 @@ func (tr *trial) run(flags ...string) *drive.Result {
 	tr.mu.Lock()
 	tr.over = true
 	tr.mu.Unlock()
-	tr.restarts.Wait()
+	if tr.restarts.Wait(); tr.restarted {
+		// Their watches are slow to return, and a run does not wait for what they do on the side.
+		tr.lab.SyncOperators(tr.t)
+	}
 	tr.lab.Kubelet.SetRule(nil)
 	return output.Result()
 }

@@ -3,6 +3,7 @@ package faults_test
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -109,4 +110,19 @@ steps: [{name: Label, label: {resource: nodes, name: worker-1, set: {a: b}}}]`))
 	if requests.Load() < 4 || labelOf(t, l, "a") != "b" {
 		t.Errorf("the label is not there after %d requests", requests.Load())
 	}
+}
+
+func TestASchemaThatIsNotPublishedYetIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	l := lab.Acquire(t)
+	l.ArgoCD(t, lab.ArgoCDOptions{})
+	var requests atomic.Int32
+	p := proxy.Start(t, l.Kubeconfig, proxy.Hooks{Before: func(r *proxy.Request) proxy.Fault {
+		if strings.HasPrefix(r.Path, "/openapi/") && requests.Add(1) < 3 {
+			return proxy.Status(http.StatusNotFound)
+		}
+		return nil
+	}})
+	drive.User{T: t, Kubeconfig: p.Kubeconfig}.Run("run", "--yes", drive.Runbook(t, `
+steps: [{name: Confirm, confirm: {resource: argocds, namespace: argocd, name: argocd, fields: [spec.nodePlacement]}}]`)).Exits(succeeded)
 }

@@ -59,9 +59,10 @@ type Lab struct {
 	argoCD    *Operator // nil until a scenario needs it
 	openShift bool      // whether StartOpenShift has run
 
-	mu       sync.Mutex
-	standIns []func() // each stops one stand-in
-	stop     sync.Once
+	mu        sync.Mutex
+	standIns  []func() // each stops one stand-in
+	operators []*Operator
+	stop      sync.Once
 }
 
 // clients are one identity's ways to the API server.
@@ -130,7 +131,7 @@ func (l *Lab) onReset(stop func()) {
 func (l *Lab) stopStandIns() {
 	l.mu.Lock()
 	standIns := l.standIns
-	l.standIns = nil
+	l.standIns, l.operators = nil, nil
 	l.mu.Unlock()
 	for _, stop := range standIns {
 		stop()

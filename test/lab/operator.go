@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -64,6 +65,17 @@ func (o *Operator) Sync(t testing.TB) {
 	must(t, o.sync(t.Context()))
 }
 
+// SyncOperators is [Operator.Sync] for every operator of the lab.
+func (l *Lab) SyncOperators(t testing.TB) {
+	t.Helper()
+	l.mu.Lock()
+	operators := slices.Clone(l.operators)
+	l.mu.Unlock()
+	for _, o := range operators {
+		o.Sync(t)
+	}
+}
+
 func (o *Operator) sync(ctx context.Context) error {
 	if err := poll(ctx, patience, o.act); err != nil || o.downstream == nil {
 		return err
@@ -104,6 +116,9 @@ func (o *Operator) start(reconcile func(context.Context, snapshot) error) error 
 	ctx, cancel := context.WithCancel(context.Background())
 	var loop sync.WaitGroup
 	o.lab.onReset(func() { cancel(); loop.Wait() })
+	o.lab.mu.Lock()
+	o.lab.operators = append(o.lab.operators, o)
+	o.lab.mu.Unlock()
 
 	watched := []schema.GroupVersionResource{deployments, statefulSets, daemonSets}
 	for _, source := range o.sources {

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -76,24 +77,32 @@ func (c *Cluster) Schema(ctx context.Context, resource cluster.Resource) (*clust
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	apiVersion, kind := resource.APIVersion(), cluster.KindName(resource.APIVersion(), resource.Kind)
-	for c.schemas[apiVersion] == nil {
+	for started := time.Now(); ; {
+		if schema, settled := c.schemas[apiVersion][kind]; schema != nil {
+			return schema, nil
+		} else if settled {
+			return cluster.BuiltinSchema(resource), nil
+		}
 		document, err := c.clients.Discovery().RESTClient().Get().AbsPath("/openapi/v3", apiPath(resource)).
 			SetHeader("Accept", "application/json").Do(ctx).Raw()
 		kinds := map[string]*cluster.Schema{}
 		if err == nil {
 			kinds, err = cluster.ParseOpenAPI(document)
 		}
-		if err = ignore(err, apierrors.IsNotFound, apierrors.IsForbidden, apierrors.IsServiceUnavailable); err != nil {
+		if ignore(err, apierrors.IsNotFound, apierrors.IsForbidden, apierrors.IsServiceUnavailable) != nil {
 			return nil, fmt.Errorf("reading the schema of %s: %w", resource.Name(), err)
 		}
-		if kinds[kind] != nil || !c.definedLately() || sleep(ctx, 200*time.Millisecond) != nil {
-			c.schemas[apiVersion] = kinds
+		// A CRD is served a moment before its schema is, whoever has created it.
+		pending := kinds[kind] == nil && resource.IsCustom() && !apierrors.IsForbidden(err) && time.Since(started) < publication
+		if pending && sleep(ctx, 200*time.Millisecond) == nil {
+			continue
 		}
+		if c.schemas[apiVersion] == nil {
+			c.schemas[apiVersion] = map[string]*cluster.Schema{}
+		}
+		c.schemas[apiVersion][kind] = nil
+		maps.Copy(c.schemas[apiVersion], kinds)
 	}
-	if schema := c.schemas[apiVersion][kind]; schema != nil {
-		return schema, nil
-	}
-	return cluster.BuiltinSchema(resource), nil
 }
 
 func apiPath(resource cluster.Resource) string {
