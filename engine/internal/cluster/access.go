@@ -3,6 +3,9 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // An Access is one permission, as RBAC spells it. No namespace means all of
@@ -38,4 +41,15 @@ func (a Access) String() string {
 func (a Access) Compare(b Access) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
 		cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Name, b.Name))
+}
+
+// LacksPermission reports whether RBAC refused a request, as opposed to admission.
+func LacksPermission(err error) bool {
+	return apierrors.IsForbidden(err) && DeniedByRoles(err.Error())
+}
+
+// DeniedByRoles reports whether a refusal's text, plain or in JSON, is RBAC's. Only
+// the text tells it from admission's.
+func DeniedByRoles(message string) bool {
+	return strings.Contains(message, `" cannot `) && strings.Contains(message, " resource ")
 }

@@ -95,15 +95,15 @@ type Cluster interface {
 type Write struct {
 	Ref           Ref
 	Before, After *Object
-	// Effects is what an operator is expected to make of the write; nil if
+	// Reactions is what an operator is expected to make of the write; nil if
 	// nobody knows.
-	Effects []Effect
+	Reactions []Reaction
 	// Peers is how many writes are made together with this one, itself included.
 	Peers int
 }
 
-// An Effect is the placement that a workload's template is expected to get.
-type Effect struct {
+// A Reaction is the placement that an operator is expected to give a workload's template.
+type Reaction struct {
 	Workload  Ref
 	Placement placement.Placement
 }

@@ -23,9 +23,18 @@ func Get(ctx context.Context, s Source, ref Ref) (*Object, error) {
 	return objects[0], nil
 }
 
+// A Detail says how much of an object a reader needs.
+type Detail int
+
+// The levels of detail.
+const (
+	WithStatus Detail = iota
+	NoStatus          // the answer may leave the status out
+)
+
 // GetAll returns the objects of those names, with nil for one that is missing.
 // Many objects of one resource cost a list, not a request each.
-func GetAll(ctx context.Context, s Source, refs []Ref, noStatus bool) ([]*Object, error) {
+func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object, error) {
 	const worthAList = 20
 	type scope struct {
 		resource  Resource
@@ -47,7 +56,7 @@ func GetAll(ctx context.Context, s Source, refs []Ref, noStatus bool) ([]*Object
 			continue
 		}
 		if listed[in] == nil {
-			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: noStatus})
+			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: detail == NoStatus})
 			if err != nil {
 				return nil, err
 			}

@@ -112,6 +112,21 @@ type Actor struct {
 	SkippedRehearsal bool     `json:"skippedRehearsal,omitempty"`
 }
 
+// A Command is what a process was asked to do with a run.
+type Command string
+
+// The commands that a journal records.
+const (
+	PlanCommand     Command = "plan"
+	RunCommand      Command = "run"
+	ResumeCommand   Command = "resume"
+	RollbackCommand Command = "rollback"
+	AbandonCommand  Command = "abandon"
+)
+
+// Command returns the actor's Action.
+func (a Actor) Command() Command { return Command(a.Action) }
+
 // A Status is how a step ended.
 type Status string
 

@@ -63,7 +63,7 @@ func Fold(records []Record) *Result {
 		if record.Actor != nil {
 			r.Actors = append(r.Actors, *record.Actor)
 			r.Outcome, r.EndedAt = Unfinished, time.Time{}
-			r.Rehearsal = r.Rehearsal || record.Actor.Action == "plan"
+			r.Rehearsal = r.Rehearsal || record.Actor.Command() == PlanCommand
 		}
 		switch record.Type {
 		case Started:

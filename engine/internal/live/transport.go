@@ -13,6 +13,8 @@ import (
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
 const (
@@ -108,7 +110,7 @@ func forbiddenByRoles(resp *http.Response) bool {
 	status, _ := io.ReadAll(resp.Body) // the caller gets as much as there was
 	resp.Body.Close()
 	resp.Body = io.NopCloser(bytes.NewReader(status))
-	return bytes.Contains(status, []byte(`" cannot `))
+	return cluster.DeniedByRoles(string(status))
 }
 
 // holdBack keeps every request waiting for at least that long.

@@ -81,7 +81,7 @@ func (r *Releases) Prepare(ctx context.Context, from *release.Release, chart *re
 // Apply plays an upgrade on the copy.
 func (r *Releases) Apply(ctx context.Context, up *release.Upgrade, _ string) (int, error) {
 	ref := up.From.Ref
-	if err := r.helm.Check(ctx, up); LacksPermission(err) {
+	if err := r.helm.Check(ctx, up); cluster.LacksPermission(err) {
 		r.c.unchecked(fmt.Sprintf("admission of the objects of %s (a dry run takes the right to write)", ref))
 	} else if err != nil {
 		return 0, err

@@ -83,11 +83,6 @@ var Reads = func() (reads []cluster.Access) {
 	return append(reads, cluster.ConfigMaps.Access("get", "kube-system", AutoscalerStatus))
 }()
 
-// LacksPermission reports whether RBAC refused a request, as opposed to admission.
-func LacksPermission(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), ` resource "`)
-}
-
 const imaginedPrefix = "rehearsed-"
 
 // Imagined reports whether an object exists only in a rehearsal.

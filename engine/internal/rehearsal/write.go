@@ -136,7 +136,7 @@ func (c *Cluster) excuse(err error) string {
 	switch {
 	case err == nil:
 		return ""
-	case LacksPermission(err):
+	case cluster.LacksPermission(err):
 		return "a dry run takes the right to write"
 	case strings.Contains(err.Error(), "does not support dry run"):
 		return "a webhook allows no dry run"
@@ -251,7 +251,7 @@ func retyped(was metav1.Object, before, stored *cluster.Object) (metav1.Object, 
 
 // follow plays out what an operator makes of a write, or notes that nobody knows.
 func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.Object) error {
-	for _, effect := range w.Effects {
+	for _, effect := range w.Reactions {
 		c.assume("An operator gives its workloads the resulting tolerations and node affinity whole, and merges the nodeSelector.")
 		err := c.rewrite(ctx, effect.Workload, func(object map[string]any) {
 			effect.Placement.SetIn(change.Keys("spec", "template", "spec").Get(object).(map[string]any))
@@ -266,7 +266,7 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 	switch {
 	case w.Ref.Resource == cluster.Definitions && w.Before == nil:
 		return c.define(stored)
-	case opaque && w.Effects == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), beyondMetadata):
+	case opaque && w.Reactions == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), beyondMetadata):
 		c.obscure(ctx, w.Ref, fmt.Sprintf("what follows from the change to %s in step %s is not modelled", w.Ref, c.step))
 	}
 	return nil

@@ -124,7 +124,7 @@ func (s *session) settleEvictions(ctx context.Context) error {
 	}
 	pods, err := cluster.GetAll(ctx, s.cluster, refsOf(open, func(e journal.Eviction) cluster.Ref {
 		return cluster.Ref{Resource: cluster.Pods, Namespace: e.Namespace, Name: e.Pod}
-	}), true)
+	}), cluster.NoStatus)
 	var gone []journal.Eviction
 	for i, pod := range pods {
 		if pod == nil || pod.GetUID() != open[i].UID || pod.GetDeletionTimestamp() != nil {

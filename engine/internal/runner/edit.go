@@ -118,7 +118,7 @@ func (r *stepRun) lastSeen(edit step.Edit) *cluster.Object {
 
 func (r *stepRun) readMissing(ctx context.Context, all []*attempt) error {
 	unread := slices.DeleteFunc(slices.Clone(all), func(a *attempt) bool { return a.before != nil })
-	objects, err := cluster.GetAll(ctx, r.reader, refsOf(unread, func(a *attempt) cluster.Ref { return a.Ref }), true)
+	objects, err := cluster.GetAll(ctx, r.reader, refsOf(unread, func(a *attempt) cluster.Ref { return a.Ref }), cluster.NoStatus)
 	for i, object := range objects {
 		unread[i].before = object
 	}
@@ -246,8 +246,8 @@ func (r *stepRun) surveyAffected(ctx context.Context, due []*attempt) error {
 		case r.reversed || a.before == nil || !touchesSpec(a.intent.Fields):
 		case a.Ref.IsWorkload():
 			refs = append(refs, a.intent.Object)
-		case a.Effects != nil:
-			refs = append(refs, refsOf(a.effects(), func(e cluster.Effect) cluster.Ref { return e.Workload })...)
+		case a.Reactions != nil:
+			refs = append(refs, refsOf(a.effects(), func(e cluster.Reaction) cluster.Ref { return e.Workload })...)
 		case a.Ref.IsCustom():
 			// Most custom resources own no workload, so the right to look is not demanded.
 			r.needs().mayLook(a.Ref.Namespace)

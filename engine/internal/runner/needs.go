@@ -97,8 +97,8 @@ func (n *needs) edit(e step.Edit) {
 	}
 	if ref.IsWorkload() {
 		n.recovery([]cluster.Ref{ref})
-	} else if e.Effects != nil && e.Read != nil {
-		n.recovery(refsOf(e.Effects(e.Read.Object, e.Read.Object), func(e cluster.Effect) cluster.Ref { return e.Workload }))
+	} else if e.Reactions != nil && e.Read != nil {
+		n.recovery(refsOf(e.Reactions(e.Read.Object, e.Read.Object), func(e cluster.Reaction) cluster.Ref { return e.Workload }))
 	} else if ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods || ref.Resource == cluster.Namespaces {
 		n.rehearsal()
 	}

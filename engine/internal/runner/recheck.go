@@ -29,7 +29,7 @@ func (s *session) readTrails(ctx context.Context) (map[*trail]*cluster.Object, e
 		}
 		objects[t] = &cluster.Object{Object: map[string]any{"values": latest.Values}}
 	}
-	found, err := cluster.GetAll(ctx, s.reader(s.cluster, false), refsOf(plain, func(t *trail) cluster.Ref { return t.ref }), true)
+	found, err := cluster.GetAll(ctx, s.reader(s.cluster, false), refsOf(plain, func(t *trail) cluster.Ref { return t.ref }), cluster.NoStatus)
 	for i, object := range found {
 		objects[plain[i]] = object
 	}

@@ -87,7 +87,7 @@ func (b *rollback) revertUpdates(ctx context.Context, r *stepRun, updates []jour
 	edits := make([]step.Edit, len(updates))
 	for i, c := range updates {
 		fields := b.due(c)
-		edits[i] = step.Edit{Ref: b.current(c), Named: true, Loose: true, Effects: restoring(c, r.entry.baselines), Mutate: func(object map[string]any) error {
+		edits[i] = step.Edit{Ref: b.current(c), Named: true, Loose: true, Reactions: restoring(c, r.entry.baselines), Mutate: func(object map[string]any) error {
 			reasons := map[string]string{}
 			undoable := slices.DeleteFunc(slices.Clone(fields), func(f change.Field) bool {
 				if needer := neededBy(needy, object, f); needer != nil {
@@ -144,17 +144,17 @@ func neededBy(workloads []*workload.Workload, object map[string]any, f change.Fi
 }
 
 // restoring foresees that an operator will give the workloads their baselines back.
-func restoring(c journal.Change, baselines []workload.Baseline) func(_, _ map[string]any) []cluster.Effect {
+func restoring(c journal.Change, baselines []workload.Baseline) func(_, _ map[string]any) []cluster.Reaction {
 	isPlacement := func(f change.Field) bool {
 		return slices.ContainsFunc(f.Path, func(s change.Segment) bool { return slices.Contains(placement.FieldNames, s.Name) })
 	}
 	if !c.Object.IsCustom() || !slices.ContainsFunc(c.Fields, isPlacement) {
 		return nil
 	}
-	return func(_, _ map[string]any) []cluster.Effect {
-		effects := []cluster.Effect{}
+	return func(_, _ map[string]any) []cluster.Reaction {
+		effects := []cluster.Reaction{}
 		for _, b := range baselines {
-			effects = append(effects, cluster.Effect{Workload: b.Workload, Placement: *b.Placement})
+			effects = append(effects, cluster.Reaction{Workload: b.Workload, Placement: *b.Placement})
 		}
 		return effects
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
@@ -93,7 +92,7 @@ func (s *session) reader(from cluster.Reader, watching bool) reader { return rea
 func (r reader) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
 	r.s.needs().read(q, r.watching)
 	objects, err := r.Reader.Objects(ctx, q)
-	if w := r.s.watcher; w != nil && rehearsal.LacksPermission(err) && w.playing.Role == spec.Updates {
+	if w := r.s.watcher; w != nil && cluster.LacksPermission(err) && w.playing.Role == spec.Updates {
 		// The step gets no further, but what it was reading is what it would edit.
 		w.needs.require(q.Resource.Access("patch", q.Namespace, q.Name))
 	}

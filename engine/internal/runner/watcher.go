@@ -90,7 +90,7 @@ func (w *watcher) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) str
 		return strings.Replace(err.Error(), stuck.Error(), "only the run can show whether this comes about", 1)
 	case errors.Is(err, cluster.ErrUnknowable):
 		return err.Error()
-	case rehearsal.LacksPermission(err):
+	case cluster.LacksPermission(err):
 		w.forbidden = true
 		return err.Error()
 	case err == nil && (task.Role == spec.Checks || task.Kind == ""):

@@ -76,7 +76,7 @@ func (r *stepRun) write(ctx context.Context, a *attempt, peers int) error {
 	request, cancel := lingering(ctx)
 	defer cancel()
 	for tries, lost := 0, 0; ; tries++ {
-		stored, err := r.cluster.Write(request, cluster.Write{Ref: a.intent.Object, Before: a.before, After: a.after, Effects: a.effects(), Peers: peers})
+		stored, err := r.cluster.Write(request, cluster.Write{Ref: a.intent.Object, Before: a.before, After: a.after, Reactions: a.effects(), Peers: peers})
 		if err == nil {
 			a.unsettled = false
 			return a.accept(stored, change.Diff(fieldsOf(a.before), fieldsOf(stored)))
@@ -124,11 +124,11 @@ func (r *stepRun) refresh(a *attempt, live *cluster.Object) (bool, error) {
 	}), err
 }
 
-func (a *attempt) effects() []cluster.Effect {
-	if a.Effects == nil {
+func (a *attempt) effects() []cluster.Reaction {
+	if a.Reactions == nil {
 		return nil
 	}
-	return a.Effects(fieldsOf(a.before), fieldsOf(a.after))
+	return a.Reactions(fieldsOf(a.before), fieldsOf(a.after))
 }
 
 // accept takes the fields as the result, and fails if admission has made the

@@ -58,7 +58,7 @@ func (a *Apply) Run(ctx context.Context, r Runner) (Outputs, error) {
 
 // current gives the objects as they are now, under that name.
 func current(ctx context.Context, r Runner, name string, refs []cluster.Ref) (Outputs, error) {
-	objects, err := cluster.GetAll(ctx, r, refs, false)
+	objects, err := cluster.GetAll(ctx, r, refs, cluster.WithStatus)
 	list := []any{}
 	for _, object := range objects {
 		if object != nil {

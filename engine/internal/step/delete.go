@@ -36,7 +36,7 @@ func (d *Delete) Run(ctx context.Context, r Runner) (Outputs, error) {
 func Gone(refs []cluster.Ref) cluster.Condition {
 	return func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
 		p := cluster.Progress{Total: len(refs)}
-		objects, err := cluster.GetAll(ctx, r, refs, true)
+		objects, err := cluster.GetAll(ctx, r, refs, cluster.NoStatus)
 		for i, object := range objects {
 			switch {
 			case object == nil || object.GetUID() != refs[i].UID:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
 
@@ -33,7 +34,15 @@ func inBatches[T any](ctx context.Context, r Runner, p Pacing, items []T, do fun
 
 // findToEdit returns the target's objects, for a step that changes them.
 func (t *Target) findToEdit(ctx context.Context, r Runner) ([]found, error) {
-	return t.search(ctx, search{reader: r, namespace: r.Namespace(), touched: r.Touched(), noStatus: !t.Where.IsSet()})
+	return t.search(ctx, search{reader: r, namespace: r.Namespace(), touched: r.Touched(), detail: detailFor(t.Where)})
+}
+
+// detailFor returns how much of an object to read: only an expression looks at its status.
+func detailFor(e spec.Expr) cluster.Detail {
+	if e.IsSet() {
+		return cluster.WithStatus
+	}
+	return cluster.NoStatus
 }
 
 // edits applies one edit to each of the objects.

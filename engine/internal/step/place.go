@@ -104,12 +104,12 @@ func (p *Place) plan(ctx context.Context, r Runner, object found) ([]Edit, clust
 	if err != nil {
 		return nil, nil, err
 	}
-	edit := Edit{Mutate: p.at(p.Path), Effects: func(before, after map[string]any) []cluster.Effect {
-		effects := make([]cluster.Effect, len(workloads))
+	edit := Edit{Mutate: p.at(p.Path), Reactions: func(before, after map[string]any) []cluster.Reaction {
+		reactions := make([]cluster.Reaction, len(workloads))
 		for i, w := range workloads {
-			effects[i] = cluster.Effect{Workload: w.Ref, Placement: w.Placement().Governed(p.effective(before), p.effective(after))}
+			reactions[i] = cluster.Reaction{Workload: w.Ref, Placement: w.Placement().Governed(p.effective(before), p.effective(after))}
 		}
-		return effects
+		return reactions
 	}}
 	return own(edit), p.carried(object, refs), nil
 }

@@ -85,8 +85,8 @@ type Edit struct {
 	// Mutate changes a copy of the object. It must be pure and idempotent, since
 	// it is applied afresh whenever somebody else wrote first.
 	Mutate func(object map[string]any) error
-	// Effects, if set, foresees what an operator will make of the edit.
-	Effects func(before, after map[string]any) []cluster.Effect
+	// Reactions, if set, foresees what an operator will make of the edit.
+	Reactions func(before, after map[string]any) []cluster.Reaction
 	// Named is set if the runbook names the object, so that a role can too.
 	Named bool
 	// Loose is set if the server may store another value than it was sent.

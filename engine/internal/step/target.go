@@ -100,8 +100,8 @@ type search struct {
 	namespace string
 	// touched objects count as found, though the step's own edit may have made them
 	// stop matching or existing.
-	touched  []cluster.Ref
-	noStatus bool
+	touched []cluster.Ref
+	detail  cluster.Detail
 }
 
 // find returns the target's objects, for a step that only reads them.
@@ -136,7 +136,7 @@ func withTouched(ctx context.Context, in search, objects []found) ([]found, erro
 		have[object.ref.Key()] = true
 	}
 	lacking := slices.DeleteFunc(slices.Clone(in.touched), func(ref cluster.Ref) bool { return have[ref.Key()] })
-	more, err := cluster.GetAll(ctx, in.reader, lacking, in.noStatus)
+	more, err := cluster.GetAll(ctx, in.reader, lacking, in.detail)
 	for i, object := range more {
 		if object != nil && object.GetUID() == lacking[i].UID {
 			objects = append(objects, found{lacking[i], object})
@@ -165,7 +165,7 @@ func (t *Target) read(ctx context.Context, in search) ([]found, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := cluster.Query{Resource: resource, Selector: t.Selector.Selector, NoStatus: in.noStatus}
+	q := cluster.Query{Resource: resource, Selector: t.Selector.Selector, NoStatus: in.detail == cluster.NoStatus}
 	if resource.Namespaced && !t.AllNamespaces {
 		q.Namespace = cmp.Or(t.namespace(), in.namespace)
 	}
@@ -207,7 +207,7 @@ func noMatch(q cluster.Query) error {
 
 // get reads the named objects, once each.
 func (t *Target) get(ctx context.Context, in search, refs []cluster.Ref) ([]found, error) {
-	objects, err := cluster.GetAll(ctx, in.reader, refs, in.noStatus)
+	objects, err := cluster.GetAll(ctx, in.reader, refs, in.detail)
 	if err != nil {
 		return nil, err
 	}

@@ -95,14 +95,14 @@ func (v *Verify) read(ctx context.Context, r Runner, pods []*corev1.Pod) (map[st
 			}
 		}
 	}
-	objects, err := cluster.GetAll(ctx, r, nodeRefs, !v.Each.IsSet())
+	objects, err := cluster.GetAll(ctx, r, nodeRefs, detailFor(v.Each))
 	for i, node := range objects {
 		nodes[nodeRefs[i].Name] = node
 	}
 	if err != nil || !v.Each.IsSet() {
 		return nodes, make([]*cluster.Object, len(pods)), err
 	}
-	objects, err = cluster.GetAll(ctx, r, podRefs, false)
+	objects, err = cluster.GetAll(ctx, r, podRefs, cluster.WithStatus)
 	return nodes, objects, err
 }
 

@@ -57,7 +57,7 @@ func keepWorkloads(ctx context.Context, r cluster.Reader, refs []cluster.Ref, e 
 	if !e.IsSet() {
 		return refs, nil
 	}
-	objects, err := cluster.GetAll(ctx, r, refs, false)
+	objects, err := cluster.GetAll(ctx, r, refs, cluster.WithStatus)
 	if err != nil {
 		return nil, err
 	}
