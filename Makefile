@@ -1,13 +1,14 @@
 # Needs only Go and make. `make help` lists the targets.
 
+MODULE   = github.com/runbook/runbook
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 IMAGE   ?= runbook:$(VERSION)
-RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/runbook/runbook/engine/internal/runner.version=$(VERSION)'
+RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/engine/internal/runner.version=$(VERSION)'
 
 # golangci-lint from the PATH, or else built on first use.
 LINTER ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build lab-programs test test-short test-crds lint generate demo lab differential faults bench image dist clean
+.PHONY: help build lab-programs test test-full test-short test-crds lint generate demo lab differential faults bench image dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,15 +20,28 @@ build: ## Build bin/runbook
 lab-programs:
 	go run ./test/lab/cmd/lab -- true
 
-test: build lab-programs ## Run every test, against a real control plane
-	RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 2 -parallel 3 -timeout 30m ./...
+# Every test belongs to exactly one suite. test-full has the packages in FULL, and
+# the tests elsewhere whose names end in _Full. test has the rest.
+FULL  = $(wildcard $(addprefix ./test/,applied foresight harm helm incluster verdicts))
+RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
+OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
+MIXED = $(filter $(OTHER),$(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\(' .))))
+TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 2 -parallel 3 -timeout 30m
+
+test: build lab-programs ## Run the main suite, in memory and against a real control plane
+	$(TEST) -skip '_Full$$' -race $(RACE)
+	$(TEST) -skip '_Full$$' $(filter-out $(RACE),$(OTHER))
+
+test-full: build lab-programs ## Run the tests that `make test` leaves out
+	$(if $(MIXED),$(TEST) -run '_Full$$' $(MIXED))
+	$(if $(FULL),$(TEST) $(FULL))
 
 test-short: ## Run the tests that need no control plane
 	go test -short ./...
 
 test-crds: build ## Run the built-ins on the operators' real CRDs, in the folder CRDS
-	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_LAB_CRDS=$(abspath $(or $(CRDS),$(error set CRDS to a folder; docs/lab.md has its layout))) \
-		go test -count=1 -p 2 -parallel 3 -timeout 30m ./test/ceph ./test/procedures
+	RUNBOOK_LAB_CRDS=$(abspath $(or $(CRDS),$(error set CRDS to a folder; docs/lab.md has its layout))) \
+		$(TEST) ./test/ceph ./test/procedures
 
 lint: ## Check formatting, vet, lint and generated files
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
