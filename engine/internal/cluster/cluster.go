@@ -100,6 +100,9 @@ type Write struct {
 	Reactions []Reaction
 	// Peers is how many writes are made together with this one, itself included.
 	Peers int
+	// Warn, if set, is called with each of the server's warnings about the write, or
+	// about its dry run, before that returns.
+	Warn func(warning string)
 }
 
 // A Reaction is the placement that an operator is expected to give a workload's template.
@@ -162,6 +165,8 @@ func (p *Progress) Add(other Progress) {
 type Removal struct {
 	Pod   *corev1.Pod
 	Cause Cause
+	// Warn, if set, is called with each of the server's warnings about the request.
+	Warn func(warning string)
 }
 
 // A Cause says why a pod is removed.
