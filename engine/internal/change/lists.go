@@ -69,7 +69,8 @@ func identities(name string, list []any) []string {
 		if id == "" {
 			return nil
 		}
-		if seen[id]++; seen[id] > 1 {
+		seen[id]++
+		if seen[id] > 1 {
 			id += " #" + strconv.Itoa(seen[id])
 		}
 		ids[i] = id

@@ -62,8 +62,12 @@ func isPlain(key string) bool {
 // ParsePath reads a path's text. A leading dot is allowed, as in kubectl.
 func ParsePath(text string) (Path, error) {
 	var path Path
-	for rest := text; rest != "" || path == nil; {
-		segment, length := nextSegment(rest, path == nil)
+	rest := text
+	if plainKey.FindString(text) != "" {
+		rest = "." + text
+	}
+	for rest != "" || path == nil {
+		segment, length := nextSegment(rest)
 		if length == 0 {
 			return nil, fmt.Errorf(`%q is not a field path; write it like spec.template or metadata.labels["example.com/role"]`, text)
 		}
@@ -73,7 +77,7 @@ func ParsePath(text string) (Path, error) {
 }
 
 // nextSegment returns the segment that text starts with and its length, or 0.
-func nextSegment(text string, first bool) (Segment, int) {
+func nextSegment(text string) (Segment, int) {
 	switch {
 	case strings.HasPrefix(text, `["`):
 		quoted, err := strconv.QuotedPrefix(text[1:])
@@ -94,9 +98,6 @@ func nextSegment(text string, first bool) (Segment, int) {
 		if key := plainKey.FindString(text[1:]); key != "" {
 			return Segment{Name: key}, len(key) + 1
 		}
-	case first:
-		key := plainKey.FindString(text)
-		return Segment{Name: key}, len(key)
 	}
 	return Segment{}, 0
 }

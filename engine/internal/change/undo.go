@@ -55,7 +55,8 @@ func (f Field) same(a, b any) bool {
 // Prune removes up to levels of the containers around path, while they are empty.
 func Prune(object map[string]any, path Path, levels int) {
 	for ; levels > 0 && len(path) > 1; levels-- {
-		if path = path[:len(path)-1]; !isEmpty(path.Get(object)) {
+		path = path[:len(path)-1]
+		if !isEmpty(path.Get(object)) {
 			return
 		}
 		path.Set(object, nil)

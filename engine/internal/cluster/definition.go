@@ -43,7 +43,8 @@ func Defined(crd []byte) (served []Definition, err error) {
 		if fields != nil && fields.Properties != nil { // the server adds these to every definition
 			maps.Copy(fields.Properties, map[string]*Schema{"apiVersion": nil, "kind": nil, "metadata": BuiltinSchema(Namespaces).Properties["metadata"]})
 		}
-		if resource := (Resource{spec.Group, v.Name, names.Plural, names.Kind, spec.Scope != "Cluster"}); v.Served {
+		if v.Served {
+			resource := Resource{Group: spec.Group, Version: v.Name, Plural: names.Plural, Kind: names.Kind, Namespaced: spec.Scope != "Cluster"}
 			served = append(served, Definition{Served{resource, aliases}, fields})
 		}
 	}

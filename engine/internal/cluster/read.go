@@ -50,7 +50,8 @@ func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object
 		var err error
 		in := scope{ref.Resource, ref.Namespace}
 		if wanted[in] < worthAList {
-			if objects[i], err = Get(ctx, s, ref); err != nil {
+			objects[i], err = Get(ctx, s, ref)
+			if err != nil {
 				return nil, err
 			}
 			continue
@@ -163,7 +164,8 @@ func Trim(object metav1.Object) {
 
 func trimPod(pod *corev1.Pod) {
 	mirror, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	if pod.Annotations = nil; isMirror {
+	pod.Annotations = nil
+	if isMirror {
 		pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: mirror}
 	}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {

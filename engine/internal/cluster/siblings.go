@@ -20,7 +20,8 @@ func (s *Siblings) Share(object metav1.Object) {
 		return
 	}
 	stored, found := s.first.LoadOrStore([2]string{pod.Namespace, pod.OwnerReferences[0].Name}, pod)
-	if first := stored.(*corev1.Pod); found {
+	if found {
+		first := stored.(*corev1.Pod)
 		shareEqual(&pod.Labels, first.Labels)
 		shareEqual(&pod.OwnerReferences, first.OwnerReferences)
 		shareEqual(&pod.Spec.Containers, first.Spec.Containers)

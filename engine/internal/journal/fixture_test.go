@@ -65,8 +65,9 @@ func must(t fataler, err error) {
 
 func faultOf(t fataler, key ed25519.PublicKey, lines ...[]byte) *Fault {
 	t.Helper()
-	var fault *Fault
-	if _, err := Verify(slices.Concat(lines...), key); !errors.As(err, &fault) {
+	_, err := Verify(slices.Concat(lines...), key)
+	fault, ok := errors.AsType[*Fault](err)
+	if !ok {
 		t.Fatalf("want a fault, got %v from:\n%s", err, slices.Concat(lines...))
 	}
 	return fault

@@ -53,7 +53,8 @@ func (j *Journal) Append(record Record) {
 	if redacted {
 		sealed, err := newSeal(record)
 		j.err = errors.Join(j.err, err)
-		if public.Sealed = digest(sealed); j.Store != nil {
+		public.Sealed = digest(sealed)
+		if j.Store != nil {
 			if j.seals == nil {
 				j.seals = map[int][]byte{}
 			}

@@ -78,7 +78,8 @@ func (l *Log) catchUp(lines []Line) error {
 	if _, err := l.file.Write(Encode(lines[from:])); err != nil {
 		return err
 	}
-	if l.has[lines[len(lines)-1].Hash] = true; l.regular {
+	l.has[lines[len(lines)-1].Hash] = true
+	if l.regular {
 		return l.file.Sync()
 	}
 	return nil

@@ -134,7 +134,8 @@ func (r *redactor) field(object cluster.Ref, f *change.Field) {
 
 func (r *redactor) change(c *Change) {
 	c.Fields = each(c.Fields, func(f *change.Field) {
-		if r.field(c.Object, f); c.Op != Upgrade || f.Path.InList() {
+		r.field(c.Object, f)
+		if c.Op != Upgrade || f.Path.InList() {
 			return
 		}
 		// The value that an upgrade replaces is one that no step set.
@@ -153,7 +154,8 @@ func (r *redactor) change(c *Change) {
 func (r *redactor) start(s *Start) {
 	params, sources := map[string]any{}, map[string]string{}
 	for name, value := range s.Params {
-		if params[name] = r.value(value); r.secrets.isParam(name) {
+		params[name] = r.value(value)
+		if r.secrets.isParam(name) {
 			params[name] = r.hide(value)
 		}
 	}

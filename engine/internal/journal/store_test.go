@@ -75,7 +75,8 @@ func TestAStoredRunComesBackWholeAndIsExportedMasked(t *testing.T) {
 		t.Error(diff)
 	}
 	export, err := s.Export(t.Context(), "one")
-	if must(t, err); !bytes.Equal(export, Encode(j.Lines())) || bytes.Contains(export, []byte(marker)) {
+	must(t, err)
+	if !bytes.Equal(export, Encode(j.Lines())) || bytes.Contains(export, []byte(marker)) {
 		t.Errorf("%s", export)
 	}
 	_, err = Verify(export, nil)
@@ -143,8 +144,10 @@ func TestListsArePaged(t *testing.T) {
 				if limit, _ := strconv.Atoi(r.Query.Get("limit")); limit < 1 || limit > most {
 					t.Errorf("%s has the limit %d, want 1 to %d", r, limit, most)
 				}
-				if r.Query.Set("limit", "2"); r.Query.Has("continue") {
-					if continued.Add(1); expire {
+				r.Query.Set("limit", "2")
+				if r.Query.Has("continue") {
+					continued.Add(1)
+					if expire {
 						expired.Store(true)
 						return proxy.Status(http.StatusGone)
 					}

@@ -142,7 +142,8 @@ func TestChainsMayBeInterleavedInOneLog(t *testing.T) {
 			log, queues[i] = append(log, queues[i][0]), queues[i][1:]
 		}
 		chains, err := Verify(slices.Concat(log...), nil)
-		if must(t, err); len(chains) != len(journals) {
+		must(t, err)
+		if len(chains) != len(journals) {
 			t.Fatalf("%d chains", len(chains))
 		}
 		lost := rawLines(journals[2])[3]
@@ -194,7 +195,7 @@ func FuzzRead(f *testing.F) {
 		chained := string(first.Raw) + "\n" + body + `,"hash":"` + digest([]byte(body+"}")) + `"}`
 		for _, log := range [][]byte{data, []byte(chained)} {
 			chains, err := Read(log, nil)
-			if fault := (*Fault)(nil); err != nil && !errors.As(err, &fault) && !errors.Is(err, ErrNewerFormat) {
+			if _, isFault := errors.AsType[*Fault](err); err != nil && !isFault && !errors.Is(err, ErrNewerFormat) {
 				t.Fatalf("neither chains nor a fault: %v", err)
 			}
 			for _, chain := range chains {

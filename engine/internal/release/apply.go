@@ -85,7 +85,7 @@ func (c *Client) Undo(ctx context.Context, ref Ref, to int, mark string) (revisi
 		return 0, fmt.Errorf("%s: %w", ref, err)
 	}
 	redactor := newRedactor(ref, slices.Concat(objects, current), target.Config, h.latest().Config)
-	if err := s.check(current, objects, serverSide(target), redactor); err != nil {
+	if err := s.check(current, objects, target, redactor); err != nil {
 		return 0, err
 	}
 	t := transition{

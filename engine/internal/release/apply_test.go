@@ -85,7 +85,8 @@ func (f *fixture) killedAfter(n int) (context.Context, *Client) {
 	ctx, kill := context.WithCancel(f.t.Context())
 	f.t.Cleanup(kill)
 	return ctx, f.intercept(func(next http.RoundTripper, req *http.Request) (*http.Response, error) {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			f.t.Errorf("%s %s after the end", req.Method, req.URL.Path)
 		}
 		resp, err := next.RoundTrip(req)
@@ -161,7 +162,8 @@ data: {{ merge (dict "kept" "yes") .Values.data.nodeSelector | toJson }}
 					mark, up := fmt.Sprintf("upgrade-%d-%t", n, resume), f.prepare(values)
 					dying, client := f.killedAfter(n)
 					_, err := client.Apply(dying, up, mark)
-					if cut = dying.Err() != nil; cut != errors.Is(err, context.Canceled) || !cut && n < 7 {
+					cut = dying.Err() != nil
+					if cut != errors.Is(err, context.Canceled) || !cut && n < 7 {
 						t.Fatalf("%s: %v", mark, err)
 					}
 					if resume {
@@ -175,7 +177,8 @@ data: {{ merge (dict "kept" "yes") .Values.data.nodeSelector | toJson }}
 				must(f.Apply(ctx, up, mark))(t)
 				dying, client := f.killedAfter(n)
 				_, err := client.Undo(dying, f.ref, up.From.Revision, mark)
-				if cut = dying.Err() != nil; cut != errors.Is(err, context.Canceled) {
+				cut = dying.Err() != nil
+				if cut != errors.Is(err, context.Canceled) {
 					t.Fatalf("%s: %v", mark, err)
 				}
 				if n == 3 {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	records "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,10 +43,11 @@ func (c *Client) Check(ctx context.Context, up *Upgrade) error {
 }
 
 func (s *session) checkUpgrade(up *Upgrade) error {
-	return s.check(up.stored.objects, up.next.objects, serverSide(up.From.record), up.redactor())
+	return s.check(up.stored.objects, up.next.objects, up.From.record, up.redactor())
 }
 
-func (s *session) check(current, targets []object, serverSide bool, redactor redactor) error {
+// check tries the targets in the way that the revision like was applied.
+func (s *session) check(current, targets []object, like *records.Release, redactor redactor) error {
 	// The requests go one at a time, so client-go's default of five a second would only add delay.
 	config := rest.CopyConfig(s.config)
 	if config.QPS == 0 {
@@ -64,12 +66,13 @@ func (s *session) check(current, targets []object, serverSide bool, redactor red
 			return fmt.Errorf("%s: %s: %w", s.ref, o, err)
 		}
 		t := trial{
-			ctx:      s.ctx,
-			client:   client.Resource(mapping.Resource).Namespace(o.GetNamespace()),
-			original: originals[o.id()].Unstructured,
-			target:   s.claim(o),
+			ctx:        s.ctx,
+			client:     client.Resource(mapping.Resource).Namespace(o.GetNamespace()),
+			original:   originals[o.id()].Unstructured,
+			target:     s.claim(o),
+			serverSide: serverSide(like),
 		}
-		found, err := t.run(serverSide)
+		found, err := t.run()
 		if err != nil {
 			return fmt.Errorf("%s: dry run of %s: %w", s.ref, o, redactor.clean(err))
 		}
@@ -103,6 +106,7 @@ type trial struct {
 	ctx              context.Context
 	client           dynamic.ResourceInterface
 	original, target *unstructured.Unstructured
+	serverSide       bool
 }
 
 var (
@@ -110,13 +114,13 @@ var (
 	patchOptions = metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
 )
 
-func (t trial) run(serverSide bool) (conflicts []string, err error) {
+func (t trial) run() (conflicts []string, err error) {
 	if t.target.GetName() == "" {
 		return nil, t.create()
 	}
 	live, err := t.client.Get(t.ctx, t.target.GetName(), metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err) && serverSide:
+	case apierrors.IsNotFound(err) && t.serverSide:
 		return nil, ignoreMissingNamespace(t.apply())
 	case apierrors.IsNotFound(err):
 		return nil, t.create()
@@ -126,14 +130,16 @@ func (t trial) run(serverSide bool) (conflicts []string, err error) {
 		return nil, errors.New("it exists and does not belong to the release; remove it, or choose values that name another")
 	}
 	err = t.apply()
-	if serverSide {
-		if conflicts = conflictsIn(err, nil); len(conflicts) > 0 {
+	if t.serverSide {
+		conflicts = conflictsIn(err, nil)
+		if len(conflicts) > 0 {
 			return conflicts, nil
 		}
 		return nil, err
 	}
 	// For a client-side release the apply only serves to ask who owns what.
-	if conflicts = conflictsIn(err, helmManagers(live)); len(conflicts) > 0 {
+	conflicts = conflictsIn(err, helmManagers(live))
+	if len(conflicts) > 0 {
 		return conflicts, nil
 	}
 	return nil, t.patch(live)

@@ -129,14 +129,16 @@ var muted struct {
 func mute() (unmute func()) {
 	muted.Lock()
 	defer muted.Unlock()
-	if muted.callers++; muted.callers == 1 {
+	muted.callers++
+	if muted.callers == 1 {
 		muted.output = log.Writer()
 		log.SetOutput(io.Discard)
 	}
 	return func() {
 		muted.Lock()
 		defer muted.Unlock()
-		if muted.callers--; muted.callers == 0 {
+		muted.callers--
+		if muted.callers == 0 {
 			log.SetOutput(muted.output)
 		}
 	}

@@ -43,15 +43,11 @@ type State struct {
 // Inspect says what became of the change with this mark that started from
 // revision from. It only reads.
 func (c *Client) Inspect(ctx context.Context, ref Ref, from int, mark string) (State, error) {
-	s, err := c.open(ctx, ref)
+	s, h, err := c.openHistory(ctx, ref)
 	if err != nil {
 		return State{}, err
 	}
 	defer s.close()
-	h, err := s.history()
-	if err != nil {
-		return State{}, err
-	}
 	return h.state(from, mark), nil
 }
 
@@ -97,6 +93,20 @@ func (s *session) settle(mark string) (history, error) {
 
 // history is a release's revisions, oldest first.
 type history []*records.Release
+
+// openHistory opens a session, which the caller closes, and reads the release's revisions.
+func (c *Client) openHistory(ctx context.Context, ref Ref) (*session, history, error) {
+	s, err := c.open(ctx, ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := s.history()
+	if err != nil {
+		s.close()
+		return nil, nil, err
+	}
+	return s, h, nil
+}
 
 // history returns at least one revision.
 func (s *session) history() (history, error) {

@@ -62,19 +62,15 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*Release, error) {
 // latest, unless that is a failed or pending one of ours, and then the one
 // beneath our attempts.
 func (c *Client) GetBase(ctx context.Context, ref Ref, mark string) (*Release, error) {
-	s, err := c.open(ctx, ref)
+	s, h, err := c.openHistory(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
-	h, err := s.history()
+	base := h.base(mark)
+	objects, err := s.objectsOf(base)
 	if err != nil {
 		return nil, err
-	}
-	base := h.base(mark)
-	objects, err := s.parse(base.Manifest)
-	if err != nil {
-		return nil, fmt.Errorf("%s: revision %d: %w", ref, base.Version, err)
 	}
 	values, err := normalize(base.Config)
 	if err != nil {
@@ -98,20 +94,27 @@ func (c *Client) GetBase(ctx context.Context, ref Ref, mark string) (*Release, e
 // Since returns the objects of revision from and those of the latest, or none if the
 // history no longer has that revision.
 func (c *Client) Since(ctx context.Context, ref Ref, from int) (before, after []*unstructured.Unstructured, err error) {
-	s, err := c.open(ctx, ref)
+	s, h, err := c.openHistory(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer s.close()
-	h, err := s.history()
 	i := slices.IndexFunc(h, func(r *records.Release) bool { return r.Version == from })
-	if err != nil || i < 0 {
-		return nil, nil, err
+	if i < 0 {
+		return nil, nil, nil
 	}
-	was, err := s.parse(h[i].Manifest)
+	was, err := s.objectsOf(h[i])
 	if err != nil {
 		return nil, nil, err
 	}
-	is, err := s.parse(h.base("").Manifest)
+	is, err := s.objectsOf(h.latest())
 	return copies(was), copies(is), err
+}
+
+func (s *session) objectsOf(revision *records.Release) ([]object, error) {
+	objects, err := s.parse(revision.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: revision %d: %w", s.ref, revision.Version, err)
+	}
+	return objects, nil
 }

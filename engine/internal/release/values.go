@@ -43,9 +43,11 @@ type recipe struct {
 }
 
 func recipes(from *Release, chart *Chart) []recipe {
-	all := []recipe{{from, chart, false, false}, {from, chart, false, true}}
+	all := []recipe{{from: from, chart: chart}, {from: from, chart: chart, integers: true}}
 	if chart != nil {
-		all = append(all, recipe{from, chart, true, false}, recipe{from, chart, true, true})
+		all = append(all,
+			recipe{from: from, chart: chart, storedDefaults: true},
+			recipe{from: from, chart: chart, storedDefaults: true, integers: true})
 	}
 	return all
 }

@@ -126,7 +126,8 @@ func (s *Snapshot) cohorts(controller cluster.Resource, hashLabel string) []*coh
 			c = &cohort{owner: owner, newest: pod}
 			byRevision[key], all = c, append(all, c)
 		}
-		if c.size++; pod.CreationTimestamp.After(c.newest.CreationTimestamp.Time) {
+		c.size++
+		if pod.CreationTimestamp.After(c.newest.CreationTimestamp.Time) {
 			c.newest = pod
 		}
 	}
@@ -146,7 +147,8 @@ func (s *Snapshot) missingReplicaSets() []metav1.Object {
 			continue
 		}
 		old := hasCurrent[deployment]
-		if hasCurrent[deployment] = true; s.tables[cluster.ReplicaSets.GVK()].get(pod.Namespace, c.owner.Name) != nil {
+		hasCurrent[deployment] = true
+		if s.tables[cluster.ReplicaSets.GVK()].get(pod.Namespace, c.owner.Name) != nil {
 			continue
 		}
 		set := &appsv1.ReplicaSet{ObjectMeta: ownedBy(deployment, cluster.Deployments, c.owner.Name, pod)}
@@ -198,7 +200,8 @@ func (s *Snapshot) missingRevisions() []metav1.Object {
 		count[e.GetUID()]++
 		number, hash := count[e.GetUID()], c.newest.Labels[hashLabel]
 		revision := &appsv1.ControllerRevision{ObjectMeta: ownedBy(e, cluster.DaemonSets, e.GetName()+"-"+hash, c.newest), Revision: int64(number)}
-		if revision.Labels = maps.Clone(e.Object.(*appsv1.DaemonSet).Spec.Template.Labels); hash == "" {
+		revision.Labels = maps.Clone(e.Object.(*appsv1.DaemonSet).Spec.Template.Labels)
+		if hash == "" {
 			revision.Name += strconv.Itoa(number)
 		} else {
 			revision.Labels = labels.Merge(revision.Labels, labels.Set{hashLabel: hash})

@@ -65,11 +65,13 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 	documents := []*document{{}}
 	count := 0
 	splitErr := split(text, func(p piece) error {
-		if count++; count > MaxItems {
+		count++
+		if count > MaxItems {
 			return errItems
 		}
 		in, as := documents[len(documents)-1], &item{line: p.line}
-		if in.items = append(in.items, as); p.isItem {
+		in.items = append(in.items, as)
+		if p.isItem {
 			as.number = len(in.items)
 		} else {
 			documents = append(documents, &document{})

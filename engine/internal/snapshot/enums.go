@@ -30,53 +30,65 @@ var enums = map[reflect.Type]*enum{
 	reflect.TypeFor[corev1.UnsatisfiableConstraintAction](): {values: []string{"DoNotSchedule", "ScheduleAnyway"}},
 	reflect.TypeFor[metav1.LabelSelectorOperator]():         {values: []string{"In", "NotIn", "Exists", "DoesNotExist"}},
 
-	reflect.TypeFor[appsv1.DaemonSetUpdateStrategyType]():      {[]string{"RollingUpdate", "OnDelete"}, true},
-	reflect.TypeFor[appsv1.DeploymentStrategyType]():           {[]string{"RollingUpdate", "Recreate"}, true},
-	reflect.TypeFor[appsv1.PodManagementPolicyType]():          {[]string{"OrderedReady", "Parallel"}, true},
-	reflect.TypeFor[appsv1.StatefulSetUpdateStrategyType]():    {[]string{"RollingUpdate", "OnDelete"}, true},
-	reflect.TypeFor[corev1.ConditionStatus]():                  {[]string{"True", "False", "Unknown"}, true},
-	reflect.TypeFor[corev1.ContainerRestartPolicy]():           {[]string{"Always"}, true},
-	reflect.TypeFor[corev1.LimitType]():                        {[]string{"Container"}, true},
-	reflect.TypeFor[corev1.NodeConditionType]():                {[]string{"Ready"}, true},
-	reflect.TypeFor[corev1.PersistentVolumeAccessMode]():       {[]string{"ReadWriteOncePod"}, true},
-	reflect.TypeFor[corev1.PodPhase]():                         {[]string{"Pending", "Running", "Succeeded", "Failed"}, true},
-	reflect.TypeFor[corev1.PreemptionPolicy]():                 {[]string{"PreemptLowerPriority", "Never"}, true},
-	reflect.TypeFor[corev1.Protocol]():                         {[]string{"TCP", "UDP", "SCTP"}, true},
-	reflect.TypeFor[policyv1.UnhealthyPodEvictionPolicyType](): {[]string{"IfHealthyBudget", "AlwaysAllow"}, true},
+	reflect.TypeFor[appsv1.DaemonSetUpdateStrategyType]():      {values: []string{"RollingUpdate", "OnDelete"}, open: true},
+	reflect.TypeFor[appsv1.DeploymentStrategyType]():           {values: []string{"RollingUpdate", "Recreate"}, open: true},
+	reflect.TypeFor[appsv1.PodManagementPolicyType]():          {values: []string{"OrderedReady", "Parallel"}, open: true},
+	reflect.TypeFor[appsv1.StatefulSetUpdateStrategyType]():    {values: []string{"RollingUpdate", "OnDelete"}, open: true},
+	reflect.TypeFor[corev1.ConditionStatus]():                  {values: []string{"True", "False", "Unknown"}, open: true},
+	reflect.TypeFor[corev1.ContainerRestartPolicy]():           {values: []string{"Always"}, open: true},
+	reflect.TypeFor[corev1.LimitType]():                        {values: []string{"Container"}, open: true},
+	reflect.TypeFor[corev1.NodeConditionType]():                {values: []string{"Ready"}, open: true},
+	reflect.TypeFor[corev1.PersistentVolumeAccessMode]():       {values: []string{"ReadWriteOncePod"}, open: true},
+	reflect.TypeFor[corev1.PodPhase]():                         {values: []string{"Pending", "Running", "Succeeded", "Failed"}, open: true},
+	reflect.TypeFor[corev1.PreemptionPolicy]():                 {values: []string{"PreemptLowerPriority", "Never"}, open: true},
+	reflect.TypeFor[corev1.Protocol]():                         {values: []string{"TCP", "UDP", "SCTP"}, open: true},
+	reflect.TypeFor[policyv1.UnhealthyPodEvictionPolicyType](): {values: []string{"IfHealthyBudget", "AlwaysAllow"}, open: true},
 }
 
 // check returns what is wrong with a value, to follow the name of its field.
-func (e *enum) check(value string, required bool) error {
+func (e *enum) check(value string) error {
 	switch {
 	case e == nil, slices.Contains(e.values, value):
-	case value == "" && required && !e.open:
-		return fmt.Errorf("is missing; give one of %s", strings.Join(e.values, ", "))
 	case value != "" && !e.open, slices.ContainsFunc(e.values, func(v string) bool { return strings.EqualFold(v, value) }):
 		return fmt.Errorf("has the unknown value %q; %s", value, text.Suggest(value, e.values))
 	}
 	return nil
 }
 
+// missing returns what is wrong with leaving a required field empty.
+func (e *enum) missing() error {
+	if e == nil || e.open {
+		return nil
+	}
+	return fmt.Errorf("is missing; give one of %s", strings.Join(e.values, ", "))
+}
+
 // checkEnums is the quick test of a decoded object. It knows no lines, which a
 // converter then finds.
-func checkEnums(v reflect.Value, required bool) error {
+func checkEnums(v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.String:
-		return enums[v.Type()].check(v.String(), required)
+		return enums[v.Type()].check(v.String())
 	case reflect.Pointer:
-		return checkEnums(v.Elem(), false)
+		return checkEnums(v.Elem())
 	case reflect.Slice:
 		for i := range v.Len() {
-			if err := checkEnums(v.Index(i), false); err != nil {
+			if err := checkEnums(v.Index(i)); err != nil {
 				return err
 			}
 		}
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			if f.mayHoldEnum {
-				if err := checkEnums(v.FieldByIndex(f.index), f.required); err != nil {
-					return err
-				}
+			if !f.mayHoldEnum {
+				continue
+			}
+			value := v.FieldByIndex(f.index)
+			err := checkEnums(value)
+			if f.required && value.Kind() == reflect.String && value.IsZero() {
+				err = enums[value.Type()].missing()
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}

@@ -122,7 +122,8 @@ func (s *Snapshot) adopt(h *header) error {
 	s.Cluster, s.TakenAt, s.catalog, s.captured = h.Cluster, h.TakenAt, h.Served, true
 	for _, covered := range h.Covers {
 		t := s.table(schema.FromAPIVersionAndKind(covered.APIVersion, covered.Kind))
-		if t.schema = covered.Schema; len(covered.Namespaces) == 0 {
+		t.schema = covered.Schema
+		if len(covered.Namespaces) == 0 {
 			t.cover("")
 		}
 		for _, namespace := range covered.Namespaces {

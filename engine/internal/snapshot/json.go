@@ -38,13 +38,14 @@ func compact(p piece) ([]byte, error) {
 		case ':':
 			keys = append(keys, key{unquote(last.name), last.offset})
 		case '{', '[':
-			if open = append(open, len(keys)); len(open) > MaxNesting {
+			open = append(open, len(keys))
+			if len(open) > MaxNesting {
 				return nil, p.errorOn(lineOf(i), errNesting)
 			}
 		case '}', ']':
 			start := open[len(open)-1]
 			if first, second, found := repeated(keys[start:]); found {
-				return nil, p.errorOn(lineOf(second.offset), repeatedKey(string(first.name), p.inFile(lineOf(first.offset)), false))
+				return nil, p.errorOn(lineOf(second.offset), repeatedKey(string(first.name), p.inFile(lineOf(first.offset))))
 			}
 			keys, open = keys[:start], open[:len(open)-1]
 		}

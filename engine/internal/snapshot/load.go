@@ -83,9 +83,9 @@ func (s *Snapshot) loadFile(path string) error {
 		split = splitJSON
 	}
 	documents, err := decode(text, split)
-	if isSyntax(err) && info.Size() <= MaxUnsplit && rewind(file) {
+	if is[syntaxError](err) && info.Size() <= MaxUnsplit && rewind(file) {
 		// It may be YAML that only makes sense whole.
-		if whole, wholeErr := decode(asUTF8(file), parseYAML); !isJSON || !isSyntax(wholeErr) {
+		if whole, wholeErr := decode(asUTF8(file), parseYAML); !isJSON || !is[syntaxError](wholeErr) {
 			documents, err = whole, wholeErr
 		}
 	}
@@ -103,7 +103,11 @@ func (s *Snapshot) loadFile(path string) error {
 // startOfJSON tells JSON from YAML in braces by the quotes around its first key.
 var startOfJSON = regexp.MustCompile(`^\s*(\[|\{\s*["}])`)
 
-func isSyntax(err error) bool { return errors.As(err, new(syntaxError)) }
+// is reports whether err wraps an error of type E.
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
 
 func asUTF8(r io.Reader) *bufio.Reader {
 	raw := bufio.NewReaderSize(&boundedReader{r, MaxFileSize}, 1<<16)
@@ -128,7 +132,8 @@ func (s *Snapshot) add(d *document) error {
 	for _, item := range d.items {
 		for _, e := range item.entries {
 			t := s.table(e.kind)
-			if t.entries = append(t.entries, e); d.header == nil {
+			t.entries = append(t.entries, e)
+			if d.header == nil {
 				t.cover("")
 			}
 		}

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -45,7 +44,7 @@ func (o origin) items() func(int) origin {
 
 // place puts an error that has no line on the object's first.
 func (o origin) place(err error) error {
-	if node := o.find(); node != nil && !errors.As(err, new(*lineError)) {
+	if node := o.find(); node != nil && !is[*lineError](err) {
 		return o.errorOn(node.Line, err)
 	}
 	return err
@@ -76,7 +75,7 @@ func checkedEntry(kind schema.GroupVersionKind, text []byte) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkEnums(reflect.ValueOf(e.Object), false); err != nil {
+	if err := checkEnums(reflect.ValueOf(e.Object)); err != nil {
 		return nil, fmt.Errorf("%s %s is malformed: a field %w", kind.Kind, e.GetName(), err)
 	}
 	return e, nil

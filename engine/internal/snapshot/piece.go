@@ -103,7 +103,7 @@ func (e *lineError) Unwrap() error { return e.error }
 // placed starts err with its line, or else the given one, and with the number of
 // its item. Zero is neither.
 func placed(err error, line, item int) error {
-	if exact := (*lineError)(nil); errors.As(err, &exact) {
+	if exact, ok := errors.AsType[*lineError](err); ok {
 		line = exact.line
 	}
 	switch {
@@ -116,10 +116,6 @@ func placed(err error, line, item int) error {
 }
 
 // repeatedKey says that a map has a key twice.
-func repeatedKey(key string, firstLine int, ofDocument bool) error {
-	fix := "keep one"
-	if ofDocument {
-		fix += ", or if these are several outputs in one file, put a line of --- between them"
-	}
-	return fmt.Errorf("%q is given twice, first on line %d; %s", key, firstLine, fix)
+func repeatedKey(key string, firstLine int) error {
+	return fmt.Errorf("%q is given twice, first on line %d; keep one", key, firstLine)
 }

@@ -58,7 +58,7 @@ func TestResourcesComeFromDefinitionsAndKinds(t *testing.T) {
 			t.Errorf("%s gives %q, want %q", name, got, want)
 		}
 	}
-	if _, err := s.Resolve(t.Context(), "ducks"); !errors.As(err, new(*cluster.NotServedError)) {
+	if _, err := s.Resolve(t.Context(), "ducks"); !is[*cluster.NotServedError](err) {
 		t.Errorf("ducks: %v", err)
 	}
 	fields := must(s.Schema(t.Context(), must(s.Resolve(t.Context(), "goose"))))

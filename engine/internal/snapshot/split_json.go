@@ -16,7 +16,8 @@ func splitJSON(text *bufio.Reader, emit func(piece) error) error {
 	var err error
 	for err == nil {
 		var token json.Token
-		switch token, err = s.Token(); {
+		token, err = s.Token()
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case token == json.Delim('{'):
@@ -60,17 +61,21 @@ func (s *jsonSplitter) object() error {
 			err = s.items()
 			document.text, lines = append(document.text, "\n]"...), lines+1
 			document.gaps = append(document.gaps, gap{lines, s.at.line})
-		} else if err = tokenErr; token != nil {
+		} else if token != nil {
 			err = s.syntaxError(s.InputOffset(), "items is not a list")
+		} else {
+			err = tokenErr
 		}
 		// A newer format is refused before its items can be misread.
-		if isList = isList || key == "kind" && string(value) == `"List"`; err == nil && isList && key == "snapshot" {
+		isList = isList || key == "kind" && string(value) == `"List"`
+		if err == nil && isList && key == "snapshot" {
 			_, err = parseHeader(value)
 		}
 		if err != nil {
 			return err
 		}
-		if keep(); len(document.text) > MaxItemSize {
+		keep()
+		if len(document.text) > MaxItemSize {
 			return &lineError{document.line, errItemSize}
 		}
 	}
@@ -102,21 +107,22 @@ func (s *jsonSplitter) items() error {
 // explain gives the decoder's errors a line and a fix.
 func (s *jsonSplitter) explain(err error) error {
 	switch {
-	case errors.As(err, new(*lineError)):
+	case is[*lineError](err):
 	case errors.Is(err, errItemSize):
 		s.at.moveTo(s.InputOffset())
 		value := bytes.TrimLeft(s.at.ahead, ", \t\r\n")
 		return &lineError{s.at.line + bytes.Count(s.at.ahead[:len(s.at.ahead)-len(value)], newline), err}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return s.syntaxError(s.at.offset+int64(len(s.at.ahead)), "the JSON is cut short")
-	case errors.As(err, new(*json.SyntaxError)):
+	case is[*json.SyntaxError](err):
 		// The decoder's own offset leaves out the tokens that it has read.
 		offset := s.InputOffset()
 		s.at.moveTo(offset)
 		if strings.Contains(err.Error(), "exceeded max depth") {
 			return &lineError{s.at.line, errNesting}
 		}
-		if within := (*json.SyntaxError)(nil); errors.As(json.Unmarshal(s.at.ahead, new(json.RawMessage)), &within) && within.Error() == err.Error() {
+		again := json.Unmarshal(s.at.ahead, new(json.RawMessage))
+		if within, ok := errors.AsType[*json.SyntaxError](again); ok && within.Error() == err.Error() {
 			offset += max(within.Offset-1, 0)
 		}
 		return s.syntaxError(offset, err.Error())
@@ -148,7 +154,8 @@ func (c *cursor) Read(p []byte) (int, error) {
 		return 0, errItemSize
 	}
 	n, err := io.ReadFull(c.from, p[:min(len(p), room)])
-	if c.ahead = append(c.ahead, p[:n]...); errors.Is(err, io.ErrUnexpectedEOF) {
+	c.ahead = append(c.ahead, p[:n]...)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = nil
 	}
 	return n, err

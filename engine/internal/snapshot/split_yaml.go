@@ -46,7 +46,8 @@ func (s *yamlSplitter) take(line []byte, number int) error {
 	var err error
 	switch open := s.item.isItem; {
 	case startsWithToken(line, "---"), startsWithToken(line, "..."):
-		if err = s.endDocument(); line[0] == '.' {
+		err = s.endDocument()
+		if line[0] == '.' {
 			line = nil
 		}
 	case len(bytes.TrimSpace(content)) == 0 || content[0] == '#' || open && (indent > s.dash || tabbed):
@@ -69,14 +70,16 @@ func (s *yamlSplitter) keep(line []byte, number int) error {
 	p := &s.item
 	if !p.isItem {
 		p = &s.document
-		if s.lines++; s.lines == 1 {
+		s.lines++
+		if s.lines == 1 {
 			p.line = number
 		} else if number != s.last+1 {
 			p.gaps = append(p.gaps, gap{s.lines, number})
 		}
 		s.last = number
 	}
-	if p.text = append(append(p.text, line...), '\n'); len(p.text) <= MaxItemSize {
+	p.text = append(append(p.text, line...), '\n')
+	if len(p.text) <= MaxItemSize {
 		return nil
 	}
 	if len(p.gaps) > 0 {
@@ -92,7 +95,8 @@ func startsWithToken(line []byte, token string) bool {
 
 func (s *yamlSplitter) endItem() error {
 	item := s.item
-	if s.item = (piece{}); !item.isItem {
+	s.item = (piece{})
+	if !item.isItem {
 		return nil
 	}
 	return s.emit(item)

@@ -88,7 +88,7 @@ func checkValue(node *yaml.Node, value any, t reflect.Type) error {
 		return nil
 	case kind == yaml.ScalarNode:
 		if text, err := json.Marshal(value); err == nil && json.Unmarshal(text, reflect.New(t).Interface()) == nil {
-			return enums[t].check(node.Value, false)
+			return enums[t].check(node.Value)
 		}
 	case kind == node.Kind:
 		return nil

@@ -80,8 +80,8 @@ func (c *converter) mapping(node *yaml.Node, path []string, t reflect.Type) (map
 		return fields, err
 	}
 	for _, f := range fieldsOf(t) {
-		if value := fields[f.key]; value == nil || value == "" {
-			if err := enums[f.of].check("", f.required); err != nil {
+		if value := fields[f.key]; f.required && (value == nil || value == "") {
+			if err := enums[f.of].missing(); err != nil {
 				return nil, c.fieldError(node, append(path, f.key), err)
 			}
 		}
@@ -118,11 +118,16 @@ func (c *converter) fill(fields map[string]any, node *yaml.Node, path []string, 
 		case key.Style == 0 && strings.HasPrefix(key.Value, "\u00a0"):
 			err = c.errorOn(line, errors.New(yamltext.NoBreakIndent))
 		case lines[key.Value] > 0:
-			err = c.errorOn(line, repeatedKey(key.Value, c.inFile(lines[key.Value]), len(path) == 0 && !c.isItem))
+			err = repeatedKey(key.Value, c.inFile(lines[key.Value]))
+			if len(path) == 0 && !c.isItem {
+				err = fmt.Errorf("%w, or if these are several outputs in one file, put a line of --- between them", err)
+			}
+			err = c.errorOn(line, err)
 		case !given:
 			fields[key.Value], err = c.value(value, append(path, key.Value), typeAt(t, key.Value))
 		}
-		if lines[key.Value] = line; err != nil {
+		lines[key.Value] = line
+		if err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,8 @@ func (f *Freer) unblock(ctx context.Context, r cluster.Reader, w *Workload, old 
 		}
 		state.RemovePod(pods[victim.UID])
 		fits := state.Fit(waiter).Fits(node)
-		if state.AddPod(pods[victim.UID]); fits {
+		state.AddPod(pods[victim.UID])
+		if fits {
 			if f.asked == nil {
 				f.asked = map[types.UID]ask{}
 			}

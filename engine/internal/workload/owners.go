@@ -73,9 +73,10 @@ func (a ancestry) descends(ctx context.Context, object metav1.Object) (bool, err
 
 func (a ancestry) get(ctx context.Context, parent metav1.OwnerReference, namespace string) (*cluster.Object, error) {
 	resource, err := a.source.Resolve(ctx, cluster.KindName(parent.APIVersion, parent.Kind))
-	if notServed := (*cluster.NotServedError)(nil); errors.As(err, &notServed) {
+	if _, notServed := errors.AsType[*cluster.NotServedError](err); notServed {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if !resource.Namespaced {

@@ -54,7 +54,8 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 	}
 	if p.Ready < want {
 		unready.Add(p)
-		if p = unready; w.trouble != "" {
+		p = unready
+		if w.trouble != "" {
 			p.Wait(w.Ref.UID, "%s: %s", w.Ref, w.trouble)
 		}
 		if len(w.vacant) > 0 {

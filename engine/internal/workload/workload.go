@@ -76,7 +76,8 @@ func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workl
 	for _, namespace := range namespaces {
 		in := &survey{ctx: ctx, source: s, namespace: namespace, alone: len(byNamespace[namespace]) == 1, read: map[cluster.Resource]*index{}}
 		for _, w := range byNamespace[namespace] {
-			if in.fill(w); in.err != nil {
+			in.fill(w)
+			if in.err != nil {
 				return nil, in.err
 			}
 		}
@@ -108,7 +109,8 @@ func (in *survey) list(q cluster.Query) *index {
 		return in.read[q.Resource]
 	}
 	x := &index{byName: map[string]metav1.Object{}, byOwner: map[types.UID][]metav1.Object{}}
-	if in.read[q.Resource] = x; in.err == nil {
+	in.read[q.Resource] = x
+	if in.err == nil {
 		x.all, in.err = in.source.Typed(in.ctx, q)
 	}
 	for _, object := range x.all {
@@ -142,7 +144,8 @@ func (in *survey) fill(w *Workload) {
 	if in.alone {
 		q.Name = w.Ref.Name
 	}
-	switch w.Object = in.list(q).byName[w.Ref.Name]; object := w.Object.(type) {
+	w.Object = in.list(q).byName[w.Ref.Name]
+	switch object := w.Object.(type) {
 	case *appsv1.Deployment:
 		in.deployment(w, object)
 	case *appsv1.StatefulSet:
@@ -151,7 +154,8 @@ func (in *survey) fill(w *Workload) {
 		in.daemonSet(w, object)
 	case *corev1.Pod:
 		w.Template = &corev1.PodTemplateSpec{ObjectMeta: object.ObjectMeta, Spec: object.Spec}
-		if w.Desired = 1; !Finished(object) {
+		w.Desired = 1
+		if !Finished(object) {
 			w.Pods = []*corev1.Pod{object}
 		}
 	}
@@ -238,7 +242,8 @@ func (in *survey) daemonSet(w *Workload, d *appsv1.DaemonSet) {
 	}
 	const hash = appsv1.ControllerRevisionHashLabelKey
 	w.current = func(pod *corev1.Pod) bool { return latest.Name == "" || pod.Labels[hash] == latest.Labels[hash] }
-	if w.onDelete = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType; w.onDelete {
+	w.onDelete = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	if w.onDelete {
 		w.held = func(*corev1.Pod) string { return onDeleteHold }
 	}
 	onNode := map[string][]*corev1.Pod{}
