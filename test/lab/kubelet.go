@@ -34,6 +34,9 @@ type Behaviour struct {
 	EndAfter time.Duration
 	// Unready takes readiness away, even from a pod that has it.
 	Unready bool
+	// FinishAfter, unless it is zero, is the time after which the pod's containers end with ExitCode.
+	FinishAfter time.Duration
+	ExitCode    int
 }
 
 // Kubelet stands in for the kubelets of all nodes: a bound pod becomes Running
@@ -48,6 +51,8 @@ type Kubelet struct {
 
 	mu        sync.Mutex
 	rule      func(*corev1.Pod) Behaviour
+	habits    []*habit
+	dead      map[string]bool        // the nodes whose kubelets do nothing
 	phases    map[podPhase]time.Time // when each began; the API keeps only whole seconds
 	images    map[string]string      // the binaries that stand for them
 	processes []*PodProcess
@@ -62,8 +67,13 @@ type podPhase struct {
 // included. The rule is called concurrently and must not change the pod. A nil
 // rule lets every pod go on.
 func (k *Kubelet) SetRule(rule func(*corev1.Pod) Behaviour) {
+	k.change(func() { k.rule = rule })
+}
+
+// change edits the kubelet's settings, and has it look at every pod again.
+func (k *Kubelet) change(edit func()) {
 	k.mu.Lock()
-	k.rule = rule
+	edit()
 	k.mu.Unlock()
 	for _, key := range k.pods.ListKeys() {
 		k.queue.Add(key)
@@ -80,6 +90,7 @@ func (l *Lab) startKubelet() (*Kubelet, error) {
 	k := &Kubelet{
 		lab: l, client: client, pods: informer.GetStore(),
 		queue:  workqueue.NewTypedDelayingQueue[string](),
+		dead:   map[string]bool{},
 		phases: map[podPhase]time.Time{},
 		images: map[string]string{},
 	}
@@ -113,7 +124,8 @@ func (k *Kubelet) stop() {
 func (k *Kubelet) reset() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.rule = nil
+	k.rule, k.habits = nil, nil
+	clear(k.dead)
 	clear(k.phases)
 	clear(k.images)
 	for _, p := range k.processes {
@@ -145,6 +157,9 @@ func (k *Kubelet) work(ctx context.Context) {
 
 // sync moves the pod on, and returns the time after which it needs another look.
 func (k *Kubelet) sync(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	if k.isDead(pod.Spec.NodeName) {
+		return 0, k.report(ctx, pod, unreachableStatus(pod))
+	}
 	if !isFinished(pod) {
 		if p := k.processOf(pod.UID); p != nil {
 			return k.supervise(ctx, pod, p)
@@ -163,17 +178,34 @@ func (k *Kubelet) sync(ctx context.Context, pod *corev1.Pod) (time.Duration, err
 	if isFinished(pod) {
 		return 0, nil
 	}
-	left := behaviour.ReadyAfter - k.timeInPhase(pod)
-	return left, k.report(ctx, pod, runningStatus(pod, (left <= 0 || IsReady(pod)) && !behaviour.Unready))
+	age := k.timeInPhase(pod)
+	untilReady, untilFinished := behaviour.ReadyAfter-age, cmp.Or(behaviour.FinishAfter, Never)-age
+	if untilFinished <= 0 {
+		return 0, k.report(ctx, pod, endedStatus(pod, behaviour.ExitCode))
+	}
+	again := untilReady
+	if behaviour.FinishAfter > 0 && (untilReady <= 0 || untilFinished < untilReady) {
+		again = untilFinished
+	}
+	return again, k.report(ctx, pod, runningStatus(pod, (untilReady <= 0 || IsReady(pod)) && !behaviour.Unready))
+}
+
+func (k *Kubelet) isDead(node string) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.dead[node]
 }
 
 func (k *Kubelet) behaviour(pod *corev1.Pod) Behaviour {
 	k.mu.Lock()
-	rule := k.rule
+	rule, habits := k.rule, k.habits
 	k.mu.Unlock()
 	var behaviour Behaviour
 	if rule != nil {
 		behaviour = rule(pod)
+	}
+	for _, h := range habits {
+		behaviour = h.apply(pod, behaviour)
 	}
 	for annotation, delay := range map[string]*time.Duration{
 		ReadyAfterAnnotation: &behaviour.ReadyAfter, EndAfterAnnotation: &behaviour.EndAfter,
@@ -245,6 +277,16 @@ func runningStatus(pod *corev1.Pod, ready bool) corev1.PodStatus {
 			Name: container.Name, Image: container.Image, Ready: ready, Started: new(true),
 			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}},
 		})
+	}
+	return status
+}
+
+// unreachableStatus is what the node controller makes of a pod on a dead node:
+// the pod is not Ready, and all else stays as its kubelet last reported it.
+func unreachableStatus(pod *corev1.Pod) corev1.PodStatus {
+	status := *pod.Status.DeepCopy()
+	if IsReady(pod) {
+		setCondition(&status, corev1.PodReady, false)
 	}
 	return status
 }
