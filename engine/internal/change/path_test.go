@@ -43,17 +43,27 @@ func TestAPathSurvivesAsText(t *testing.T) {
 }
 
 func TestWhoManagesAField(t *testing.T) {
-	owned := &unstructured.Unstructured{Object: read(`metadata: {managedFields: [
+	owned := &unstructured.Unstructured{Object: read(`
+spec: {
+  containers: [{name: web}, {name: db}],
+  ports: [{name: dns, port: 53, protocol: UDP}, {name: dns-tcp, port: 53, protocol: TCP}]},
+metadata: {finalizers: [first, second], managedFields: [
+  {manager: editor, fieldsV1: {"f:metadata": {"f:finalizers": {'v:"second"': {}}},
+   "f:spec": {"f:ports": {'k:{"port":53,"protocol":"UDP"}': {"f:targetPort": {}}}}}},
   {manager: us, time: "2026-01-04T00:00:00Z", fieldsV1: {"f:metadata": {"f:labels": {".": {}, "f:a": {}}}}},
   {manager: operator, time: "2026-01-02T00:00:00Z", fieldsV1: {"f:spec": {
    "f:taints": {}, "f:containers": {'k:{"name":"web"}': {".": {}, "f:image": {}}}}}},
   {manager: kubectl, time: "2026-01-01T00:00:00Z", fieldsV1: {"f:metadata": {"f:labels": {"f:a": {}, "f:b": {}}}}},
   {manager: kubelet, time: "2026-01-03T00:00:00Z", subresource: status}]}`)}
 	for text, want := range map[string][2]string{
-		"metadata.labels.a":               {"us,kubectl", "field manager kubectl"},
-		"spec.taints[a:NoSchedule]":       {"operator", "field manager operator"},
-		"spec.containers[name=web].image": {"operator", "field manager operator"},
-		"spec.containers[name=db].image":  {"", "another writer (the object's latest other field manager is operator)"},
+		"metadata.labels.a":                   {"us,kubectl", "field manager kubectl"},
+		"spec.ports[name=dns].targetPort":     {"editor", "field manager editor"},
+		"spec.ports[name=dns-tcp].targetPort": {"", "another writer (the object's latest other field manager is operator)"},
+		"metadata.finalizers[second]":         {"editor", "field manager editor"},
+		"metadata.finalizers[first]":          {"", "another writer (the object's latest other field manager is operator)"},
+		"spec.taints[a:NoSchedule]":           {"operator", "field manager operator"},
+		"spec.containers[name=web].image":     {"operator", "field manager operator"},
+		"spec.containers[name=db].image":      {"", "another writer (the object's latest other field manager is operator)"},
 	} {
 		path, err := change.ParsePath(text)
 		got := [2]string{strings.Join(change.Managers(owned, path), ","), change.Culprit(owned, path, "us")}

@@ -57,6 +57,8 @@ func (s *session) runStep(ctx context.Context, key string, timeout time.Duration
 	switch {
 	case err == nil || cause == nil:
 		return err
+	case errors.Is(err, step.ErrHalfDone):
+		return fmt.Errorf("%w: %w", cause, err)
 	case errors.Is(cause, errInterrupted):
 		return cause // what it was waiting for is not at fault
 	case errors.As(err, &unfinished):

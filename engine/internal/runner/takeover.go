@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -65,10 +64,8 @@ func (p *process) takeOver(ctx context.Context) (*journal.Result, error) {
 		return p.rehearseRest(ctx, j).Result, nil
 	}
 	if hours, _ := timetableOf(l.start.Start); p.goesForward(l) && p.opts.WaitForWindow {
-		if _, open := hours.at(time.Now()); !open {
-			if _, err := hours.await(ctx, p.notice); err != nil {
-				return nil, err
-			}
+		if _, err := hours.await(ctx, p.notice); err != nil {
+			return nil, err
 		}
 	}
 	lock, err := p.lock(ctx, true, p.actor.Action == "run")
@@ -175,7 +172,7 @@ func (p *process) goOn(ctx context.Context, lock *live.Lock, j *journal.Journal)
 		return result, err
 	}
 	hours, err := timetableOf(l.start.Start)
-	if _, open := hours.at(time.Now()); err == nil && !open && p.goesForward(l) {
+	if err == nil && p.goesForward(l) {
 		err = hours.check(false)
 	}
 	// Nobody is there to settle a Job's half-made change, so what would refuse a
@@ -202,6 +199,9 @@ func (p *process) goOn(ctx context.Context, lock *live.Lock, j *journal.Journal)
 	}
 	if err := p.confirm(ctx, shown); err != nil {
 		return nil, err
+	}
+	if err := hours.check(false); err != nil && p.goesForward(l) && !unattended {
+		return nil, fmt.Errorf("%w. A rollback needs no window", err)
 	}
 	result, err := p.conduct(ctx, lock, j, opening, func(s *session) journal.End {
 		switch {

@@ -132,10 +132,6 @@ func (unmetError) Is(target error) bool { return target == ErrUnmet }
 // and so can be no mere warning.
 var ErrHalfDone = errors.New("the step could not clean up after itself")
 
-type halfDoneError struct{ error }
-
-func (e halfDoneError) Unwrap() []error { return []error{e.error, ErrHalfDone} }
-
 func unmet(format string, args ...any) error { return unmetError{fmt.Errorf(format, args...)} }
 
 func kind[T any, P interface {

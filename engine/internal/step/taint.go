@@ -84,9 +84,12 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 	}
 	lift, finish := t.edit(nil, []placement.TaintPattern{fence}), t.edit(t.Add, append(slices.Clip(t.Remove), fence))
 	defer func() {
+		if err == nil {
+			return
+		}
 		// Under onFailure: warn there is no rollback to lift the fence.
-		if err != nil && r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...) != nil {
-			err = halfDoneError{err}
+		if stuck := r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...); stuck != nil && !errors.Is(stuck, context.Cause(ctx)) {
+			err = fmt.Errorf("%w\n%w: %w", err, ErrHalfDone, stuck)
 		}
 	}()
 	if err := r.Edit(ctx, t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...); err != nil {
@@ -100,15 +103,19 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 
 // makeWay evicts the pods that the taints would delete, sooner or later. Those of
 // DaemonSets go last, as the others may need them to shut down; one that would
-// come back through the fence is left to the taint.
+// come back through the fence is left to the taint. It returns once the pods'
+// workloads are as available as they were.
 func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Taint) error {
 	for _, daemons := range []bool{false, true} {
-		_, err := clearNodes(ctx, r, nodes, func(pod *corev1.Pod) (bool, error) {
+		baselines, err := clearNodes(ctx, r, nodes, func(pod *corev1.Pod) (bool, error) {
 			doomed, _ := schedule.Eviction(pod, taints)
 			returns := daemons && schedule.Tolerates(pod.Spec.Tolerations, placement.Fence.Core())
 			return doomed && workload.Daemon(pod) == daemons && !returns, nil
 		})
 		if err != nil {
+			return err
+		}
+		if err := r.Await(ctx, recovery(baselines)); err != nil {
 			return err
 		}
 	}
