@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -53,3 +54,6 @@ func LacksPermission(err error) bool {
 func DeniedByRoles(message string) bool {
 	return strings.Contains(message, `" cannot `) && strings.Contains(message, " resource ")
 }
+
+// Unreadable reports whether a read failed since it is forbidden, or has no answer before the run.
+func Unreadable(err error) bool { return apierrors.IsForbidden(err) || errors.Is(err, ErrUnknowable) }

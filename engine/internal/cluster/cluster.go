@@ -34,6 +34,8 @@ type Query struct {
 	Nodes []string
 	// NoStatus lets the answer leave the objects' status out.
 	NoStatus bool
+	// Optional is set if the run can do without the answer.
+	Optional bool
 }
 
 // Matches reports whether the query picks object, which is bound to node.
@@ -184,6 +186,8 @@ const (
 var (
 	// ErrUncertain marks a write whose answer was lost.
 	ErrUncertain = errors.New("the API server did not say whether the write was stored")
+	// ErrLockLost fails every write once the lock is no longer ours.
+	ErrLockLost = errors.New("the lock is lost")
 	// ErrGone says that a pod was gone before it could be evicted.
 	ErrGone = errors.New("the pod is already gone")
 	// ErrTwoBudgets is the Eviction API's refusal to choose between budgets.

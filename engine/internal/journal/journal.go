@@ -151,6 +151,9 @@ func (j *Journal) restore(text []byte) error {
 	return nil
 }
 
+// Resumable reports whether another process can ever go on from this journal.
+func (j *Journal) Resumable() bool { return j.Store != nil }
+
 // Whole returns the records with their secrets, for the runner alone.
 func (j *Journal) Whole() []Record { return j.whole }
 

@@ -34,6 +34,7 @@ const (
 	Evicting  Type = "evicting"  // Evictions that are about to be asked for
 	Evicted   Type = "evicted"   // Evictions that happened
 	Checked   Type = "assertion" // Assertion
+	Remarked  Type = "warning"   // Reason: something that the user should know
 	Reversed  Type = "rollback"  // Reason: all that follows undoes the run
 	Ended     Type = "end"       // End
 )

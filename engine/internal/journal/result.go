@@ -40,8 +40,10 @@ type Result struct {
 	Moves      []Move          `json:"moves"`
 	Findings   []Finding       `json:"findings"`
 	Assertions []StepAssertion `json:"assertions,omitempty"`
-	Outputs    map[string]any  `json:"outputs"`
-	Remaining  []Leftover      `json:"remaining"`
+	// Warnings are what the server, or the run itself, warned of.
+	Warnings  []string       `json:"warnings,omitempty"`
+	Outputs   map[string]any `json:"outputs"`
+	Remaining []Leftover     `json:"remaining"`
 	// Plan is the latest rehearsal, if there was one.
 	Plan *Plan `json:"plan,omitempty"`
 }
@@ -73,7 +75,7 @@ func Fold(records []Record) *Result {
 		case StepBegan, StepEnded:
 			r.step(*record.Step)
 		case Wrote:
-			if r.Undone && slices.ContainsFunc(record.Changes, func(c Change) bool { return c.Undo }) {
+			if slices.ContainsFunc(record.Changes, func(c Change) bool { return c.Undo }) {
 				reverted = append(reverted, record.Changes...)
 			} else {
 				made = append(made, record.Changes...)
@@ -88,12 +90,24 @@ func Fold(records []Record) *Result {
 			r.end(record)
 		}
 	}
-	r.Changes, r.Reverted = Net(made), Net(reverted)
+	r.Changes, r.Reverted, r.Warnings = Net(made), Net(reverted), Warnings(records)
 	if r.Rehearsal && r.Plan != nil {
 		r.Moves = append([]Move{}, r.Plan.Moves...)
 		r.Evictions = append([]Eviction{}, r.Plan.Evictions...)
 	}
 	return r
+}
+
+// Warnings returns those among the records, each once.
+func Warnings(records []Record) (warnings []string) {
+	seen := map[string]bool{}
+	for _, record := range records {
+		if record.Type == Remarked && !seen[record.Reason] {
+			seen[record.Reason] = true
+			warnings = append(warnings, record.Reason)
+		}
+	}
+	return warnings
 }
 
 func (r *Result) start(record Record) {

@@ -25,7 +25,7 @@ const (
 // verdict counts only once fresh reads agree.
 func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (cluster.Progress, error) {
 	watching, stop := context.WithCancel(ctx)
-	w := &watcher{Cluster: c, ctx: watching, caches: map[feed]*cache{}, changed: make(chan struct{}, 1)}
+	w := c.newWatcher(watching, func(metav1.Object) {})
 	defer w.running.Wait()
 	defer stop()
 	var last cluster.Progress
@@ -65,6 +65,12 @@ type watcher struct {
 	caches  map[feed]*cache
 	changed chan struct{}
 	running sync.WaitGroup
+	// saw is told of each object that is put in a cache.
+	saw func(metav1.Object)
+}
+
+func (c *Cluster) newWatcher(ctx context.Context, saw func(metav1.Object)) *watcher {
+	return &watcher{Cluster: c, ctx: ctx, caches: map[feed]*cache{}, changed: make(chan struct{}, 1), saw: saw}
 }
 
 type cache struct {
@@ -114,6 +120,7 @@ func (w *watcher) fill(ctx context.Context, f feed, held *cache) (version string
 		w.update(held, func() {
 			held.objects = make(map[types.NamespacedName]metav1.Object, len(objects))
 			for _, object := range objects {
+				w.saw(object)
 				held.objects[nameOf(object)] = object
 			}
 		})
@@ -169,6 +176,7 @@ func (w *watcher) stream(f feed, held *cache, version string) string {
 		case watch.Deleted:
 			w.update(held, func() { delete(held.objects, nameOf(object)) })
 		case watch.Added, watch.Modified:
+			w.saw(object)
 			w.update(held, func() { held.objects[nameOf(object)] = object })
 		}
 	}

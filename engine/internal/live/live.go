@@ -192,5 +192,5 @@ func Transient(err error) bool {
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
 	}
 	request := (*url.Error)(nil)
-	return errors.As(err, new(*net.OpError)) || errors.Is(err, errSilent) || errors.As(err, &request) && !errors.Is(err, ErrLockLost)
+	return errors.As(err, new(*net.OpError)) || errors.Is(err, errSilent) || errors.As(err, &request) && !errors.Is(err, cluster.ErrLockLost)
 }

@@ -36,9 +36,6 @@ const (
 	userAnnotation = "runbook.dev/user"
 )
 
-// ErrLockLost fails every write once the lock is no longer ours.
-var ErrLockLost = errors.New("the lock is lost")
-
 // A Holder is who has the lock, or wants it.
 type Holder struct {
 	Run, User, Host string
@@ -57,8 +54,8 @@ type Lock struct {
 	namespace string
 	leases    coordinationclient.LeaseInterface
 	identity  string
-	// Lost is cancelled, with the reason, when the lock is no longer ours.
-	Lost context.Context
+	// held ends, with the reason, when the lock is no longer ours.
+	held context.Context
 	lose context.CancelCauseFunc
 	kept sync.WaitGroup
 
@@ -132,7 +129,7 @@ func (c *Cluster) Acquire(ctx context.Context, namespace string, as Holder, wait
 			return nil, err
 		}
 	}
-	l.Lost, l.lose = context.WithCancelCause(unguarded(context.Background()))
+	l.held, l.lose = context.WithCancelCause(unguarded(context.Background()))
 	l.kept.Go(l.keep)
 	c.transport.lock.Store(l)
 	return l, nil
@@ -175,11 +172,11 @@ func (l *Lock) store(ctx context.Context, lease *coordinationv1.Lease) (err erro
 // keep renews the lease. One that lapsed in an outage is ours again if nobody has
 // taken it meanwhile.
 func (l *Lock) keep() {
-	for delay := renewEvery; sleep(l.Lost, delay) == nil; {
-		ctx, cancel := context.WithTimeout(l.Lost, 2*renewEvery)
+	for delay := renewEvery; sleep(l.held, delay) == nil; {
+		ctx, cancel := context.WithTimeout(l.held, 2*renewEvery)
 		err := l.rewrite(ctx, func(*coordinationv1.Lease) {})
 		cancel()
-		if delay = renewEvery; errors.Is(err, ErrLockLost) {
+		if delay = renewEvery; errors.Is(err, cluster.ErrLockLost) {
 			l.lose(err)
 		} else if err != nil {
 			delay = 250 * time.Millisecond
@@ -192,11 +189,11 @@ func (l *Lock) rewrite(ctx context.Context, edit func(*coordinationv1.Lease)) er
 	lease, err := l.leases.Get(ctx, LockName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%w: its Lease was deleted", ErrLockLost)
+		return fmt.Errorf("%w: its Lease was deleted", cluster.ErrLockLost)
 	case err != nil:
 		return err
 	case ptr.Deref(lease.Spec.HolderIdentity, "") != l.identity:
-		return fmt.Errorf("%w: run %s has taken it", ErrLockLost, lease.Annotations[runAnnotation])
+		return fmt.Errorf("%w: run %s has taken it", cluster.ErrLockLost, lease.Annotations[runAnnotation])
 	}
 	edit(lease)
 	return l.store(ctx, lease)
@@ -205,9 +202,9 @@ func (l *Lock) rewrite(ctx context.Context, edit func(*coordinationv1.Lease)) er
 // hold waits until the lease is good for a write, and returns when that must end.
 func (l *Lock) hold(ctx context.Context) (time.Time, error) {
 	if l == nil {
-		return time.Time{}, fmt.Errorf("%w: it was never taken", ErrLockLost)
+		return time.Time{}, fmt.Errorf("%w: it was never taken", cluster.ErrLockLost)
 	}
-	for giveUp := time.Now().Add(maxLapse); l.Lost.Err() == nil; {
+	for giveUp := time.Now().Add(maxLapse); l.held.Err() == nil; {
 		l.mu.Lock()
 		until, renewed := l.until, l.renewed
 		l.mu.Unlock()
@@ -218,43 +215,52 @@ func (l *Lock) hold(ctx context.Context) (time.Time, error) {
 		case <-ctx.Done():
 			return time.Time{}, ctx.Err()
 		case <-time.After(time.Until(giveUp)):
-			l.lose(fmt.Errorf("%w: the API server has not renewed it for %s", ErrLockLost, maxLapse))
-		case <-l.Lost.Done():
+			l.lose(fmt.Errorf("%w: the API server has not renewed it for %s", cluster.ErrLockLost, maxLapse))
+		case <-l.held.Done():
 		case <-renewed:
 		}
 	}
-	return time.Time{}, context.Cause(l.Lost)
+	return time.Time{}, context.Cause(l.held)
 }
+
+// Held returns a context that ends, with the reason, when the lock is lost.
+func (l *Lock) Held() context.Context { return l.held }
 
 // Release frees the lock. If that fails, it runs out by itself.
 func (l *Lock) Release() {
-	held := l.Lost.Err() == nil
-	l.lose(fmt.Errorf("%w: it was released", ErrLockLost))
+	ours := l.held.Err() == nil
+	l.lose(fmt.Errorf("%w: it was released", cluster.ErrLockLost))
 	l.kept.Wait()
 	ctx, cancel := context.WithTimeout(unguarded(context.Background()), 2*time.Second)
 	defer cancel()
-	for held {
+	for ours {
 		err := l.rewrite(ctx, func(lease *coordinationv1.Lease) { lease.Spec.HolderIdentity = nil })
-		held = err != nil && !errors.Is(err, ErrLockLost) && sleep(ctx, 100*time.Millisecond) == nil
+		ours = err != nil && !errors.Is(err, cluster.ErrLockLost) && sleep(ctx, 100*time.Millisecond) == nil
 	}
+}
+
+// An Announcement is a Kubernetes Event about a run.
+type Announcement struct {
+	Run, Reason, Message string
+	Warning              bool
 }
 
 // Announce records a Kubernetes Event on the Lease. It is a courtesy: the journal
 // is the record.
-func (l *Lock) Announce(ctx context.Context, run, reason, message string, warning bool) error {
+func (l *Lock) Announce(ctx context.Context, a Announcement) error {
 	l.mu.Lock()
 	uid := l.lease.UID
 	l.mu.Unlock()
 	now := metav1.Now()
 	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("runbook-%s.%x", run, now.UnixNano()), Labels: map[string]string{runAnnotation: run}},
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("runbook-%s.%x", a.Run, now.UnixNano()), Labels: map[string]string{runAnnotation: a.Run}},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: cluster.Leases.APIVersion(), Kind: cluster.Leases.Kind, Namespace: l.namespace, Name: LockName, UID: uid,
 		},
-		Reason: reason, Message: message, Type: corev1.EventTypeNormal, Source: corev1.EventSource{Component: cluster.FieldManager},
+		Reason: a.Reason, Message: a.Message, Type: corev1.EventTypeNormal, Source: corev1.EventSource{Component: cluster.FieldManager},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
-	if warning {
+	if a.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)

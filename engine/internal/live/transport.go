@@ -124,7 +124,7 @@ func (t *transport) holdBack(d time.Duration) {
 // repeatable reports whether a failure may pass, and cannot have stored anything.
 func repeatable(req *http.Request, resp *http.Response, err error, attempt int) bool {
 	if dial := (*net.OpError)(nil); err != nil {
-		return !errors.Is(err, ErrLockLost) && (!stores(req) || errors.As(err, &dial) && dial.Op == "dial")
+		return !errors.Is(err, cluster.ErrLockLost) && (!stores(req) || errors.As(err, &dial) && dial.Op == "dial")
 	}
 	switch code := resp.StatusCode; {
 	case code == http.StatusTooManyRequests:

@@ -10,20 +10,29 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 )
 
+// The commands that are no run, and so are in no journal.
+const (
+	exportCommand   journal.Command = "export"
+	historyCommand  journal.Command = "history"
+	pruneCommand    journal.Command = "prune"
+	snapshotCommand journal.Command = "snapshot"
+	whyCommand      journal.Command = "why"
+)
+
 // visit reaches a target for a command that is no run.
-func visit(ctx context.Context, action string, target Target, opts Options) (*process, error) {
+func visit(ctx context.Context, name journal.Command, target Target, opts Options) (*process, error) {
 	opts.AuditLog = ""
-	p, err := newProcess(action, nil, opts)
+	p, err := newProcess(name, nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	p.id = action
+	p.id = string(name)
 	return p, p.open(ctx, target)
 }
 
 // History lists the runs, oldest first.
 func History(ctx context.Context, config *rest.Config, opts Options) ([]journal.Summary, error) {
-	p, err := visit(ctx, "history", Target{Config: config}, opts)
+	p, err := visit(ctx, historyCommand, Target{Config: config}, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +42,7 @@ func History(ctx context.Context, config *rest.Config, opts Options) ([]journal.
 // Prune removes the runs that ended longer ago than olderThan. One that needs
 // attention is kept, since its journal is the only way to undo it.
 func Prune(ctx context.Context, config *rest.Config, olderThan time.Duration, opts Options) ([]journal.Summary, error) {
-	p, err := visit(ctx, "prune", Target{Config: config}, opts)
+	p, err := visit(ctx, pruneCommand, Target{Config: config}, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +55,7 @@ func Prune(ctx context.Context, config *rest.Config, olderThan time.Duration, op
 	if runs, err := old(); err != nil || len(runs) == 0 {
 		return runs, err
 	}
-	lock, err := p.lock(ctx, true, false)
+	lock, err := p.lock(ctx, waitFor{deadHolder: true})
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +72,7 @@ func Prune(ctx context.Context, config *rest.Config, olderThan time.Duration, op
 // Export returns a run's audit log.
 func Export(ctx context.Context, config *rest.Config, id string, opts Options) ([]byte, error) {
 	opts.RunID = id
-	p, err := visit(ctx, "export", Target{Config: config}, opts)
+	p, err := visit(ctx, exportCommand, Target{Config: config}, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
-// Package runner is the loop that serves every mode. It walks a runbook's steps,
-// makes the edits that they describe under the guards (lock, window, approved
-// plan), writes each ahead to the journal, and undoes them from there. A run, a
-// rehearsal, a resumption and a rollback differ only in the cluster and the
-// journal that the loop is given.
+// Package runner holds the commands. It reaches the cluster, takes the lock, and decides
+// from a run's standing what a command does with it. Package plan then rehearses that,
+// and package txn carries it out.
 package runner
 
 import (
@@ -24,6 +22,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
 	"github.com/runbook/runbook/engine/internal/window"
 	"github.com/runbook/runbook/runbooks"
 )
@@ -50,7 +49,7 @@ func Version() string {
 // The defaults of Options.
 const (
 	DefaultStateNamespace = "runbook-system"
-	DefaultStepTimeout    = 10 * time.Minute
+	DefaultStepTimeout    = txn.DefaultStepTimeout
 	DefaultConcurrency    = 16
 )
 
@@ -99,11 +98,7 @@ type Event struct {
 }
 
 // Progress is how far a step has come.
-type Progress struct {
-	StepKey      string
-	Ready, Total int
-	Waiting      []string
-}
+type Progress = txn.Progress
 
 // Validate reports the options that make no sense.
 func (o Options) Validate() error {
@@ -146,16 +141,4 @@ func (o Options) withDefaults() Options {
 // newRunID sorts by time, and is short enough to type.
 func newRunID() string {
 	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
-}
-
-func durationText(d time.Duration) string {
-	if d == 0 {
-		return ""
-	}
-	return d.String()
-}
-
-func duration(text string) time.Duration {
-	d, _ := time.ParseDuration(text) // written by durationText
-	return d
 }

@@ -10,102 +10,141 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/live"
-	"github.com/runbook/runbook/engine/internal/release"
+	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
-// A process is one call of the package: what surrounds a session, from reaching
-// the cluster to the last record.
+// A process is one call of the package: who asks what of which cluster.
 type process struct {
 	opts    Options
-	inv     *spec.Invocation // nil until it is restored from a journal
 	id      string
 	started time.Time
 	actor   journal.Actor
 	secrets *journal.Secrets
 	log     *journal.Log
+	// inv is nil until it is restored from a journal, for a command that names a run.
+	inv *spec.Invocation
 
-	source   cluster.Source
 	identity journal.Cluster
-	// live and helm are nil with a snapshot.
-	live *live.Cluster
-	helm *release.Client
+	// stage is where it rehearses. Site is nil with a snapshot.
+	stage plan.Stage
+	site  site
 }
 
-func newProcess(action string, inv *spec.Invocation, opts Options) (*process, error) {
+func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*process, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // it is only for people
 	p := &process{
 		opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{},
-		actor: journal.Actor{Action: action, Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal},
+		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal},
 	}
+	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Settings: p.settings(), Allow: opts.Allow}
 	if inv != nil {
 		inv.Conceal(p.secrets)
 	}
 	return p, nil
 }
 
-// open opens the audit log, and finds out which cluster this is and who we are.
-func (p *process) open(ctx context.Context, target Target) (err error) {
-	if p.opts.AuditLog != "" {
-		if p.log, err = journal.OpenLog(p.opts.AuditLog); err != nil {
-			return fmt.Errorf("%w: %w", journal.ErrLog, err)
-		}
+func (p *process) settings() txn.Settings {
+	return txn.Settings{
+		Concurrency: p.opts.Concurrency, StepTimeout: p.opts.StepTimeout, OwnPod: p.opts.OwnPod, Charts: p.opts.Charts,
+		Notice: p.notice, Report: func(progress Progress) { p.opts.Observe(Event{Progress: &progress}) },
 	}
-	if target.Snapshot != nil {
-		p.source, p.identity = target.Snapshot, target.Snapshot.Cluster
-		return nil
+}
+
+// open is connect for a target that may be a snapshot.
+func (p *process) open(ctx context.Context, target Target) error {
+	if target.Snapshot == nil {
+		return p.connect(ctx, dial(target.Config))
 	}
-	if p.live, err = live.Connect(ctx, target.Config, fmt.Sprintf("runbook/%s run/%s", Version(), p.id)); err != nil {
+	p.stage.Source, p.identity = target.Snapshot, target.Snapshot.Cluster
+	return p.openLog()
+}
+
+// connect opens the audit log, and finds out which cluster this is and who we are.
+func (p *process) connect(ctx context.Context, dial dialer) (err error) {
+	if err := p.openLog(); err != nil {
 		return err
 	}
-	p.source, p.helm = p.live, release.New(p.live.Config)
+	p.site, err = dial(ctx, fmt.Sprintf("runbook/%s run/%s", Version(), p.id))
+	if err != nil {
+		return err
+	}
+	p.stage.Source, p.stage.Server, p.stage.Helm = p.site, p.site, p.site.Helm()
+	p.stage.Rights = stateRights{p.site, p.opts.StateNamespace}
+
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		p.identity, err = p.live.Identity(ctx)
+		p.identity, err = p.site.Identity(ctx)
 		return err
 	})
 	group.Go(func() error {
-		user, err := p.live.User(ctx)
+		user, err := p.site.User(ctx)
 		p.actor.User, p.actor.Groups = user.Username, user.Groups
 		return err
 	})
 	return group.Wait()
 }
 
+func (p *process) openLog() (err error) {
+	if p.opts.AuditLog == "" {
+		return nil
+	}
+	if p.log, err = journal.OpenLog(p.opts.AuditLog); err != nil {
+		return fmt.Errorf("%w: %w", journal.ErrLog, err)
+	}
+	return nil
+}
+
 func (p *process) close() {
 	_ = p.log.Close() // every write was synced
 }
 
-func (p *process) store() *journal.Store { return p.live.Store(p.opts.StateNamespace) }
-
 func (p *process) notice(message string) { p.opts.Observe(Event{Notice: p.secrets.Mask(message)}) }
 
 // start returns the first record of a run with this process's input.
-func (p *process) start(at time.Time, rehearsal bool) journal.Record {
+func (p *process) start() journal.Record {
 	o := p.opts
 	start := &journal.Start{
-		Rehearsal: rehearsal, Namespace: o.Namespace, Cluster: p.identity, Ticket: o.Ticket, NoRollback: o.NoRollback, Window: o.Window,
-		RollbackReserve: durationText(o.RollbackReserve), Settle: durationText(o.Settle), StepTimeout: durationText(o.StepTimeout),
+		Namespace: o.Namespace, Cluster: p.identity, Ticket: o.Ticket, NoRollback: o.NoRollback, Window: o.Window,
+		RollbackReserve: text.OptionalDuration(o.RollbackReserve),
+		Settle:          text.OptionalDuration(o.Settle),
+		StepTimeout:     text.OptionalDuration(o.StepTimeout),
 	}
 	if p.inv != nil {
 		r := p.inv.Runbook
 		start.Runbook, start.Description, start.Digest = r.Name, r.Description, r.Digest()
 		start.Root, start.Sources, start.Params = r.Root, r.Sources, p.inv.Params
 	}
-	return journal.Record{Type: journal.Started, Time: at, Start: start, Actor: new(p.actor)}
+	return journal.Record{Type: journal.Started, RunID: p.id, Time: p.started, Start: start, Actor: new(p.actor)}
 }
 
-// fresh returns the journal of a rehearsal, in memory.
-func (p *process) fresh(id string, at time.Time) *journal.Journal {
+// draft returns the journal of a rehearsal under that id and time, in memory.
+func (p *process) draft(id string, at time.Time) *journal.Journal {
+	start := p.start()
+	start.Time, start.Start.Rehearsal = at, true
 	j := &journal.Journal{RunID: id, Secrets: p.secrets, Key: p.opts.SignKey}
-	j.Append(p.start(at, true))
+	j.Append(start)
 	return j
+}
+
+// rehearse plays the whole run.
+func (p *process) rehearse(ctx context.Context, terms plan.Terms) *Rehearsal {
+	return p.stage.On(terms).Forward(ctx, p.draft(p.id, p.started), p.inv)
+}
+
+// useRecorded goes back to the built-ins' text that a run or a plan was made with.
+func (p *process) useRecorded(start *journal.Start) {
+	if earlier := Loader.AsRecorded(p.inv, start); earlier != nil {
+		p.inv = earlier
+		earlier.Conceal(p.secrets)
+		p.notice(fmt.Sprintf("a built-in has changed since this was recorded; going by the recorded text of %s (%.19s)", start.Runbook, start.Digest))
+	}
 }
 
 // logged writes a journal that is only in memory to the audit log.
@@ -115,19 +154,20 @@ func (p *process) logged(j *journal.Journal) error {
 }
 
 // refuse ends the process before it has changed anything. That goes to the audit
-// log, but not to the cluster.
-func (p *process) refuse(reason error) *journal.Result { return p.refuseWith(nil, reason) }
-
-func (p *process) refuseWith(plan *journal.Plan, reason error) *journal.Result {
+// log, with any records that say why, but not to the cluster.
+func (p *process) refuse(reason error, why ...journal.Record) *journal.Result {
 	end := &journal.End{Outcome: journal.Refused, Reason: reason.Error()}
-	if errors.Is(reason, errSuspended) {
-		end.Outcome, end.Reason = journal.Suspended, end.Reason+"\nThis process stopped before anything was changed; give the same command again"
+	if errors.Is(reason, txn.ErrSuspended) {
+		end.Outcome = journal.Suspended
+		end.Reason += "\nThis process stopped before anything was changed; give the same command again"
 	}
 	j := &journal.Journal{RunID: p.id, Secrets: p.secrets, Key: p.opts.SignKey}
-	if j.Append(p.start(p.started, false)); plan != nil {
-		j.Append(journal.Record{Type: journal.Rehearsed, Plan: plan})
+	j.Append(p.start())
+	for _, record := range why {
+		j.Append(record)
 	}
-	if j.Append(journal.Record{Type: journal.Ended, End: end}); end.Outcome == journal.Refused {
+	j.Append(journal.Record{Type: journal.Ended, End: end})
+	if end.Outcome == journal.Refused {
 		p.logRefusal(j)
 	}
 	return j.Result()
@@ -139,61 +179,32 @@ func (p *process) logRefusal(j *journal.Journal) {
 	}
 }
 
-// suspendable returns a context that also ends, with errSuspended, when the run is
-// told to suspend, and with errInterrupted when ctx does.
+// suspendable returns a context that also ends, with txn.ErrSuspended, when the run is
+// told to suspend, and with txn.ErrInterrupted when ctx does.
 func (p *process) suspendable(ctx context.Context) (context.Context, context.CancelFunc) {
 	inner, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		select {
 		case <-p.opts.Suspend:
-			cancel(errSuspended)
+			cancel(txn.ErrSuspended)
 		case <-ctx.Done():
-			cancel(errInterrupted)
+			cancel(txn.ErrInterrupted)
 		case <-inner.Done():
 		}
 	}()
 	return inner, func() { cancel(nil) }
 }
 
-// confirm asks whether to go ahead.
-func (p *process) confirm(ctx context.Context, plan *journal.Result) error {
+// confirm asks whether to go ahead, unless it has asked before.
+func (p *process) confirm(ctx context.Context, shown *journal.Result) error {
 	ask := p.opts.Confirm
-	if p.opts.Confirm = nil; ask == nil {
+	if ask == nil {
 		return nil
 	}
-	agreed, err := ask(ctx, plan)
+	p.opts.Confirm = nil
+	agreed, err := ask(ctx, shown)
 	if err == nil && !agreed {
 		err = errors.New("the answer was no")
 	}
 	return cmp.Or(context.Cause(ctx), err)
-}
-
-// lock takes the lock. With wait, it waits for a holder that has died, and for
-// another process of this very run while that is alive.
-func (p *process) lock(ctx context.Context, forDead, forSame bool) (*live.Lock, error) {
-	told := false
-	lock, err := p.live.Acquire(ctx, p.opts.StateNamespace, live.Holder{Run: p.id, User: p.actor.User, Host: p.actor.Host}, func(h *live.Holder) bool {
-		wait := forDead && !h.Alive || forSame && h.Run == p.id
-		if wait && !told {
-			told = true
-			p.notice(h.Error() + "; waiting for it")
-		}
-		return wait
-	})
-	if holder := (*live.Holder)(nil); errors.As(err, &holder) {
-		err = heldBy(holder)
-	}
-	return lock, cmp.Or(causeIf(ctx, err), err)
-}
-
-func heldBy(holder *live.Holder) error {
-	return fmt.Errorf("%w; wait for that run to end, or, if its process has died, half a minute for the lock to run out", holder)
-}
-
-// causeIf returns why ctx ended, if err came of that.
-func causeIf(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	return context.Cause(ctx)
 }

@@ -11,112 +11,98 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // Run carries a runbook out as one transaction. An error is bad input; whatever
 // else happens is the result's outcome.
 func Run(ctx context.Context, config *rest.Config, inv *spec.Invocation, opts Options) (*journal.Result, error) {
+	return run(ctx, dial(config), inv, opts)
+}
+
+func run(ctx context.Context, to dialer, inv *spec.Invocation, opts Options) (_ *journal.Result, err error) {
 	if opts.WaitForWindow && opts.Window == "" {
 		return nil, errors.New("--wait-for-window needs --window")
 	}
-	var saved *savedPlan
+	var l launch
 	if opts.SavedPlan != nil {
-		var err error
-		if saved, err = readSavedPlan(opts.SavedPlan); err != nil {
+		if l.saved, err = plan.ReadSaved(opts.SavedPlan); err != nil {
 			return nil, err
 		}
-		opts.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(opts.Allow, saved.start.Actor.Allowed))))
+		opts.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(opts.Allow, l.saved.Start.Actor.Allowed))))
 		opts.SkipRehearsal = false // it is how the plan is compared
 	}
-	p, err := newProcess("run", inv, opts)
-	if err != nil {
+	if l.p, err = newProcess(journal.RunCommand, inv, opts); err != nil {
 		return nil, err
 	}
-	defer p.close()
-	ctx, cancel := p.suspendable(ctx)
+	defer l.p.close()
+	ctx, cancel := l.p.suspendable(ctx)
 	defer cancel()
-	result, err := p.run(ctx, config, saved)
+
+	result, err := l.run(ctx, to)
 	if opts.OwnPod != "" && live.Transient(err) {
 		// An outage is no outcome: this may be the retry of a half-made change.
-		err = fmt.Errorf("%w: %w", errSuspended, err)
+		err = fmt.Errorf("%w: %w", txn.ErrSuspended, err)
 	}
 	if err != nil {
-		result = p.refuse(cmp.Or(context.Cause(ctx), err))
+		return l.p.refuse(cmp.Or(context.Cause(ctx), err)), nil
 	}
+	result.Outcome = result.State() // finishing somebody's rollback is not the run's success
 	return result, nil
 }
 
-// run fails if it is refused before a rehearsal has anything to show.
-func (p *process) run(ctx context.Context, config *rest.Config, saved *savedPlan) (*journal.Result, error) {
-	if err := p.open(ctx, Target{Config: config}); err != nil {
-		return nil, err
-	}
-	if begun, err := p.begun(ctx); err != nil {
-		return nil, err
-	} else if begun {
-		return p.takeOver(ctx)
-	}
-	hours, err := timetableOf(p.start(p.started, false).Start)
-	if err == nil {
-		err = hours.check(p.opts.WaitForWindow)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// It is rehearsed before the wait, for whoever is there to see it, and again after.
-	var r *Rehearsal
-	for again := true; again; {
-		if r, err = p.preflight(ctx, saved); err != nil || ctx.Err() != nil {
-			return nil, cmp.Or(err, ctx.Err())
-		}
-		if r.Result.Outcome == journal.Refused {
-			p.logRefusal(r.journal)
-			return r.Result, nil
-		}
-		if err := p.confirm(ctx, r.Result); err != nil {
-			return nil, err
-		}
-		if err := hours.check(p.opts.WaitForWindow); err != nil {
-			return nil, err
-		}
-		if again, err = hours.await(ctx, p.notice); err != nil {
-			return nil, err
-		} else if again {
-			p.started = journal.Now()
-		}
-	}
-	lock, err := p.lock(ctx, false, true)
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Release()
-	j, err := p.store().Open(ctx, p.id)
-	if err == nil && len(j.Lines()) > 0 {
-		return p.goOn(ctx, lock, j) // its twin has got in first
-	}
-	if err = cmp.Or(err, p.noneUnfinished(ctx)); err != nil {
-		return nil, err
-	}
-	records := []journal.Record{p.start(p.started, false)}
-	if r.journal != nil {
-		records = append(records, journal.Record{Type: journal.Rehearsed, Plan: &r.plan})
-	}
-	return p.conduct(ctx, lock, j, records, func(s *session) journal.End { return p.transact(ctx, lock, s, hours) })
+// A launch is all that comes before the first record of a run.
+type launch struct {
+	p     *process
+	saved *plan.Saved
 }
 
-// begun reports whether a run with this id exists, or is about to.
-func (p *process) begun(ctx context.Context) (bool, error) {
+// run fails if it is refused before a rehearsal has anything to show.
+func (l launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
+	p := l.p
+	if err := p.connect(ctx, to); err != nil {
+		return nil, err
+	}
+	begun, err := l.begun(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if begun {
+		return runAgain.takeOver(ctx, p)
+	}
+	if l.saved != nil {
+		p.useRecorded(l.saved.Start.Start)
+	}
+	ahead, err := l.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if ahead.refused() {
+		p.logRefusal(ahead.rehearsal.Journal)
+		return ahead.shown, nil
+	}
+	return l.begin(ctx, ahead)
+}
+
+// begun reports whether a run with this id exists. It fails if another is in the way.
+func (l launch) begun(ctx context.Context) (bool, error) {
+	p := l.p
 	runs, err := p.store().Runs(ctx)
 	if apierrors.IsForbidden(err) {
 		return false, nil // the rehearsal lists this with all else that is missing
 	}
-	if err != nil || slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == p.id }) {
-		return err == nil, err
+	if err != nil {
+		return false, err
 	}
-	holder, err := p.live.HolderOf(ctx, p.opts.StateNamespace)
+	if slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == p.id }) {
+		return true, nil
+	}
+	holder, err := p.site.HolderOf(ctx, p.opts.StateNamespace)
 	switch {
 	case p.opts.WaitForWindow || apierrors.IsForbidden(err):
 		return false, nil // by then it may be otherwise
@@ -126,75 +112,98 @@ func (p *process) begun(ctx context.Context) (bool, error) {
 	return false, cmp.Or(err, unfinishedAmong(runs))
 }
 
-func (p *process) noneUnfinished(ctx context.Context) error {
-	runs, err := p.store().Runs(ctx)
-	return cmp.Or(err, unfinishedAmong(runs))
+// prepare rehearses, asks and waits for the window. The run is rehearsed before the
+// wait, for whoever is there to see it, and again after.
+func (l launch) prepare(ctx context.Context) (preview, error) {
+	p := l.p
+	hours, err := guard.HoursOf(p.start().Start)
+	if err = cmp.Or(err, l.checkHours(hours)); err != nil {
+		return preview{}, err
+	}
+	for {
+		ahead, err := l.preview(ctx)
+		if err = cmp.Or(err, ctx.Err()); err != nil || ahead.refused() {
+			return ahead, err
+		}
+		if err := p.confirm(ctx, ahead.shown); err != nil {
+			return ahead, err
+		}
+		if err := l.checkHours(hours); err != nil {
+			return ahead, err
+		}
+		waited, err := hours.Await(ctx, p.notice)
+		if err != nil || !waited {
+			return ahead, err
+		}
+		p.started = journal.Now()
+	}
 }
 
-func unfinishedAmong(runs []journal.Summary) error {
-	i := slices.IndexFunc(runs, journal.Summary.Open)
-	if i < 0 {
+// checkHours fails if work may not begin now, unless it may be waited for.
+func (l launch) checkHours(hours guard.Hours) error {
+	if l.p.opts.WaitForWindow {
+		_, err := hours.Next(time.Now())
+		return err
+	}
+	return hours.Check(time.Now())
+}
+
+func (l launch) preview(ctx context.Context) (preview, error) {
+	p := l.p
+	if p.opts.SkipRehearsal {
+		return preview{shown: p.draft(p.id, p.started).Result()}, nil
+	}
+	p.notice("rehearsing")
+	terms := plan.Terms{ForRun: true}
+	if l.saved == nil {
+		return previewOf(p.rehearse(ctx, terms)), nil
+	}
+	r, err := p.stage.On(terms).Repeat(ctx, l.saved, p.inv, p.draft, p.start())
+	if err != nil {
+		return preview{}, err
+	}
+	return previewOf(r), nil
+}
+
+// begin takes the lock, and carries the run out.
+func (l launch) begin(ctx context.Context, ahead preview) (*journal.Result, error) {
+	p := l.p
+	held, err := p.lock(ctx, waitFor{sameRun: true})
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	j, err := p.store().Open(ctx, p.id)
+	if err != nil {
+		return nil, err
+	}
+	if len(j.Lines()) > 0 {
+		return runAgain.goOn(ctx, p, held, j) // its twin has got in first
+	}
+	runs, err := p.store().Runs(ctx)
+	if err = cmp.Or(err, unfinishedAmong(runs)); err != nil {
+		return nil, err
+	}
+	s := newSession(p, held, j)
+	defer s.close()
+	return s.conduct(ctx, slices.Insert(ahead.records(), 0, p.start()), s.transact)
+}
+
+// A preview is what a person is shown before a session.
+type preview struct {
+	shown *journal.Result
+	// rehearsal is nil if there was none.
+	rehearsal *Rehearsal
+}
+
+func previewOf(r *Rehearsal) preview { return preview{shown: r.Result, rehearsal: r} }
+
+func (v preview) refused() bool { return v.rehearsal != nil && v.shown.Outcome == journal.Refused }
+
+// records returns what the run's journal keeps of the preview.
+func (v preview) records() []journal.Record {
+	if v.rehearsal == nil {
 		return nil
 	}
-	return fmt.Errorf("run %[1]s (%[2]s) is %[3]s; unless it is still going, settle it first with `runbook resume %[1]s`, `runbook rollback %[1]s` or `runbook abandon %[1]s`",
-		runs[i].RunID, runs[i].Runbook, runs[i].Outcome)
-}
-
-// preflight rehearses the run, unless that is to be skipped.
-func (p *process) preflight(ctx context.Context, saved *savedPlan) (*Rehearsal, error) {
-	if p.opts.SkipRehearsal {
-		return &Rehearsal{Result: p.fresh(p.id, p.started).Result()}, nil
-	}
-	if p.notice("rehearsing"); saved != nil {
-		return p.holdTo(ctx, saved)
-	}
-	return p.rehearse(ctx, p.fresh(p.id, p.started), rehearsalOf{forRun: true}), nil
-}
-
-// conduct opens a session on the live cluster with the given records, has work
-// done in it, and ends it. It fails if not even those records can be stored.
-func (p *process) conduct(ctx context.Context, lock *live.Lock, j *journal.Journal, opening []journal.Record, work func(*session) journal.End) (*journal.Result, error) {
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	life, end := p.lifetime(lock)
-	defer end()
-	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
-	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
-	s := newSession(life, p.live, p.helm, j, p.opts)
-	s.may = p.live.May
-	for _, record := range opening {
-		s.record(record)
-	}
-	var last journal.End
-	switch err := s.flush(); {
-	case errors.Is(err, journal.ErrLog) && s.untouched():
-		last = journal.End{Outcome: journal.Refused, Reason: err.Error()}
-	case errors.Is(err, journal.ErrLog):
-		last = s.stopped(journal.Suspended, err)
-	case err != nil:
-		return nil, err
-	default:
-		p.announce(life, lock, "Started", fmt.Sprintf("%s began to %s %s", p.actor.User, p.actor.Action, s.start.Start.Runbook), false)
-		last = work(s)
-	}
-	result := s.finish(last)
-	p.announce(life, lock, "Ended", fmt.Sprintf("%s: %s", result.Runbook, result.State()), result.Outcome != journal.Succeeded)
-	return result, nil
-}
-
-// lifetime returns the context in which records can be stored: until the lock is
-// lost, or a little after the run is told to suspend.
-func (p *process) lifetime(lock *live.Lock) (context.Context, context.CancelFunc) {
-	stopping, stop := p.suspendable(context.Background())
-	life, end := context.WithCancelCause(context.Background())
-	afterStop := context.AfterFunc(stopping, func() { time.AfterFunc(grace, func() { end(errSuspended) }) })
-	afterLoss := context.AfterFunc(lock.Lost, func() { end(context.Cause(lock.Lost)) })
-	return life, func() { afterStop(); afterLoss(); stop(); end(nil) }
-}
-
-func (p *process) announce(ctx context.Context, lock *live.Lock, reason, message string, warning bool) {
-	if err := lock.Announce(ctx, p.id, "Run"+reason, fmt.Sprintf("run %s: %s", p.id, message), warning); err != nil && ctx.Err() == nil {
-		p.notice("the Kubernetes Event could not be recorded: " + err.Error())
-	}
+	return []journal.Record{{Type: journal.Rehearsed, Plan: &v.rehearsal.Plan}}
 }

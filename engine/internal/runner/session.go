@@ -1,204 +1,132 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
-	"github.com/runbook/runbook/engine/internal/spec"
-	"github.com/runbook/runbook/engine/internal/step"
-)
-
-// Why a session's context may end.
-var (
-	errSuspended   = errors.New("the run was asked to stop")
-	errInterrupted = errors.New("the run was interrupted")
-	errWindow      = errors.New("the maintenance window's time for changes is over")
-	errJournal     = errors.New("the journal cannot be written")
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // grace is how long what is under way may take to end, and to be recorded, once
-// a run is told to stop.
+// a run is told to suspend.
 const grace = 3 * time.Second
 
-// A session is one process's work on one run, on a live cluster or on a copy.
+// A session is a process's work on one run, under the lock, from its first record to its last.
 type session struct {
-	cluster  cluster.Cluster
-	releases releases
-	journal  *journal.Journal
-	*ledger
-	opts Options
-	// watcher, if set, follows the steps of a rehearsal.
-	watcher *watcher
-
-	// may reports whether the run has a permission that it can do without, so that
-	// trying need not show up as a refusal.
-	may func(context.Context, cluster.Access) bool
-
-	// life outlasts any step. It ends only when nothing more can be recorded.
-	life context.Context
-	// running is the context of the steps that are being carried out.
-	running context.Context
-	// approval holds the approved plan's lines, and fields what schemas have said.
-	approval map[string]bool
-	fields   map[string]error
+	p       *process
+	lock    lock
+	journal *journal.Journal
+	txn     *txn.Txn
+	// life lasts while records can be stored: until the lock is lost, or a little after
+	// the run is told to suspend.
+	life  context.Context
+	close context.CancelFunc
 }
 
-// newSession returns one that does without all that it can.
-func newSession(life context.Context, c cluster.Cluster, r releases, j *journal.Journal, opts Options) *session {
-	return &session{
-		cluster: c, releases: r, journal: j, ledger: newLedger(j.Whole()), opts: opts, life: life, fields: map[string]error{},
-		may: func(context.Context, cluster.Access) bool { return false },
+// work is what a session is for. It says how that ended.
+type work func(ctx context.Context) journal.End
+
+func newSession(p *process, held lock, j *journal.Journal) *session {
+	life, end := context.WithCancelCause(context.Background())
+	stopping, stop := p.suspendable(life)
+	context.AfterFunc(stopping, func() { time.AfterFunc(grace, func() { end(txn.ErrSuspended) }) })
+	s := &session{p: p, lock: held, journal: j}
+	life, release := s.whileHeld(life)
+	s.life = life
+	s.close = func() {
+		release()
+		end(nil)
+		stop()
+	}
+	return s
+}
+
+// whileHeld returns a context that also ends when the lock is lost.
+func (s *session) whileHeld(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	held := s.lock.Held()
+	stop := context.AfterFunc(held, func() { cancel(context.Cause(held)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
 	}
 }
 
-func (s *session) record(r journal.Record) {
-	s.journal.Append(r)
-	whole := s.journal.Whole()
-	s.apply(whole[len(whole)-1])
-}
-
-// flush makes the records so far durable. Every write comes after one.
-func (s *session) flush() error {
-	err := s.journal.Flush(s.life)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, journal.ErrLog) && (s.reversed || s.end != nil):
-		s.notice("%v; `runbook audit export %s` gives the whole log", err, s.journal.RunID)
-		return nil
-	case errors.Is(err, journal.ErrLog):
-		return err
-	}
-	return fmt.Errorf("%w: %w", errJournal, err)
-}
-
-func (s *session) notice(format string, args ...any) {
-	message := s.journal.Secrets.Mask(fmt.Sprintf(format, args...))
-	if s.opts.Observe(Event{Notice: message}); s.watcher != nil {
-		s.watcher.warnings = append(s.watcher.warnings, message)
-	}
-}
-
-func (s *session) stepTimeout() time.Duration {
-	return cmp.Or(s.opts.StepTimeout, duration(s.start.Start.StepTimeout), DefaultStepTimeout)
-}
-
-// halted reports whether err stops the whole run, even under onFailure: warn.
-func (s *session) halted(err error) bool {
-	return s.running.Err() != nil || superseded(err) || errors.Is(err, errJournal) || errors.Is(err, journal.ErrLog) || errors.Is(err, errUnapproved)
-}
-
-func superseded(err error) bool {
-	return errors.Is(err, live.ErrLockLost) || errors.Is(err, journal.ErrSuperseded)
-}
-
-// forward carries out the steps that have not ended yet, and then checks that
-// every change still holds.
-func (s *session) forward(ctx context.Context, inv *spec.Invocation) (map[string]any, error) {
-	s.running = ctx
-	if err := s.settleOpen(ctx); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	inv.Conceal(s.journal.Secrets)
-	outputs, err := inv.Walk(spec.Walker{
-		RunID: s.journal.RunID, StartedAt: s.start.Time, Secrets: s.journal.Secrets, Visit: s.visit, Inspect: s.inspect,
-	})
-	if err != nil {
-		return nil, brief(err)
-	}
-	if settle := duration(s.start.Start.Settle); settle > 0 && !s.untouched() {
-		s.opts.Observe(Event{Notice: fmt.Sprintf("letting the cluster settle for %s before the last check", settle)})
-		if err := s.flush(); err != nil {
-			return nil, err
-		}
-		_ = s.cluster.Pause(ctx, settle) // if it is cut short, so is the check
-	}
-	if err = s.settleOpen(ctx); err == nil {
-		err = s.recheck(ctx)
-	}
-	if err == nil {
-		err = s.observeRestores(ctx)
-	}
-	return outputs, cmp.Or(context.Cause(ctx), err)
-}
-
-// visit carries one step out, unless an earlier process has.
-func (s *session) visit(task *spec.Task) (map[string]any, error) {
-	if earlier := s.byKey[task.Key]; earlier != nil && !slices.Contains([]journal.Status{"", journal.Running, journal.Failed}, earlier.Status) {
-		return s.replay(earlier.Step)
-	}
-	if err := context.Cause(s.running); err != nil {
+// conduct stores the opening records, has the work done, and stores how it ended. It
+// fails if not even the opening can be stored.
+func (s *session) conduct(ctx context.Context, opening []journal.Record, do work) (*journal.Result, error) {
+	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	record := journal.Step{Key: task.Key, Name: task.Name, Kind: task.Kind, Status: journal.Running, Timeout: durationText(task.Timeout), StartedAt: journal.Now()}
-	var outputs map[string]any
-	var err error
-	if s.watcher.begin(task); !task.Skipped {
-		s.record(journal.Record{Type: journal.StepBegan, StepKey: task.Key, Step: new(record)})
-		if err = brief(task.Err); err == nil {
-			err = s.runStep(s.running, task.Key, cmp.Or(task.Timeout, s.stepTimeout()), func(ctx context.Context, r *stepRun) (err error) {
-				outputs, err = task.Action.(step.Action).Run(ctx, r)
-				return err
-			})
-		}
-	}
-	if errors.Is(err, errSuspended) || superseded(err) {
-		return nil, err // the step has not ended: whoever resumes takes it up
-	}
-	record.Status, record.Message = s.verdict(task, err)
-	if record.EndedAt = journal.Now(); task.Gives && outputs != nil && s.watcher == nil {
-		record.Outputs = encodeOutputs(outputs)
-	}
-	s.record(journal.Record{Type: journal.StepEnded, StepKey: task.Key, Step: &record})
-	switch record.Status {
-	case journal.Failed:
-		return nil, fmt.Errorf("step %s (%s) failed: %w", task.Key, task.Name, err)
-	case journal.Warned:
-		return outputs, spec.ErrWarned
-	case journal.Changed:
-		return outputs, s.flush()
-	}
-	return outputs, nil
-}
+	p, j := s.p, s.journal
+	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
+	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
+	s.txn = txn.New(s.life, p.site, j, p.settings())
+	s.txn.Record(opening...)
 
-func (s *session) verdict(task *spec.Task, err error) (journal.Status, string) {
-	entry := s.step(task.Key)
-	doubt := s.watcher.end(s.running, task, err)
-	switch {
-	case doubt != "" && !s.halted(err):
-		return journal.Unverified, doubt
-	case task.Skipped:
-		return journal.Skipped, ""
-	case err != nil && task.Warn && !s.halted(err) && !errors.Is(err, step.ErrHalfDone):
-		return journal.Warned, err.Error()
+	flush := s.txn.Flush
+	if s.txn.Ledger.Reversed {
+		flush = s.txn.FlushToCluster
+	}
+	var end journal.End
+	switch err := flush(); {
+	case errors.Is(err, journal.ErrLog) && s.txn.Ledger.Untouched():
+		end = journal.End{Outcome: journal.Refused, Reason: err.Error()}
+	case errors.Is(err, journal.ErrLog):
+		end = s.stopped(journal.Suspended, err)
 	case err != nil:
-		return journal.Failed, err.Error()
-	case len(journal.Net(entry.changes))+entry.evictions > 0:
-		return journal.Changed, ""
-	case task.Role == spec.Checks:
-		return journal.Passed, ""
+		return nil, err
+	default:
+		s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", p.actor.User, p.actor.Action, s.txn.Ledger.Start.Start.Runbook)
+		end = do(ctx)
 	}
-	return journal.Unchanged, ""
+	result := s.finish(end)
+	s.announce(live.Announcement{Reason: "RunEnded", Warning: result.Outcome != journal.Succeeded}, "%s: %s", result.Runbook, result.State())
+	return result, nil
 }
 
-// brief puts faults in a runbook on one line each.
-func brief(err error) error {
-	faults, is := err.(spec.Errors) //nolint:errorlint // one that is wrapped is brief already
-	if !is {
-		return err
+func (s *session) announce(event live.Announcement, format string, args ...any) {
+	event.Run = s.p.id
+	event.Message = fmt.Sprintf("run %s: %s", s.p.id, fmt.Sprintf(format, args...))
+	if err := s.lock.Announce(s.life, event); err != nil && s.life.Err() == nil {
+		s.p.notice("the Kubernetes Event could not be recorded: " + err.Error())
 	}
-	errs := make([]error, len(faults))
-	for i, fault := range faults {
-		short := *fault
-		short.Source = ""
-		errs[i] = &short
+}
+
+// finish writes the last record. A run whose journal does not say how it ended
+// is never reported as having ended well.
+func (s *session) finish(end journal.End) *journal.Result {
+	if end.Outcome != journal.Suspended {
+		ctx, cancel := context.WithTimeout(s.life, time.Minute)
+		end.Moves = s.txn.Moves(ctx)
+		cancel()
 	}
-	return errors.Join(errs...)
+	s.txn.Record(journal.Record{Type: journal.Ended, End: &end})
+	err := s.txn.FlushToCluster()
+	if err == nil || end.Outcome == journal.Suspended {
+		return s.journal.Result()
+	}
+	local := s.journal.Fork()
+	local.Append(journal.Record{Type: journal.Ended, End: new(s.unrecorded(end, err))})
+	return local.Result()
+}
+
+// unrecorded returns what to tell the user of an end that could not be stored.
+func (s *session) unrecorded(end journal.End, err error) journal.End {
+	outcome := journal.NeedsAttention
+	if s.life.Err() != nil || txn.Superseded(err) {
+		outcome = journal.Suspended
+	}
+	told := s.stopped(outcome, fmt.Errorf("the run ended as %s, but that is not on the record: %w", end.Outcome, err))
+	switch {
+	case end.Outcome == journal.NeedsAttention:
+		told.Reason, told.Remaining = end.Reason, end.Remaining
+	case s.txn.Ledger.Reversed:
+		told.Reason, told.Remaining = end.Reason+"\n"+told.Reason, nil
+	}
+	return told
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/snapshot"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -18,29 +19,29 @@ import (
 // Snapshot saves what a rehearsal needs: what the models read, the custom
 // resources that own workloads and, given a runbook, whatever that reads.
 func Snapshot(ctx context.Context, config *rest.Config, inv *spec.Invocation, opts Options) (*snapshot.Snapshot, error) {
-	p, err := visit(ctx, "snapshot", Target{Config: config}, opts)
+	p, err := visit(ctx, snapshotCommand, Target{Config: config}, opts)
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := p.live.Catalog(ctx)
+	catalog, err := p.site.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reads := &tap{Source: p.live}
+	reads := &tap{Source: p.site}
 	for _, access := range rehearsal.Reads {
 		if resource, err := catalog.Resolve(access.Resource + "." + access.Group); err == nil && access.Name == "" {
 			reads.note(cluster.Query{Resource: resource})
 		}
 	}
 	if inv != nil {
-		p.inv, p.source = inv, reads
-		p.rehearse(ctx, p.fresh(p.id, p.started), rehearsalOf{})
+		p.inv, p.stage.Source = inv, reads
+		p.rehearse(ctx, plan.Terms{})
 	}
 	saved := snapshot.New(p.identity, catalog)
 	// The list grows while it is walked: by owners, and by their owners.
 	for i := 0; i < len(reads.scopes); i++ {
 		q := reads.scopes[i]
-		err := saved.Capture(ctx, p.live, q.Resource, q.Namespace)
+		err := saved.Capture(ctx, p.site, q.Resource, q.Namespace)
 		if apierrors.IsForbidden(err) {
 			p.notice("left out of the snapshot: " + err.Error())
 			continue

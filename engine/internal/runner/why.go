@@ -14,13 +14,13 @@ type Explanation = rehearsal.Explanation
 
 // Why explains a pod, given by its name, or a workload, given as KIND/NAME.
 func Why(ctx context.Context, target Target, subject string, opts Options) (*Explanation, error) {
-	p, err := visit(ctx, "why", target, opts)
+	p, err := visit(ctx, whyCommand, target, opts)
 	if err != nil {
 		return nil, err
 	}
 	ref := cluster.Ref{Resource: cluster.Pods, Namespace: p.opts.Namespace, Name: subject}
 	if kind, name, qualified := strings.Cut(subject, "/"); qualified {
-		if ref.Resource, err = p.source.Resolve(ctx, kind); err != nil {
+		if ref.Resource, err = p.stage.Source.Resolve(ctx, kind); err != nil {
 			return nil, fmt.Errorf("%w. For a pod in another namespace, give --namespace", err)
 		}
 		ref.Name = name
@@ -28,5 +28,5 @@ func Why(ctx context.Context, target Target, subject string, opts Options) (*Exp
 	if ref.Resource != cluster.Pods && !ref.IsWorkload() || ref.Name == "" {
 		return nil, fmt.Errorf("%q is neither a pod nor a Deployment, StatefulSet or DaemonSet; name one of those", subject)
 	}
-	return p.copyOfCluster().Explain(ctx, ref)
+	return rehearsal.New(p.stage.Source, p.stage.Server).Explain(ctx, ref)
 }

@@ -32,6 +32,8 @@ type Invocation struct {
 	Runbook *Runbook
 	// Params is plain data, with the defaults filled in.
 	Params map[string]any
+
+	input Input
 }
 
 // Bind reads the parameters by their declared types, and checks every step that
@@ -72,7 +74,7 @@ func (r *Runbook) Bind(input Input) (*Invocation, error) {
 	if err := faults.orNil(); err != nil {
 		return nil, err
 	}
-	invocation := &Invocation{Runbook: r, Params: params.(map[string]any)}
+	invocation := &Invocation{Runbook: r, Params: params.(map[string]any), input: input}
 	if err := invocation.preview(); err != nil {
 		return nil, err
 	}

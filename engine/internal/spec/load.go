@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
@@ -73,6 +75,26 @@ func (l Loader) Restore(root string, sources map[string]string) (*Runbook, error
 		}
 		return []byte(text), nil
 	})
+}
+
+// AsRecorded returns the invocation with the built-ins as they read when a run of it, or
+// a plan, was recorded. It returns nil unless only built-ins have changed since.
+func (l Loader) AsRecorded(inv *Invocation, recorded *journal.Start) *Invocation {
+	own := func(sources map[string]string) map[string]string {
+		sources = maps.Clone(sources)
+		maps.DeleteFunc(sources, func(name, _ string) bool { return strings.HasPrefix(name, builtinPrefix) })
+		return sources
+	}
+	now := inv.Runbook
+	if now.Digest() == recorded.Digest || now.Root != recorded.Root || !maps.Equal(own(now.Sources), own(recorded.Sources)) {
+		return nil
+	}
+	then, err := l.Restore(recorded.Root, recorded.Sources)
+	if err != nil {
+		return nil
+	}
+	earlier, _ := then.Bind(inv.input) // input that the old text does not take is other input
+	return earlier
 }
 
 func (l Loader) files(dir string) func(string) ([]byte, error) {

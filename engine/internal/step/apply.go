@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
 
@@ -81,11 +82,12 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	ref := resource.Ref(wanted)
 	// Elsewhere in a manifest, null asks for the default.
 	removes := nullKeys([]any{wanted.Object["metadata"], wanted.Object["data"]})
-	return ref, r.Edit(ctx, Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
+	edit := effect.Edit{Verb: effect.Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
 		if len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions {
 			mergePatch(object, wanted.Object)
 			return nil
 		}
 		return mergeManifest(object, wanted.Object)
-	}})
+	}}
+	return ref, r.Do(ctx, effect.Edits(edit))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/effect"
 )
 
 // Cordon marks nodes unschedulable.
@@ -28,9 +29,9 @@ func (u *Uncordon) Run(ctx context.Context, r Runner) (Outputs, error) {
 var unschedulable = change.Keys("spec", "unschedulable")
 
 func (c *Cordon) mark(ctx context.Context, r Runner, value any) error {
-	edit := Edit{Mutate: func(node map[string]any) error {
+	edit := effect.Edit{Mutate: func(node map[string]any) error {
 		unschedulable.Set(node, value)
 		return nil
 	}}
-	return c.eachBatch(ctx, r, c.Pacing, func(nodes []found) error { return r.Edit(ctx, c.edits(nodes, edit)...) })
+	return c.eachBatch(ctx, r, c.Pacing, func(nodes []found) error { return r.Do(ctx, effect.Edits(c.edits(nodes, edit)...)) })
 }

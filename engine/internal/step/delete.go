@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 )
 
 // Delete deletes objects.
@@ -20,33 +21,13 @@ func (d *Delete) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, err
 	}
 	return nil, inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
-		if err := r.Edit(ctx, d.edits(batch, Edit{Verb: Remove, Replaced: d.Replaced})...); err != nil {
+		if err := r.Do(ctx, effect.Edits(d.edits(batch, effect.Edit{Verb: effect.Remove, Replaced: d.Replaced})...)); err != nil {
 			return err
 		}
 		refs := make([]cluster.Ref, len(batch))
 		for i, object := range batch {
 			refs[i] = object.ref
 		}
-		return r.Await(ctx, Gone(refs))
+		return r.Await(ctx, cluster.Gone(refs...))
 	})
-}
-
-// Gone waits until the objects no longer exist. Another object of the same name
-// does not count.
-func Gone(refs []cluster.Ref) cluster.Condition {
-	return func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
-		p := cluster.Progress{Total: len(refs)}
-		objects, err := cluster.GetAll(ctx, r, refs, cluster.NoStatus)
-		for i, object := range objects {
-			switch {
-			case object == nil || object.GetUID() != refs[i].UID:
-				p.Ready++
-			case len(object.GetFinalizers()) > 0:
-				p.Wait("", "%s is still there, held by the finalizers %v", refs[i], object.GetFinalizers())
-			default:
-				p.Wait("", "%s is still terminating", refs[i])
-			}
-		}
-		return p, err
-	}
 }

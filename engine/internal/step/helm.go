@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/release"
@@ -62,11 +63,11 @@ type helmRun struct {
 // Run implements Action.
 func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
 	run := helmRun{Helm: h, r: r}
-	if run.from, err = r.Releases().Base(ctx, release.Ref{Namespace: cmp.Or(h.Namespace, r.Namespace()), Name: h.Release}); err != nil {
+	if run.from, err = r.Helm().Base(ctx, release.Ref{Namespace: cmp.Or(h.Namespace, r.Namespace()), Name: h.Release}); err != nil {
 		return nil, err
 	}
 	if h.Chart != "" {
-		if run.chart, err = r.Releases().LoadChart(ctx, h.Chart, run.from.ChartVersion); err != nil {
+		if run.chart, err = r.Helm().LoadChart(ctx, h.Chart, run.from.ChartVersion); err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +75,7 @@ func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
 	if err != nil {
 		return nil, err
 	}
-	upgrade, err := r.Releases().Prepare(ctx, run.from, run.chart, values)
+	upgrade, err := r.Helm().Prepare(ctx, run.from, run.chart, values)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +83,10 @@ func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = r.Upgrade(ctx, Upgrade{
+	err = r.Do(ctx, effect.Upgrade{
 		Upgrade: upgrade, Chart: run.chart, Workloads: differing(upgrade.Before, upgrade.After),
 		Fields: change.Diff(map[string]any{"values": run.from.Values}, map[string]any{"values": values}),
-	})
+	}.Work)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (h helmRun) merge() (values, set map[string]any, err error) {
 	values, set = runtime.DeepCopyJSON(h.from.Values), map[string]any{}
 	mergePatch(values, h.Values)
 	mergePatch(set, h.Values)
-	defaults, err := h.r.Releases().Defaults(h.from, h.chart)
+	defaults, err := h.r.Helm().Defaults(h.from, h.chart)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,7 +130,7 @@ func (h helmRun) placed(ctx context.Context, upgrade *release.Upgrade) (map[stri
 		if err := probe.at(path)(values); err != nil {
 			return nil, fmt.Errorf("values at %s: %w", path, err)
 		}
-		probed, err := h.r.Releases().Prepare(ctx, h.from, h.chart, values)
+		probed, err := h.r.Helm().Prepare(ctx, h.from, h.chart, values)
 		if errors.Is(err, release.ErrNoEffect) {
 			return nil, fmt.Errorf("%s: the chart takes no placement at %s, or renders nothing for it; check the path against its values.yaml", h.from.Ref, path)
 		} else if err != nil {
@@ -171,19 +172,10 @@ func (h helmRun) outputs(ctx context.Context, set map[string]any, placed map[str
 	return outputs, err
 }
 
-// workloadRef returns a rendered object's reference, if it is a workload.
-func workloadRef(object *cluster.Object) (cluster.Ref, bool) {
-	i := slices.IndexFunc(cluster.Workloads, func(r cluster.Resource) bool { return r.GVK() == object.GroupVersionKind() })
-	if i < 0 {
-		return cluster.Ref{}, false
-	}
-	return cluster.Workloads[i].Ref(object), true
-}
-
 func templates(rendered []*cluster.Object) map[cluster.Ref]placement.Placement {
 	placements := map[cluster.Ref]placement.Placement{}
 	for _, object := range rendered {
-		if ref, is := workloadRef(object); is {
+		if ref, is := cluster.WorkloadRef(object); is {
 			fields, _ := podSpecs[0].Get(object.Object).(map[string]any)
 			placements[ref], _ = placement.From(fields) // one that is malformed carries nothing
 		}
@@ -194,31 +186,10 @@ func templates(rendered []*cluster.Object) map[cluster.Ref]placement.Placement {
 // differing returns the workloads of after that are not as they were before.
 func differing(before, after []*cluster.Object) (refs []cluster.Ref) {
 	for _, object := range after {
-		ref, is := workloadRef(object)
+		ref, is := cluster.WorkloadRef(object)
 		if is && !slices.ContainsFunc(before, func(old *cluster.Object) bool { return change.Equal(old.Object, object.Object) }) {
 			refs = append(refs, ref)
 		}
 	}
 	return refs
-}
-
-// A Rerendering is how a workload differs between two renderings of a chart.
-type Rerendering struct {
-	Workload cluster.Ref
-	Fields   []change.Field
-}
-
-// Rerendered compares the workloads that both renderings have, as a server would store them.
-func Rerendered(before, after []*cluster.Object) (all []Rerendering) {
-	for _, is := range after {
-		for _, was := range before {
-			if ref, isWorkload := workloadRef(is); isWorkload && was.GetKind() == ref.Kind && ref.Ref(was) == ref {
-				was, is := was.DeepCopy().Object, is.DeepCopy().Object
-				if cluster.Respell(nil, was) == nil && cluster.Respell(nil, is) == nil {
-					all = append(all, Rerendering{ref, change.Diff(was, is)})
-				}
-			}
-		}
-	}
-	return all
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
@@ -62,8 +63,8 @@ func removal(entry string) (key, value string, hasValue bool) {
 }
 
 // editKeys edits metadata.labels or metadata.annotations.
-func editKeys(what string, set map[string]string, remove []string, overwrite bool) Edit {
-	return Edit{Mutate: func(object map[string]any) error {
+func editKeys(what string, set map[string]string, remove []string, overwrite bool) effect.Edit {
+	return effect.Edit{Mutate: func(object map[string]any) error {
 		for _, key := range slices.Sorted(maps.Keys(set)) {
 			path := change.Keys("metadata", what+"s", key)
 			if live := path.Get(object); live != nil && live != set[key] && !overwrite {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
 
@@ -46,8 +47,8 @@ func detailFor(e spec.Expr) cluster.Detail {
 }
 
 // edits applies one edit to each of the objects.
-func (t *Target) edits(objects []found, edit Edit) []Edit {
-	edits := make([]Edit, len(objects))
+func (t *Target) edits(objects []found, edit effect.Edit) []effect.Edit {
+	edits := make([]effect.Edit, len(objects))
 	for i, object := range objects {
 		edit.Ref, edit.Read, edit.Named = object.ref, object.Object, t.names() != nil
 		edits[i] = edit
@@ -56,12 +57,12 @@ func (t *Target) edits(objects []found, edit Edit) []Edit {
 }
 
 // editAll is the whole of a step that makes the same edit to every target.
-func (t *Target) editAll(ctx context.Context, r Runner, p Pacing, edit Edit) error {
+func (t *Target) editAll(ctx context.Context, r Runner, p Pacing, edit effect.Edit) error {
 	objects, err := t.findToEdit(ctx, r)
 	if err != nil {
 		return err
 	}
-	return inBatches(ctx, r, p, objects, func(batch []found) error { return r.Edit(ctx, t.edits(batch, edit)...) })
+	return inBatches(ctx, r, p, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(t.edits(batch, edit)...)) })
 }
 
 // eachBatch calls do for each batch of the target's nodes.

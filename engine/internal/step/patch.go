@@ -17,6 +17,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
@@ -64,8 +65,8 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if touched := r.Touched(); p.JSON != nil {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
-	edit := Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
-	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Edit(ctx, p.edits(batch, edit)...) })
+	edit := effect.Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
+	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
 }
 
 func (p *Patch) removes() []string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/workload"
@@ -49,7 +50,7 @@ func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, err
 	}
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error {
-		var edits []Edit
+		var edits []effect.Edit
 		var waits []cluster.Condition
 		for _, object := range batch {
 			more, wait, err := p.plan(ctx, r, object)
@@ -60,7 +61,7 @@ func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 				waits = append(waits, wait)
 			}
 		}
-		if err := r.Edit(ctx, edits...); err != nil {
+		if err := r.Do(ctx, effect.Edits(edits...)); err != nil {
 			return err
 		}
 		return r.Await(ctx, allOf(waits))
@@ -74,10 +75,10 @@ var podSpecs = []change.Path{
 }
 
 // plan returns the edits for one object, and what shows that they took effect.
-func (p *Place) plan(ctx context.Context, r Runner, object found) ([]Edit, cluster.Condition, error) {
-	own := func(edit Edit) []Edit { return p.edits([]found{object}, edit) }
+func (p *Place) plan(ctx context.Context, r Runner, object found) ([]effect.Edit, cluster.Condition, error) {
+	own := func(edit effect.Edit) []effect.Edit { return p.edits([]found{object}, edit) }
 	if object.ref.Resource == cluster.Namespaces && p.Path == nil {
-		return own(Edit{Mutate: p.inNamespace}), p.admitted(object.ref.Name), nil
+		return own(effect.Edit{Mutate: p.inNamespace}), p.admitted(object.ref.Name), nil
 	}
 	hasContainers := func(path change.Path) bool {
 		return append(slices.Clip(path), change.Segment{Name: "containers"}).Get(object.Object.Object) != nil
@@ -87,16 +88,16 @@ func (p *Place) plan(ctx context.Context, r Runner, object found) ([]Edit, clust
 		if len(kept) == 0 {
 			return nil, nil, err
 		}
-		return own(Edit{Mutate: p.at(podSpecs[i])}), nil, nil
+		return own(effect.Edit{Mutate: p.at(podSpecs[i])}), nil, nil
 	}
 	refs, err := p.standsFor(ctx, r, []found{object})
 	if err != nil {
 		return nil, nil, err
 	}
 	if p.Path == nil {
-		var edits []Edit
+		var edits []effect.Edit
 		for _, ref := range refs {
-			edits = append(edits, Edit{Ref: ref, Mutate: p.at(podSpecs[0])})
+			edits = append(edits, effect.Edit{Ref: ref, Mutate: p.at(podSpecs[0])})
 		}
 		return edits, nil, nil
 	}
@@ -104,7 +105,7 @@ func (p *Place) plan(ctx context.Context, r Runner, object found) ([]Edit, clust
 	if err != nil {
 		return nil, nil, err
 	}
-	edit := Edit{Mutate: p.at(p.Path), Reactions: func(before, after map[string]any) []cluster.Reaction {
+	edit := effect.Edit{Mutate: p.at(p.Path), Reactions: func(before, after map[string]any) []cluster.Reaction {
 		reactions := make([]cluster.Reaction, len(workloads))
 		for i, w := range workloads {
 			reactions[i] = cluster.Reaction{Workload: w.Ref, Placement: w.Placement().Governed(p.effective(before), p.effective(after))}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/eval"
-	"github.com/runbook/runbook/engine/internal/release"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
@@ -35,16 +35,15 @@ type Runner interface {
 	// Namespace is where targets are that name none.
 	Namespace() string
 
-	// Edit makes the edits, several at a time.
-	Edit(ctx context.Context, edits ...Edit) error
+	// Do has work done, such as effect.Edits, under the guards and on the record.
+	Do(ctx context.Context, work effect.Work) error
 	// Await waits for the condition, and evicts the pods that it asks to remove.
 	Await(ctx context.Context, condition cluster.Condition) error
 	// Pause waits, if anything was changed since the last pause. The time does not
 	// count towards the step's timeout.
 	Pause(ctx context.Context, d time.Duration) error
-	// Releases reads Helm releases, and Upgrade changes one.
-	Releases() Releases
-	Upgrade(ctx context.Context, upgrade Upgrade) error
+	// Helm reads Helm releases.
+	Helm() effect.Helm
 
 	// Affects records the workloads as they are, the first time that it is told of
 	// each, and returns all that the step has told it of.
@@ -66,59 +65,8 @@ type Runner interface {
 	IsSelf(pod *corev1.Pod) bool
 }
 
-// A Verb is what an edit may do to its object.
-type Verb int
-
-// The verbs.
-const (
-	Update Verb = iota
-	Ensure      // update it, or create it from nothing
-	Remove
-)
-
-// An Edit is what one object should be like.
-type Edit struct {
-	Verb Verb
-	Ref  cluster.Ref
-	// Read is the object as the step read it, which saves reading it again.
-	Read *cluster.Object
-	// Mutate changes a copy of the object. It must be pure and idempotent, since
-	// it is applied afresh whenever somebody else wrote first.
-	Mutate func(object map[string]any) error
-	// Reactions, if set, foresees what an operator will make of the edit.
-	Reactions func(before, after map[string]any) []cluster.Reaction
-	// Named is set if the runbook names the object, so that a role can too.
-	Named bool
-	// Loose is set if the server may store another value than it was sent.
-	Loose bool
-	// Removes holds the keys that a loose edit is told to remove. Any other field that
-	// it leaves out may come back as a default.
-	Removes []string
-	// Replaced is set if somebody is meant to create again what is removed.
-	Replaced bool
-}
-
 // An Observation is a value that a check read, perhaps while checking one object.
 type Observation struct{ Of, Name, Value string }
-
-// Releases reads Helm releases.
-type Releases interface {
-	// Base returns the revision that this step starts from.
-	Base(ctx context.Context, ref release.Ref) (*release.Release, error)
-	LoadChart(ctx context.Context, source, version string) (*release.Chart, error)
-	Defaults(from *release.Release, chart *release.Chart) (map[string]any, error)
-	Prepare(ctx context.Context, from *release.Release, chart *release.Chart, values map[string]any) (*release.Upgrade, error)
-}
-
-// An Upgrade is an edit of a Helm release.
-type Upgrade struct {
-	*release.Upgrade
-	// Chart is nil for the stored one.
-	Chart *release.Chart
-	// Fields are the values that change, and Workloads those that change with them.
-	Fields    []change.Field
-	Workloads []cluster.Ref
-}
 
 // ErrUnmet marks a failure that lies in the cluster's state rather than in the
 // step, and that a write of unknown effect could therefore mend.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/schedule"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -64,7 +65,7 @@ func (t *Taint) Run(ctx context.Context, r Runner) (Outputs, error) {
 	}
 	return nil, t.eachBatch(ctx, r, t.Pacing, func(nodes []found) error {
 		if forceful == nil {
-			return r.Edit(ctx, t.edits(nodes, t.edit(t.Add, t.Remove))...)
+			return r.Do(ctx, effect.Edits(t.edits(nodes, t.edit(t.Add, t.Remove))...))
 		}
 		return t.gently(ctx, r, nodes, forceful)
 	})
@@ -78,7 +79,7 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 		if err := t.edit(t.Add, t.Remove).Mutate(edited.Object); err != nil {
 			return fmt.Errorf("%s: %w", node.ref, err) // before any pod has gone for nothing
 		}
-		if slices.ContainsFunc(forceful, func(taint corev1.Taint) bool { return !slices.Contains(Taints(node.Object.Object), taint) }) {
+		if slices.ContainsFunc(forceful, func(taint corev1.Taint) bool { return !slices.Contains(cluster.Taints(node.Object.Object), taint) }) {
 			lacking = append(lacking, node)
 		}
 	}
@@ -88,17 +89,17 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 			return
 		}
 		// Under onFailure: warn there is no rollback to lift the fence.
-		if stuck := r.Edit(context.WithoutCancel(ctx), t.edits(lacking, lift)...); stuck != nil && !errors.Is(stuck, context.Cause(ctx)) {
+		if stuck := r.Do(context.WithoutCancel(ctx), effect.Edits(t.edits(lacking, lift)...)); stuck != nil && !errors.Is(stuck, context.Cause(ctx)) {
 			err = fmt.Errorf("%w\n%w: %w", err, ErrHalfDone, stuck)
 		}
 	}()
-	if err := r.Edit(ctx, t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...); err != nil {
+	if err := r.Do(ctx, effect.Edits(t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...)); err != nil {
 		return err
 	}
 	if err := makeWay(ctx, r, sortedNames(lacking), forceful); err != nil {
 		return err
 	}
-	return r.Edit(ctx, t.edits(nodes, finish)...)
+	return r.Do(ctx, effect.Edits(t.edits(nodes, finish)...))
 }
 
 // makeWay evicts the pods that the taints would delete, sooner or later. Those of
@@ -122,34 +123,20 @@ func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Tain
 	return nil
 }
 
-// Taints returns a node's taints, without their times.
-func Taints(node map[string]any) []corev1.Taint {
-	list, _ := taintsPath.Get(node).([]any)
-	taints := make([]corev1.Taint, len(list))
-	for i, entry := range list {
-		fields, _ := entry.(map[string]any)
-		key, _ := fields["key"].(string)
-		value, _ := fields["value"].(string)
-		effect, _ := fields["effect"].(string)
-		taints[i] = corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
-	}
-	return taints
-}
-
 func taintPath(taint corev1.Taint) change.Path {
 	return append(slices.Clip(taintsPath), change.Segment{Name: taint.Key + ":" + string(taint.Effect), Entry: true})
 }
 
-func (t *Taint) edit(add []placement.Taint, remove []placement.TaintPattern) Edit {
-	return Edit{Mutate: func(node map[string]any) error {
-		for _, taint := range Taints(node) {
+func (t *Taint) edit(add []placement.Taint, remove []placement.TaintPattern) effect.Edit {
+	return effect.Edit{Mutate: func(node map[string]any) error {
+		for _, taint := range cluster.Taints(node) {
 			if slices.ContainsFunc(remove, func(p placement.TaintPattern) bool { return p.Matches(taint) }) {
 				taintPath(taint).Set(node, nil)
 				change.Prune(node, taintPath(taint), 1)
 			}
 		}
 		for _, taint := range add {
-			live, path := Taints(node), taintPath(taint.Core())
+			live, path := cluster.Taints(node), taintPath(taint.Core())
 			i := slices.IndexFunc(live, func(other corev1.Taint) bool { return other.Key == taint.Key && other.Effect == taint.Effect })
 			switch {
 			case i >= 0 && live[i].Value == taint.Value:

@@ -5,6 +5,7 @@ package text
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -55,4 +56,18 @@ func Suggest(word string, candidates []string) string {
 		return "use one of " + Fold(candidates, ", ")
 	}
 	return "use one of " + strings.Join(candidates, ", ")
+}
+
+// OptionalDuration writes a duration for a record, and zero as nothing.
+func OptionalDuration(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return d.String()
+}
+
+// ParseDuration reads what OptionalDuration wrote.
+func ParseDuration(text string) time.Duration {
+	d, _ := time.ParseDuration(text) // nothing is zero
+	return d
 }

@@ -1,0 +1,220 @@
+package effect
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/needs"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// A Verb is what an edit may do to its object.
+type Verb int
+
+// The verbs.
+const (
+	Update Verb = iota
+	Ensure      // update it, or create it from nothing
+	Remove
+)
+
+// An Edit is what one object should be like.
+type Edit struct {
+	Verb Verb
+	Ref  cluster.Ref
+	// Read is the object as the step read it, which saves reading it again.
+	Read *cluster.Object
+	// Mutate changes a copy of the object. It must be pure and idempotent, since
+	// it is applied afresh whenever somebody else wrote first.
+	Mutate func(object map[string]any) error
+	// Reactions, if set, foresees what an operator will make of the edit.
+	Reactions func(before, after map[string]any) []cluster.Reaction
+	// Selector, if set, is what picked the object. One that it no longer picks when
+	// the write is due is spared.
+	Selector labels.Selector
+	// Named is set if the runbook names the object, so that a role can too.
+	Named bool
+	// Loose is set if the server may store another value than it was sent.
+	Loose bool
+	// Removes holds the keys that a loose edit is told to remove. Any other field that
+	// it leaves out may come back as a default.
+	Removes []string
+	// Replaced is set if somebody is meant to create again what is removed.
+	Replaced bool
+}
+
+// Edits is the work of making a step's edits, several at a time. The first failure
+// ends it, and nothing is written unless every edit applies.
+func Edits(edits ...Edit) Work {
+	return func(ctx context.Context, s *Step) error {
+		writes := make([]*write, len(edits))
+		for i, edit := range edits {
+			writes[i] = asWritten(edit, s.Secrets)
+		}
+		err := commitWrites(ctx, s, writes, s.lookAhead)
+		var failures []error
+		for _, w := range writes {
+			if w.spared {
+				s.Warn("%s was left alone: it is no longer among the step's targets", w.Ref)
+			}
+			if w.err != nil && !errors.Is(w.err, context.Canceled) {
+				failures = append(failures, fmt.Errorf("%s: %w", w.Ref, w.err))
+			}
+		}
+		return cmp.Or(err, fold(failures), ctx.Err())
+	}
+}
+
+// fold wraps the first of the errors, and names a few of the others.
+func fold(errs []error) error {
+	if len(errs) <= 1 {
+		return errors.Join(errs...)
+	}
+	others := make([]string, len(errs)-1)
+	for i, err := range errs[1:] {
+		others[i] = err.Error()
+	}
+	return fmt.Errorf("%w\n%s", errs[0], text.Fold(others, "\n"))
+}
+
+// asWritten returns the write for an edit that a person wrote, in whatever spelling.
+func asWritten(edit Edit, secrets *journal.Secrets) *write {
+	w := &write{Edit: edit, essential: true}
+	w.respell = func(before, edited map[string]any) error {
+		if edit.Ref.Resource == cluster.Secrets {
+			secrets.AddData(edited)
+			foldStringData(edited)
+		}
+		if !edit.Loose {
+			return nil
+		}
+		w.asked = runtime.DeepCopyJSON(edited)
+		return cluster.Respell(before, edited)
+	}
+	w.toldToRemove = func(path change.Path) bool {
+		named := slices.ContainsFunc(path, func(s change.Segment) bool { return slices.Contains(edit.Removes, s.Name) })
+		if edit.Verb == Ensure {
+			// In a manifest, a 0 or a "" that the kind leaves out asks for the default.
+			return named || path.Get(w.asked) == false
+		}
+		return named || path.Get(w.asked) != nil || path[len(path)-1].Entry
+	}
+	return w
+}
+
+// foldStringData does what the server would, so that the intent can be compared
+// with what it stores.
+func foldStringData(secret map[string]any) {
+	plain, _ := secret["stringData"].(map[string]any)
+	for key, value := range plain {
+		if text, is := value.(string); is {
+			change.Keys("data", key).Set(secret, base64.StdEncoding.EncodeToString([]byte(text)))
+		}
+	}
+	delete(secret, "stringData")
+}
+
+// lookAhead records what an undo of the writes, and the check for harm, will need to know.
+func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error {
+	if err := s.noteDependents(ctx, due); err != nil {
+		return err
+	}
+	pods := make([]*corev1.Pod, len(doomed))
+	for i, d := range doomed {
+		pods[i] = d.pod
+	}
+	affected, err := workload.Behind(ctx, s.Reader, pods)
+	if err != nil {
+		return err
+	}
+	for _, w := range due {
+		reached, err := s.reachedBy(ctx, w)
+		if err != nil {
+			return err
+		}
+		s.Needs.Recovery(reached...)
+		affected = append(affected, reached...)
+	}
+	_, err = s.Affects(ctx, affected)
+	return err
+}
+
+// reachedBy returns the workloads whose pods a write may replace or remove.
+func (s *Step) reachedBy(ctx context.Context, w *write) ([]cluster.Ref, error) {
+	switch {
+	case w.before == nil || !change.TouchesSpec(w.intent.Fields):
+		return nil, nil
+	case w.Ref.IsWorkload():
+		return []cluster.Ref{w.intent.Object}, nil
+	case w.Reactions != nil:
+		return reacting(w.reactions()), nil
+	case w.Ref.IsCustom():
+		// Most custom resources own no workload, so the right to look is not demanded.
+		s.Needs.MayLook(w.Ref.Namespace)
+		owned, err := workload.Owned(ctx, s.Aside, w.intent.Object, "")
+		if apierrors.IsForbidden(err) {
+			return nil, nil
+		}
+		return owned, err
+	}
+	return nil, nil
+}
+
+func reacting(reactions []cluster.Reaction) []cluster.Ref {
+	return cluster.RefsOf(reactions, func(r cluster.Reaction) cluster.Ref { return r.Workload })
+}
+
+// need notes what an edit takes, and what its undo would.
+func (e Edit) need(n *needs.Needs) {
+	ref, name := e.Ref, ""
+	if e.Named {
+		name = ref.Name
+	}
+	n.Read(ref.Query())
+	if e.Verb != Remove {
+		n.Require(ref.Access("patch", ref.Namespace, name))
+	}
+	if e.Verb != Update {
+		n.Watch(ref.Query())
+		n.Require(ref.Access("create", ref.Namespace, ""), ref.Access("delete", ref.Namespace, name))
+	}
+	switch {
+	case ref.IsWorkload():
+		n.Recovery(ref)
+	case e.Reactions != nil && e.Read != nil:
+		n.Recovery(reacting(e.Reactions(e.Read.Object, e.Read.Object))...)
+	case ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods || ref.Resource == cluster.Namespaces:
+		n.Models = true
+	}
+	if ref.Resource == cluster.Nodes && e.Mutate != nil && e.Read != nil {
+		e.needTaints(n)
+	}
+}
+
+// needTaints finds out what an edit puts on a node by trying it on a bare one.
+func (e Edit) needTaints(n *needs.Needs) {
+	bare := map[string]any{"apiVersion": "v1", "kind": "Node"}
+	_ = e.Mutate(bare) // a patch that needs more of a node shows its taints in the changes
+	for _, taint := range cluster.Taints(bare) {
+		n.Taints[taint] = true
+		if taint.Effect == corev1.TaintEffectNoExecute {
+			n.MayLook("")
+		}
+	}
+	if change.Keys("spec", "unschedulable").Get(bare) == true {
+		n.Taints[corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}] = true
+	}
+}

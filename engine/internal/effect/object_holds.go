@@ -1,0 +1,73 @@
+package effect
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+)
+
+// Holds finds the changes that a controller, or anybody, has put back.
+func (objects) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (faults []string, _ error) {
+	named, err := run.readTrails(ctx, trails)
+	if err != nil {
+		return nil, err
+	}
+	who := &detective{source: run.Aside}
+	for i, t := range trails {
+		live, last := t.Own(named[i]), t.Last()
+		switch {
+		case last.Op == journal.Delete && named[i] != nil && live == nil && !last.Replaced:
+			faults = append(faults, fmt.Sprintf("%s was created again by %s after step %s deleted it (if that is meant, set replaced: true)",
+				t.Ref, who.culprit(ctx, t.Ref, change.Keys("metadata")), last.Step))
+		case last.Op == journal.Delete, live == nil && sweptAway(run.Ledger, t):
+		case live == nil:
+			faults = append(faults, fmt.Sprintf("%s was deleted or created anew after step %s changed it", t.Ref, last.Step))
+		default:
+			faults = append(faults, overwritten(ctx, who, t, live)...)
+			faults = append(faults, neverStored(run.Ledger, t, live)...)
+		}
+	}
+	return faults, nil
+}
+
+// overwritten says which fields have another value than the run's last.
+func overwritten(ctx context.Context, who *detective, t *ledger.Trail, live *cluster.Object) (faults []string) {
+	for _, w := range t.Latest() {
+		for _, f := range w.Fields {
+			value := f.Path.Get(live.Object)
+			// Controllers go on filling in what was created.
+			if w.Op == journal.Delete || change.Equal(value, f.After) || w.Op == journal.Create && change.Covers(value, f.After) {
+				continue
+			}
+			faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
+				t.Ref, f.Path, Show(t.Ref, f.Path, value), Show(t.Ref, f.Path, f.After), w.Step, who.culprit(ctx, t.Ref, f.Path)))
+		}
+	}
+	return faults
+}
+
+// neverStored says which fields the server dropped. A step that is resumed may take
+// an object for done of which only a part was stored.
+func neverStored(l *ledger.Ledger, t *ledger.Trail, live *cluster.Object) (faults []string) {
+	for _, d := range t.Dropped {
+		step := l.Step(d.Step)
+		if value := d.Path.Get(live.Object); !change.Covers(value, d.After) && step.Status != journal.Warned && !step.Undone {
+			faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s asked; an admission webhook or a default overrides it",
+				t.Ref, d.Path, Show(t.Ref, d.Path, value), Show(t.Ref, d.Path, d.After), d.Step))
+		}
+	}
+	return faults
+}
+
+// sweptAway reports whether the run itself explains that an object is gone.
+func sweptAway(l *ledger.Ledger, t *ledger.Trail) bool {
+	namespace := l.Trail(cluster.Ref{Resource: cluster.Namespaces, Name: t.Ref.Namespace})
+	if namespace != nil && namespace.Last().Op == journal.Delete {
+		return true
+	}
+	return l.Doomed(t.Ref.UID) || t.First().Generated != ""
+}

@@ -1,0 +1,149 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+)
+
+// recreate creates again what the run deleted.
+func recreate(ctx context.Context, s *Step, c journal.Change) error {
+	if c.Generated != "" {
+		return nil // its controller has replaced the pod
+	}
+	if err := s.Await(ctx, cluster.Gone(c.Object)); err != nil {
+		return err
+	}
+	ref := c.Object
+	ref.UID = ""
+	return Reinstate(Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(object map[string]any) error {
+		if len(object) > 0 {
+			return errors.New("somebody else has created an object of that name since")
+		}
+		change.Undo(object, c.Fields)
+		reattach(s.Ledger, &cluster.Object{Object: object})
+		return nil
+	}})(ctx, s)
+}
+
+// reattach points an object at those of its owners that an undo has created again,
+// since the garbage collector goes by their UIDs.
+func reattach(l *ledger.Ledger, object *cluster.Object) {
+	owners := object.GetOwnerReferences()
+	for i, owner := range owners {
+		for _, t := range l.Trails {
+			if t.First().Object.UID == owner.UID {
+				owners[i].UID = t.Ref.UID
+				object.SetOwnerReferences(owners)
+			}
+		}
+	}
+}
+
+// uncreate deletes what the run created, unless that would lose somebody's work.
+func uncreate(ctx context.Context, s *Step, c journal.Change) error {
+	ref := current(s.Ledger, c)
+	if err := checkEmpty(ctx, s.Run, ref); err != nil {
+		return err
+	}
+	remove := Edit{Verb: Remove, Ref: ref, Named: true, Mutate: func(object map[string]any) error {
+		return checkUnedited(s.Ledger.Trail(ref), c, &cluster.Object{Object: object})
+	}}
+	if err := Reinstate(remove)(ctx, s); err != nil {
+		return err
+	}
+	return s.Await(ctx, cluster.Gone(ref))
+}
+
+// checkUnedited fails if somebody has set a value in an object since its creation.
+// Metadata that was only added does not count, since controllers do that.
+func checkUnedited(t *ledger.Trail, creation journal.Change, live *cluster.Object) error {
+	created := map[string]any{}
+	for _, f := range creation.Fields {
+		f.Path.Set(created, f.After)
+	}
+	for _, f := range change.Diff(created, live.Object) {
+		// Every run has the same field manager, so only the journal says which writes are this one's.
+		ours := slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return w.Op == journal.Update && change.Has(w.Fields, f.Path) })
+		foreign := slices.ContainsFunc(change.Managers(live, f.Path), func(m string) bool { return !isSystem(m) && (m != cluster.FieldManager || !ours) })
+		if foreign && (f.Before != nil || f.Path[0].Name != "metadata") {
+			return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, f.Path, ""), f.Path)
+		}
+	}
+	return nil
+}
+
+// isSystem reports whether a field manager is the control plane.
+func isSystem(manager string) bool {
+	return slices.ContainsFunc([]string{"kube-", "kubelet", "openshift", "cluster-policy-controller"},
+		func(prefix string) bool { return strings.HasPrefix(manager, prefix) })
+}
+
+// checkEmpty fails if deleting a namespace or a CRD would take others' objects along.
+func checkEmpty(ctx context.Context, run *Run, ref cluster.Ref) error {
+	queries, err := contentsOf(ctx, run.Reader, ref)
+	if err != nil {
+		return err
+	}
+	for _, q := range queries {
+		list := run.Reader.Objects
+		if q.Resource == cluster.Secrets {
+			list = run.listIfAllowed
+		}
+		objects, err := list(ctx, q)
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			if isSomebodys(run.Ledger, object) {
+				return fmt.Errorf("it was kept, because %s would go with it", q.Resource.Ref(object))
+			}
+		}
+	}
+	return nil
+}
+
+// signsOfUse are the resources that show a namespace to be in use.
+var signsOfUse = append([]cluster.Resource{
+	cluster.Pods, cluster.Claims, cluster.ConfigMaps, cluster.Secrets,
+	{Version: "v1", Plural: "services", Kind: "Service", Namespaced: true},
+	{Group: "batch", Version: "v1", Plural: "cronjobs", Kind: "CronJob", Namespaced: true},
+}, cluster.Workloads...)
+
+// contentsOf returns the queries for what goes with a namespace or a CRD.
+func contentsOf(ctx context.Context, source cluster.Source, ref cluster.Ref) (queries []cluster.Query, _ error) {
+	switch ref.Resource {
+	case cluster.Namespaces:
+		for _, resource := range signsOfUse {
+			queries = append(queries, cluster.Query{Resource: resource, Namespace: ref.Name})
+		}
+	case cluster.Definitions:
+		defined, err := source.Resolve(ctx, ref.Name)
+		if _, is := errors.AsType[*cluster.NotServedError](err); is {
+			return nil, nil
+		}
+		return []cluster.Query{{Resource: defined}}, err
+	}
+	return queries, nil
+}
+
+// isSomebodys reports whether an object is neither the control plane's, nor on its
+// way out with something that the run created. A pod is judged by its workload.
+func isSomebodys(l *ledger.Ledger, object *cluster.Object) bool {
+	annotations := object.GetAnnotations()
+	injected := strings.HasSuffix(object.GetName(), "-ca.crt") ||
+		annotations["kubernetes.io/service-account.name"]+annotations["openshift.io/internal-registry-auth-token.service-account"] != ""
+	accountedFor := slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return strings.HasPrefix(owner.APIVersion, "apps/") || slices.ContainsFunc(l.Trails, func(t *ledger.Trail) bool { return t.Ref.UID == owner.UID })
+	})
+	return !injected && !accountedFor && object.GetDeletionTimestamp() == nil
+}

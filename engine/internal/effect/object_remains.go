@@ -1,0 +1,123 @@
+package effect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+)
+
+// Remains trusts the cluster, not the undo's own account.
+func (objects) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledger.Trail) (all []journal.Leftover, _ error) {
+	named, err := run.readTrails(ctx, trails)
+	if err != nil {
+		return nil, err
+	}
+	who := &detective{source: run.Aside}
+	for i, t := range trails {
+		lost, err := lostDependents(ctx, run.Aside, t)
+		if err != nil {
+			return nil, err
+		}
+		live := t.Own(named[i])
+		all = append(all, existence(u, t, live)...)
+		all = append(all, lost...)
+		if live == nil {
+			all = append(all, inherited(t, named[i])...)
+		} else {
+			all = append(all, fieldsLeft(ctx, who, u, t, live)...)
+		}
+	}
+	return all, nil
+}
+
+// existence lists how an object's being there, or not, differs from before the run.
+func existence(u *Undoing, t *ledger.Trail, live *cluster.Object) (all []journal.Leftover) {
+	for _, w := range t.Wholes() {
+		if w.Op != journal.Create || live != nil {
+			all = append(all, u.NotUndone(t, w))
+		}
+	}
+	created := t.First().Op == journal.Create
+	recreated := slices.ContainsFunc(t.Writes, ledger.Write.IsRecreation)
+	switch {
+	case all != nil:
+	case created && live != nil:
+		all = append(all, Leftover(t.Ref, nil, fmt.Sprintf("the run created it; it is being deleted, but is held by the finalizers %v", live.GetFinalizers())))
+	case !created && recreated && (live == nil || live.GetDeletionTimestamp() != nil):
+		all = append(all, journal.Leftover{
+			Object: t.Ref, Reason: "the rollback created it again, and it has been deleted since", Remedy: "find out what deletes it, and create it by hand",
+		})
+	}
+	if !created && slices.Contains(cluster.Holders, t.Ref.Resource) && slices.ContainsFunc(t.Writes, ledger.Write.IsDeletion) {
+		all = append(all, journal.Leftover{
+			Object: t.Ref, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup",
+		})
+	}
+	return all
+}
+
+// inherited lists what of the run lives on in another object of the same name, such
+// as one that was restored from a copy.
+func inherited(t *ledger.Trail, successor *cluster.Object) (all []journal.Leftover) {
+	const anew = "the object has been deleted and created again since"
+	if successor == nil || slices.ContainsFunc(t.Writes, ledger.Write.IsDeletion) {
+		return nil
+	}
+	if t.First().Op == journal.Create {
+		return []journal.Leftover{{Object: t.Ref, Reason: "the run created it, but " + anew, Remedy: "if it should not stay, delete it by hand"}}
+	}
+	for _, f := range t.Net() {
+		if f.After != nil && change.Equal(f.Path.Get(successor.Object), f.After) {
+			all = append(all, Leftover(t.Ref, &f, "it has the run's value, but "+anew))
+		}
+	}
+	return all
+}
+
+// fieldsLeft lists the fields of a live object that are not as they were before the run.
+func fieldsLeft(ctx context.Context, who *detective, u *Undoing, t *ledger.Trail, live *cluster.Object) (all []journal.Leftover) {
+	for _, f := range undoneInVain(t, live) {
+		all = append(all, Leftover(t.Ref, &f, "it was undone, and then set again by "+who.culprit(ctx, t.Ref, f.Path)))
+	}
+	for _, f := range t.Net() {
+		value := f.Path.Get(live.Object)
+		if f.IsUndone(value) || onlyRestored(t, f.Path) {
+			continue
+		}
+		reason := cmp.Or(u.WhyLeft(t.Ref, f.Path), u.WhyLeft(t.Ref, nil))
+		if reason == "" {
+			reason = "it was left, because it was changed since by " + who.culprit(ctx, t.Ref, f.Path)
+		}
+		f.After = value
+		all = append(all, Leftover(t.Ref, &f, reason))
+	}
+	return all
+}
+
+// onlyRestored reports whether only an undo wrote a field: it restored what an
+// operator had changed, or admission added something to one of its writes.
+func onlyRestored(t *ledger.Trail, path change.Path) bool {
+	return !slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return !w.Undo && change.Has(w.Fields, path) })
+}
+
+// undoneInVain returns the fields that were undone and hold the run's value again.
+func undoneInVain(t *ledger.Trail, live *cluster.Object) (fields []change.Field) {
+	net := t.Net()
+	for _, w := range t.Latest() {
+		if !w.Undo || w.Op != journal.Update {
+			continue
+		}
+		for _, f := range w.Fields {
+			if change.Equal(f.Path.Get(live.Object), f.Before) && (!change.Has(net, f.Path) || onlyRestored(t, f.Path)) {
+				fields = append(fields, f.Reversed())
+			}
+		}
+	}
+	return fields
+}

@@ -1,0 +1,110 @@
+package effect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+)
+
+// ChangedSince is why an undo leaves a field that no longer has the run's value.
+const ChangedSince = "somebody else has changed it since"
+
+// An Undoing is what the steps of one undo tell each other, and the check at its end.
+type Undoing struct {
+	// Unrestored holds the workloads whose placement could not be taken back.
+	Unrestored []cluster.Ref
+
+	why map[spot]string
+}
+
+// A spot is a field of an object, or with no path the object itself.
+type spot struct {
+	object cluster.Key
+	path   string
+}
+
+// Leave notes why a field is not undone; with no path, why nothing of the object is.
+func (u *Undoing) Leave(object cluster.Ref, path change.Path, why string) {
+	if u.why == nil {
+		u.why = map[spot]string{}
+	}
+	u.why[spot{object.Key(), path.String()}] = why
+}
+
+// WhyLeft returns what Leave was told, or "".
+func (u *Undoing) WhyLeft(object cluster.Ref, path change.Path) string {
+	return u.why[spot{object.Key(), path.String()}]
+}
+
+// Each undoes those of the changes that still stand, one after the other. It is the
+// Undo of an effect whose deeds are taken back whole.
+func (u *Undoing) Each(s *Step, changes []journal.Change, undo func(journal.Change) error) error {
+	var failures []error
+	for _, c := range changes {
+		if s.Ledger.Trail(c.Object).Undid(c.Step, nil) {
+			continue
+		}
+		err := undo(c)
+		if s.Halts(err) {
+			return err
+		}
+		if err != nil {
+			u.Leave(c.Object, nil, err.Error())
+			failures = append(failures, fmt.Errorf("%s: %w", c.Object, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// NotUndone returns the leftover for a write that stands whole.
+func (u *Undoing) NotUndone(t *ledger.Trail, w ledger.Write) journal.Leftover {
+	return Leftover(t.Ref, nil, theRunDid(w.Op)+"; "+cmp.Or(u.WhyLeft(t.Ref, nil), "that was not undone"))
+}
+
+// Leftover says that a field, or without one the whole object, is not as it was.
+func Leftover(object cluster.Ref, f *change.Field, reason string) journal.Leftover {
+	left := journal.Leftover{Object: object, Field: f, Reason: reason}
+	switch {
+	case f == nil:
+		left.Remedy = "mend the cause and roll back again, or settle it by hand"
+	case f.Before == nil:
+		left.Remedy = "if it should not stay, remove it by hand"
+	default:
+		left.Remedy = fmt.Sprintf("if it should not stay, set it to %s by hand", Show(object, f.Path, f.Before))
+	}
+	return left
+}
+
+func theRunDid(op journal.Op) string { return "the run " + effects[op].done + " it" }
+
+// Standing lists, from the journal alone, every change that has not been undone.
+func Standing(l *ledger.Ledger, remedy string) (all []journal.Leftover) {
+	add := func(object cluster.Ref, f *change.Field, reason string) {
+		all = append(all, journal.Leftover{Object: object, Field: f, Reason: reason, Remedy: remedy})
+	}
+	for _, t := range l.Trails {
+		for _, w := range t.Wholes() {
+			add(t.Ref, nil, theRunDid(w.Op))
+		}
+		for _, f := range t.Net() {
+			add(t.Ref, &f, theRunDid(journal.Update))
+		}
+	}
+	const unsure = "a write to it was begun, and may or may not have been stored"
+	for _, intent := range l.Open() {
+		switch {
+		case intent.Op == journal.Update:
+			for _, f := range intent.Fields {
+				add(intent.Object, &f, unsure)
+			}
+		case len(intent.Fields) > 0:
+			add(intent.Object, nil, unsure)
+		}
+	}
+	return all
+}

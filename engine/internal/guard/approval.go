@@ -1,0 +1,50 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// An Approval holds a run to the changes of a plan. It looks at every write, since the
+// cluster can change after the plan was compared.
+type Approval struct {
+	lines []string
+	has   map[string]bool
+}
+
+// Approve returns the approval of those changes, and of no others.
+func Approve(changes []journal.Change) Approval {
+	a := Approval{lines: effect.Describe(changes), has: map[string]bool{}}
+	for _, line := range a.lines {
+		a.has[line] = true
+	}
+	return a
+}
+
+// Beyond describes what a approves, and other does not.
+func (a Approval) Beyond(other Approval) []string {
+	return slices.Compact(slices.DeleteFunc(slices.Clone(a.lines), func(line string) bool { return other.has[line] }))
+}
+
+// Admit implements txn.Guard.
+func (a Approval) Admit(_ context.Context, intents []ledger.Deed) error {
+	changes := make([]journal.Change, len(intents))
+	for i, intent := range intents {
+		changes[i] = intent.Change
+	}
+	if extra := Approve(changes).Beyond(a); len(extra) > 0 {
+		return fmt.Errorf("the approved plan does not have this change: %s", text.Fold(extra, "\n"))
+	}
+	return nil
+}
+
+// Watch implements txn.Guard.
+func (Approval) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	return ctx, func() {}
+}

@@ -1,0 +1,108 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/window"
+)
+
+var errClosed = errors.New("the maintenance window's time for changes is over")
+
+// Hours are a maintenance window less the time that it keeps for a rollback. The zero
+// Hours are always open.
+type Hours struct {
+	window  *window.Window
+	reserve time.Duration
+}
+
+// HoursOf returns those of a run.
+func HoursOf(start *journal.Start) (Hours, error) {
+	if start.Window == "" {
+		return Hours{}, nil
+	}
+	w, err := window.Parse(start.Window)
+	return Hours{&w, text.ParseDuration(start.RollbackReserve)}, err
+}
+
+// Admit implements txn.Guard.
+func (Hours) Admit(context.Context, []ledger.Deed) error { return nil }
+
+// Watch implements txn.Guard. The context ends when the reserve begins.
+func (h Hours) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	if h.window == nil {
+		return ctx, func() {}
+	}
+	opening, _ := h.window.At(time.Now())
+	return context.WithDeadlineCause(ctx, h.cutoff(opening), errClosed)
+}
+
+func (h Hours) cutoff(o window.Opening) time.Time {
+	return o.End.Add(-cmp.Or(h.reserve, o.End.Sub(o.Start)/4))
+}
+
+// InReserve reports whether the window is open, but only for a rollback.
+func (h Hours) InReserve(now time.Time) bool {
+	if h.window == nil {
+		return false
+	}
+	opening, open := h.window.At(now)
+	return open && !now.Before(h.cutoff(opening))
+}
+
+// Next returns when work may next begin, which may be now. It fails if that is never.
+func (h Hours) Next(now time.Time) (time.Time, error) {
+	if h.window == nil {
+		return now, nil
+	}
+	if opening, open := h.window.At(now); open && now.Before(h.cutoff(opening)) {
+		return now, nil
+	}
+	opening, recurs := h.window.Next(now)
+	switch {
+	case !recurs:
+		return now, fmt.Errorf("the window %s has no time left for changes, and does not open again", h.window)
+	case !opening.Start.Before(h.cutoff(opening)):
+		return now, fmt.Errorf("--rollback-reserve %s leaves no time for changes in the window %s; shorten it", h.reserve, h.window)
+	}
+	return opening.Start, nil
+}
+
+// Check fails unless work may begin now.
+func (h Hours) Check(now time.Time) error {
+	next, err := h.Next(now)
+	if err != nil || !next.After(now) {
+		return err
+	}
+	state := "is closed"
+	if h.InReserve(now) {
+		state = "has only its rollback reserve left"
+	}
+	return fmt.Errorf("the window %s %s; it next opens at %s, in %s. Run then, or add --wait-for-window",
+		h.window, state, next.Format("Mon 2006-01-02 15:04 MST"), next.Sub(now).Round(time.Second))
+}
+
+// Await returns once work may begin, and whether it had to wait.
+func (h Hours) Await(ctx context.Context, notice func(string)) (waited bool, _ error) {
+	for ; ; waited = true {
+		now := time.Now()
+		next, err := h.Next(now)
+		if err != nil || !next.After(now) {
+			return waited, err
+		}
+		if !waited {
+			notice(fmt.Sprintf("waiting for the window to open at %s", next.Format("Mon 2006-01-02 15:04:05 MST")))
+		}
+		select {
+		case <-ctx.Done():
+			return waited, context.Cause(ctx)
+		case <-time.After(min(time.Until(next), time.Minute)): // the machine may sleep
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+)
+
+// Evict is the Op of a deed that removes a pod. The journal has record types of
+// its own for those, so no stored change has it.
+const Evict journal.Op = "evict"
+
+// A Deed is one thing that a run does to a cluster: first an intent, then a result.
+type Deed struct {
+	journal.Change
+	// Eviction is set if the Op is Evict. So is Pod, unless the deed was read from a journal.
+	Eviction *journal.Eviction
+	Pod      *corev1.Pod
+}
+
+// EvictionDeed returns an eviction as a deed.
+func EvictionDeed(e journal.Eviction) Deed {
+	pod := cluster.Ref{Resource: cluster.Pods, Namespace: e.Namespace, Name: e.Pod, UID: e.UID}
+	return Deed{Change: journal.Change{Step: e.Step, Op: Evict, Object: pod}, Eviction: &e}
+}
+
+// Unmade returns the result of an intent that came to nothing. An eviction has no
+// such result: its intent stays open, and may be tried again.
+func (d Deed) Unmade() Deed {
+	d.Fields, d.ResourceVersion, d.Eviction = nil, "", nil
+	return d
+}
+
+// Made reports whether a result changed anything.
+func (d Deed) Made() bool { return len(d.Fields) > 0 || d.Eviction != nil }
+
+// Intents returns the records that announce the deeds.
+func Intents(deeds []Deed) []journal.Record {
+	return records(deeds, journal.Intended, journal.Evicting)
+}
+
+// Results returns the records that say what became of intents.
+func Results(deeds []Deed) []journal.Record { return records(deeds, journal.Wrote, journal.Evicted) }
+
+func records(deeds []Deed, ofChanges, ofEvictions journal.Type) []journal.Record {
+	changes, evictions := journal.Record{Type: ofChanges}, journal.Record{Type: ofEvictions}
+	for _, d := range deeds {
+		switch {
+		case d.Op != Evict:
+			changes.StepKey = cmp.Or(changes.StepKey, d.Step)
+			changes.Changes = append(changes.Changes, d.Change)
+		case d.Eviction != nil:
+			evictions.StepKey = cmp.Or(evictions.StepKey, d.Step)
+			evictions.Evictions = append(evictions.Evictions, *d.Eviction)
+		}
+	}
+	isEmpty := func(r journal.Record) bool { return r.Changes == nil && r.Evictions == nil }
+	return slices.DeleteFunc([]journal.Record{evictions, changes}, isEmpty)
+}

@@ -1,0 +1,212 @@
+// Package ledger folds a journal's records into the state of a run. It is pure: it
+// reads no cluster and no clock. A process knows nothing of a run that is not in the
+// ledger, which is what lets any process take the run over.
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// A Ledger is what a run's records come to.
+type Ledger struct {
+	Start journal.Record
+	// Allowed holds the kinds of finding that any of the run's processes accepted.
+	Allowed []string
+	// Plan is the latest rehearsal, and Approved the one that the run is bound to.
+	Plan, Approved *journal.Plan
+	// Reversed is set once the whole run is being undone, for that Reason, and
+	// Requested if a person asked for that.
+	Reversed, Requested bool
+	Reason              string
+	// End is nil while a process is at work, or after one has died.
+	End *journal.End
+	// LeftOpenAt is when a process last ended while a write had no result.
+	LeftOpenAt time.Time
+
+	// Steps and Trails are in the order of their first record.
+	Steps  []*Entry
+	Trails []*Trail
+
+	byKey    map[string]*Entry
+	byName   map[cluster.Key]*Trail
+	open     map[cluster.Key]journal.Change
+	evicting map[types.UID]journal.Eviction
+	// evicted is false for a pod that a taint will delete, but has not yet.
+	evicted map[types.UID]bool
+}
+
+// An Entry is all that one step did.
+type Entry struct {
+	journal.Step
+	Changes []journal.Change
+	// Restores holds the fields that an operator changes on the run's behalf.
+	Restores  []journal.Change
+	Baselines []workload.Baseline
+	Evictions int
+	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
+	UndoBegun, Undone bool
+}
+
+// Fold returns the ledger of the records.
+func Fold(records []journal.Record) *Ledger {
+	l := &Ledger{
+		byKey: map[string]*Entry{}, byName: map[cluster.Key]*Trail{}, open: map[cluster.Key]journal.Change{},
+		evicting: map[types.UID]journal.Eviction{}, evicted: map[types.UID]bool{},
+	}
+	for _, record := range records {
+		l.Apply(record)
+	}
+	return l
+}
+
+// Apply takes in the next record.
+func (l *Ledger) Apply(r journal.Record) {
+	switch r.Type {
+	case journal.Started:
+		l.Start, l.Allowed = r, r.Actor.Allowed
+	case journal.TookOver:
+		l.End = nil
+		l.Requested = l.Requested && l.Reversed || r.Actor.Command() == journal.RollbackCommand
+		l.Allowed = slices.Concat(l.Allowed, r.Actor.Allowed)
+	case journal.Rehearsed:
+		l.Plan = r.Plan
+		if r.Plan.Binding {
+			l.Approved = r.Plan
+		}
+	case journal.StepBegan, journal.StepEnded:
+		l.Step(r.StepKey).take(*r.Step)
+	case journal.Surveyed:
+		entry := l.Step(r.StepKey)
+		entry.Baselines = append(entry.Baselines, r.Baselines...)
+	case journal.Intended:
+		for _, c := range r.Changes {
+			l.open[c.Object.Key()] = c
+		}
+	case journal.Wrote:
+		for _, c := range r.Changes {
+			l.wrote(c)
+		}
+	case journal.Noted:
+		for _, c := range r.Changes {
+			l.Step(c.Step).note(c)
+		}
+	case journal.Evicting:
+		for _, e := range r.Evictions {
+			l.evicting[e.UID] = e
+		}
+	case journal.Evicted:
+		for _, e := range r.Evictions {
+			delete(l.evicting, e.UID)
+			l.evicted[e.UID] = l.evicted[e.UID] || !e.Possible
+			l.Step(e.Step).Evictions++
+		}
+	case journal.Reversed:
+		l.Reversed, l.Reason = true, r.Reason
+	case journal.Ended:
+		l.End = r.End
+		if len(l.open) > 0 {
+			l.LeftOpenAt = r.Time
+		}
+	}
+}
+
+func (e *Entry) take(step journal.Step) {
+	if step.Undo {
+		e.UndoBegun, e.Undone = true, step.Status == journal.Undone
+		return
+	}
+	e.Step = step
+}
+
+// note replaces what is known of one object's fields to restore.
+func (e *Entry) note(c journal.Change) {
+	e.Restores = slices.DeleteFunc(e.Restores, func(old journal.Change) bool { return old.Object == c.Object })
+	e.Restores = append(e.Restores, c)
+}
+
+func (l *Ledger) wrote(c journal.Change) {
+	key := c.Object.Key()
+	intent := l.open[key]
+	delete(l.open, key)
+	if len(c.Fields) == 0 {
+		return
+	}
+	if !c.Undo {
+		entry := l.Step(c.Step)
+		entry.Changes = append(entry.Changes, c)
+	}
+	if l.byName[key] == nil {
+		l.byName[key] = &Trail{}
+		l.Trails = append(l.Trails, l.byName[key])
+	}
+	l.byName[key].add(intent, c)
+}
+
+// Step returns a step's entry, which is empty until the step has a record.
+func (l *Ledger) Step(key string) *Entry {
+	if l.byKey[key] == nil {
+		l.byKey[key] = &Entry{Step: journal.Step{Key: key}}
+		l.Steps = append(l.Steps, l.byKey[key])
+	}
+	return l.byKey[key]
+}
+
+// Finished returns how a step ended, unless it has yet to be carried out.
+func (l *Ledger) Finished(key string) (journal.Step, bool) {
+	entry := l.byKey[key]
+	if entry == nil {
+		return journal.Step{}, false
+	}
+	return entry.Step, !slices.Contains([]journal.Status{"", journal.Running, journal.Failed}, entry.Status)
+}
+
+// Trail returns the writes to the object of that name, or nil if there are none.
+func (l *Ledger) Trail(object cluster.Ref) *Trail { return l.byName[object.Key()] }
+
+// Open returns the intents that have no result yet, in a fixed order.
+func (l *Ledger) Open() []Deed {
+	var open []Deed
+	for _, c := range l.open {
+		open = append(open, Deed{Change: c})
+	}
+	for _, e := range l.evicting {
+		open = append(open, EvictionDeed(e))
+	}
+	slices.SortFunc(open, func(a, b Deed) int { return cmp.Compare(a.Object.String(), b.Object.String()) })
+	return open
+}
+
+// Evicting returns the open intent to remove a pod, if that step has one for that cause.
+func (l *Ledger) Evicting(pod types.UID, step string, cause cluster.Cause) (journal.Eviction, bool) {
+	open := l.evicting[pod]
+	return open, open.Step == step && open.Cause == cause
+}
+
+// Announced reports whether an intent is open already, and needs no second record.
+func (l *Ledger) Announced(intent Deed) bool {
+	if intent.Eviction == nil {
+		return false
+	}
+	_, is := l.Evicting(intent.Object.UID, intent.Step, intent.Eviction.Cause)
+	return is
+}
+
+// Evicted reports whether the run has removed a pod.
+func (l *Ledger) Evicted(pod types.UID) bool { return l.evicted[pod] }
+
+// Doomed reports whether the run has removed a pod, or set a taint that will.
+func (l *Ledger) Doomed(pod types.UID) bool {
+	_, is := l.evicted[pod]
+	return is
+}
+
+// Untouched reports whether the run has not changed, nor tried to change, anything.
+func (l *Ledger) Untouched() bool { return len(l.Trails)+len(l.open)+len(l.evicted) == 0 }

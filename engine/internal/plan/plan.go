@@ -1,0 +1,189 @@
+// Package plan rehearses a run: it has package txn carry the steps out on a copy of the
+// cluster, and sums up what that showed. It owns the forecast, the judgement of what a
+// rehearsal cannot know, and saved plans. It stores nothing.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/needs"
+	"github.com/runbook/runbook/engine/internal/rehearsal"
+	"github.com/runbook/runbook/engine/internal/release"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
+)
+
+// A Stage is all that a rehearsal is played with.
+type Stage struct {
+	Source cluster.Source
+	// Server and Helm are nil if the source is no live cluster.
+	Server rehearsal.Server
+	Helm   *release.Client
+	Rights Rights
+	// Overhead adds what any run needs, such as the right to store its journal.
+	Overhead func(*needs.Needs)
+	Settings txn.Settings
+	// Allow holds the kinds of finding that do not block, besides those in the journal.
+	Allow []string
+
+	terms Terms
+}
+
+// On returns the stage for rehearsals on those terms.
+func (s Stage) On(terms Terms) Stage {
+	s.terms = terms
+	return s
+}
+
+// Terms say what a rehearsal is for.
+type Terms struct {
+	// ForRun has a missing permission refuse.
+	ForRun bool
+	// Binding keeps the changes in the plan, for a run to be held to.
+	Binding bool
+	// salt is that of a saved plan's secret digest.
+	salt string
+}
+
+// Rights say what the user may do.
+type Rights interface {
+	May(ctx context.Context, access cluster.Access) bool
+	Missing(ctx context.Context, required []cluster.Access) ([]cluster.Access, error)
+}
+
+// Nobody has the Rights of a rehearsal without a cluster: none to use, and none to lack.
+type Nobody struct{}
+
+// May implements Rights.
+func (Nobody) May(context.Context, cluster.Access) bool { return false }
+
+// Missing implements Rights.
+func (Nobody) Missing(context.Context, []cluster.Access) ([]cluster.Access, error) { return nil, nil }
+
+// A Rehearsal is a run, or the rest of one, played on a copy of the cluster.
+type Rehearsal struct {
+	Result *journal.Result
+	// Access is all that the run, its own rehearsal, its state and its rollback need.
+	Access []cluster.Access
+	// Taints are all that the run or its rollback may put on a node.
+	Taints []corev1.Taint
+	// Charts holds the local charts, by the name that the runbook gives.
+	Charts map[string]*release.Chart
+	// Namespaces are those that the run creates.
+	Namespaces []string
+
+	// Journal is the rehearsal's own, and Plan has the secrets that its lines lack.
+	Journal *journal.Journal
+	Plan    journal.Plan
+	// usesRun is set if the changes may depend on the run's id or time.
+	usesRun bool
+}
+
+// Forward rehearses the steps that the journal j has yet to end, and then their undo.
+// It takes the journal over.
+func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
+	p := s.begin(ctx, j)
+	outputs, err := p.txn.Forward(ctx, inv)
+	plan := p.forecast(ctx)
+	if err == nil && !p.txn.Ledger.Untouched() {
+		plan.Rollback = p.forecastRollback(ctx)
+	}
+	return p.end(ctx, plan, journal.End{Outputs: outputs}, err)
+}
+
+// Backward rehearses the rollback of the journal j, which it takes over.
+func (s Stage) Backward(ctx context.Context, j *journal.Journal) *Rehearsal {
+	p := s.begin(ctx, j)
+	remaining, err := p.txn.RollBack(ctx, txn.AskedFor)
+	return p.end(ctx, p.forecast(ctx), journal.End{Remaining: remaining}, err)
+}
+
+// A performance is one rehearsal while it is played.
+type performance struct {
+	stage   Stage
+	world   *world
+	txn     *txn.Txn
+	journal *journal.Journal
+	// from is the index of its first record.
+	from int
+}
+
+func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
+	s.Settings.Concurrency = 1
+	s.Settings.Notice, s.Settings.Report = func(string) {}, func(txn.Progress) {}
+	w := newWorld(rehearsal.New(s.Source, s.Server), s)
+	return &performance{stage: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
+}
+
+func (p *performance) records() []journal.Record { return p.journal.Whole()[p.from:] }
+
+// end completes the plan, gives the verdict, and closes the journal with both.
+func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.End, failure error) *Rehearsal {
+	need := p.txn.Needs
+	p.stage.Overhead(need)
+	if need.Models {
+		need.Offer(rehearsal.Reads...)
+	}
+	missing, err := p.stage.Rights.Missing(ctx, need.Required())
+	failure = cmp.Or(context.Cause(ctx), p.world.Err(), failure, err)
+	plan.Unchecked, plan.Missing, plan.Binding = p.world.Unchecked(), missing, p.stage.terms.Binding
+	if plan.Binding {
+		plan.Approved = intentsOf(p.records())
+		plan.SecretDigest = secretDigest(p.journal.Secrets, p.stage.terms.salt, p.txn.Ledger.Start.Start.Params, plan.Approved)
+	}
+
+	end.Outcome, end.Reason = journal.Succeeded, strings.Join(p.objections(plan, failure), "\n")
+	if end.Reason != "" {
+		end.Outcome = journal.Refused
+	}
+	p.txn.Record(journal.Record{Type: journal.Rehearsed, Plan: &plan}, journal.Record{Type: journal.Ended, End: &end})
+	return &Rehearsal{
+		Result: p.journal.Result(), Journal: p.journal, Plan: plan, usesRun: need.Run,
+		Access: need.All(), Charts: need.Charts, Taints: taintsOf(need, p.txn.Ledger), Namespaces: namespacesOf(p.txn.Ledger),
+	}
+}
+
+// objections says why the rehearsed run must not go ahead.
+func (p *performance) objections(plan journal.Plan, failure error) (reasons []string) {
+	var kinds []string
+	for _, f := range plan.Findings {
+		if f.Blocks {
+			kinds = append(kinds, string(f.Kind))
+		}
+	}
+	slices.Sort(kinds)
+	if kinds != nil {
+		count := text.Count(len(kinds), "blocking finding")
+		reasons = append(reasons, fmt.Sprintf("the rehearsal has %s; to accept that, add --allow %s", count, strings.Join(slices.Compact(kinds), ",")))
+	}
+
+	if stuck, is := errors.AsType[*cluster.StuckError](failure); is && kinds != nil {
+		where, _, _ := strings.Cut(failure.Error(), stuck.Error()) // the step and the finding both say why
+		reasons = append(reasons, where+stuck.Error())
+	} else if failure != nil {
+		reasons = append(reasons, failure.Error())
+	}
+
+	switch {
+	case !p.stage.terms.ForRun:
+	case len(plan.Missing) > 0:
+		missing := make([]string, len(plan.Missing))
+		for i, access := range plan.Missing {
+			missing[i] = access.String()
+		}
+		reasons = append(reasons, "the run or its rollback would be forbidden to "+text.Fold(missing, ", ")+"; have that granted, or see `runbook job` for a role")
+	case p.world.forbidden:
+		reasons = append(reasons, "a step was forbidden to read what it needs")
+	}
+	return reasons
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/guard"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// Save returns the plan for a later run to be bound to: its journal, as JSON Lines.
+func (r *Rehearsal) Save() ([]byte, error) {
+	if r.Result.Outcome != journal.Succeeded {
+		return nil, errors.New("a plan that is refused cannot be saved")
+	}
+	return journal.Encode(r.Journal.Lines()), nil
+}
+
+// A Saved plan is one that somebody has reviewed.
+type Saved struct {
+	// Start is the first record of its rehearsal.
+	Start journal.Record
+	plan  journal.Plan
+}
+
+// ReadSaved reads what Save returned.
+func ReadSaved(data []byte) (*Saved, error) {
+	chains, err := journal.Verify(data, nil)
+	if err != nil {
+		return nil, fmt.Errorf("the saved plan cannot be used: %w; make it again with `runbook plan --out`", err)
+	}
+	l := ledger.Fold(journal.Records(chains[0]))
+	succeeded := l.End != nil && l.End.Outcome == journal.Succeeded
+	if len(chains) > 1 || !l.Start.Start.Rehearsal || l.Approved == nil || !succeeded {
+		return nil, errors.New("the file is not a plan that would succeed; make one with `runbook plan --out`")
+	}
+	return &Saved{Start: l.Start, plan: *l.Approved}, nil
+}
+
+// An Opening returns the journal that a rehearsal under that id and time begins with.
+type Opening func(id string, at time.Time) *journal.Journal
+
+// Repeat rehearses the run as the saved plan did, under its id and time, and fails
+// unless that comes to the same changes. What it returns is for the run that begins as own.
+func (s Stage) Repeat(ctx context.Context, saved *Saved, inv *spec.Invocation, open Opening, own journal.Record) (*Rehearsal, error) {
+	again := open(saved.Start.RunID, saved.Start.Time)
+	if err := saved.checkInput(again.Lines()[0].Start); err != nil {
+		return nil, err
+	}
+	s.terms.Binding = true
+	s.terms.salt, _, _ = strings.Cut(saved.plan.SecretDigest, ":")
+	r := s.Forward(ctx, again, inv)
+	if r.Result.Outcome != journal.Succeeded {
+		return r, nil
+	}
+	if err := saved.checkChanges(r); err != nil {
+		return nil, err
+	}
+	if r.usesRun {
+		return s.Forward(ctx, open(own.RunID, own.Time), inv), nil
+	}
+	r.Result.RunID = own.RunID
+	return r, nil
+}
+
+func (saved *Saved) checkInput(now *journal.Start) error {
+	then := saved.Start.Start
+	sameCluster := then.Cluster.ID == now.Cluster.ID
+	if then.Cluster.ID == "" || now.Cluster.ID == "" {
+		// A plan from files that do not say which cluster they are of is bound by its changes alone.
+		sameCluster = then.Cluster.Server == now.Cluster.Server || then.Cluster == journal.Cluster{}
+	}
+	if !sameCluster {
+		return fmt.Errorf("the saved plan is for another cluster (%s, id %s), not for this one (%s, id %s); check the context",
+			then.Cluster.Server, then.Cluster.ID, now.Cluster.Server, now.Cluster.ID)
+	}
+	if difference := then.Difference(now); difference != "" {
+		return fmt.Errorf("the saved plan was made with other input: %s; give the same, or plan again", difference)
+	}
+	return nil
+}
+
+// checkChanges compares what both plans show, and then the digests of what they hide.
+func (saved *Saved) checkChanges(r *Rehearsal) error {
+	shown := ledger.Fold(journal.Records(r.Journal.Lines())).Approved
+	was, is := guard.Approve(saved.plan.Approved), guard.Approve(shown.Approved)
+	var drift []string
+	if extra := is.Beyond(was); len(extra) > 0 {
+		drift = append(drift, "Not in the plan:\n  "+text.Fold(extra, "\n  "))
+	}
+	if dropped := was.Beyond(is); len(dropped) > 0 {
+		drift = append(drift, "In the plan, but no longer so:\n  "+text.Fold(dropped, "\n  "))
+	}
+	if drift != nil {
+		return fmt.Errorf("the saved plan is stale: the cluster has changed, and so would the run. Plan again, and have that reviewed.\n%s", strings.Join(drift, "\n"))
+	}
+	if r.Plan.SecretDigest != saved.plan.SecretDigest {
+		return errors.New("a secret value is not the one that the saved plan was made with; give the same, or plan again")
+	}
+	return nil
+}
+
+// intentsOf returns the intents among the records, without what ties them to one day.
+func intentsOf(records []journal.Record) (intents []journal.Change) {
+	for _, record := range records {
+		if record.Type != journal.Intended {
+			continue
+		}
+		for _, c := range record.Changes {
+			c.ResourceVersion, c.Object.UID = "", ""
+			intents = append(intents, c)
+		}
+	}
+	return intents
+}
+
+// secretDigest lets a saved plan bind the secret values that it must not show.
+// It is slow on purpose, since the plan is passed around. Its form is "salt:sum".
+func secretDigest(secrets *journal.Secrets, salt string, params map[string]any, changes []journal.Change) string {
+	if !secrets.Any() {
+		return ""
+	}
+	values := []any{params}
+	for _, c := range changes {
+		for _, f := range c.Fields {
+			if secrets.Holds(f.After) {
+				values = append(values, f.After)
+			}
+		}
+	}
+	salt = cmp.Or(salt, rand.Text())
+	sum, err := pbkdf2.Key(sha256.New, change.Show(values), []byte(salt), 600_000, sha256.Size)
+	if err != nil {
+		panic(err) // the lengths are valid
+	}
+	return fmt.Sprintf("%s:%x", salt, sum)
+}

@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/rehearsal"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/step"
+)
+
+// A world is the txn.World of a rehearsal. It follows the steps, and tells what they did
+// show from what they could not.
+type world struct {
+	*rehearsal.Cluster
+	rights   Rights
+	releases effect.Releases
+	// rules holds what each step allows and denies, and unverified why some are that.
+	rules      map[string]rules
+	unverified map[string]string
+	// playing is the kind of the step that is being played.
+	playing string
+	// forbidden is set if a step could not even read.
+	forbidden bool
+}
+
+type rules struct{ allow, deny []string }
+
+func newWorld(copied *rehearsal.Cluster, s Stage) *world {
+	return &world{
+		Cluster: copied, rights: s.Rights, releases: copied.Releases(s.Helm),
+		rules: map[string]rules{}, unverified: map[string]string{},
+	}
+}
+
+func (w *world) Releases() effect.Releases { return w.releases }
+
+func (w *world) May(ctx context.Context, access cluster.Access) bool {
+	return w.rights.May(ctx, access)
+}
+
+// Excuses lets a rehearsal go on where it may not, or cannot, look. Its plan says so.
+func (w *world) Excuses(err error) bool { return cluster.Unreadable(err) }
+
+// Follow finds nothing, since no pod comes to a copy by itself.
+func (w *world) Follow(context.Context, cluster.Query) (func() []*corev1.Pod, error) {
+	return func() []*corev1.Pod { return nil }, nil
+}
+
+// Patience is as good as endless: how long a rehearsal takes says nothing about the run.
+func (w *world) Patience(time.Duration) time.Duration { return 24 * time.Hour }
+
+// ReadsNodeOf makes the step doubtful if the pod may be elsewhere. Verify is the one
+// kind that asks of every node that the pod may be on.
+func (w *world) ReadsNodeOf(pod types.UID) {
+	if w.playing != "verify" {
+		w.DoubtNode(pod)
+	}
+}
+
+func (w *world) Begin(task *spec.Task) {
+	w.playing = task.Kind
+	w.Cluster.Begin(task.Key)
+	if _, known := w.rules[task.Key]; !known {
+		w.rules[task.Key] = rules{allow: task.Allow, deny: task.Deny}
+	}
+}
+
+func (w *world) End(ctx context.Context, task *spec.Task, result error) string {
+	w.playing = ""
+	doubt := w.doubt(task, w.Cluster.End(ctx), result)
+	if doubt != "" {
+		w.unverified[task.Key] = doubt
+	}
+	return doubt
+}
+
+func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) string {
+	for _, key := range task.Needs {
+		if w.unverified[key] != "" {
+			return fmt.Sprintf("it depends on step %s, which is unverified", key)
+		}
+	}
+	stuck, isStuck := errors.AsType[*cluster.StuckError](err)
+	_, notServed := errors.AsType[*cluster.NotServedError](err)
+	switch {
+	case isStuck && stuck.Certain:
+		return ""
+	case isStuck:
+		return strings.Replace(err.Error(), stuck.Error(), "only the run can show whether this comes about", 1)
+	case errors.Is(err, cluster.ErrUnknowable):
+		return err.Error()
+	case cluster.LacksPermission(err):
+		w.forbidden = true
+		return err.Error()
+	case err == nil && (task.Role == spec.Checks || task.Kind == ""):
+		return doubts.Present
+	case errors.Is(err, step.ErrUnmet), notServed:
+		if why := cmp.Or(doubts.Present, doubts.Absent); why != "" {
+			return fmt.Sprintf("%v\nThat may change, since %s", err, why)
+		}
+	}
+	return ""
+}
+
+// judge says of each finding whether it blocks.
+func (w *world) judge(findings []journal.Finding, allowed []string) {
+	for i, f := range findings {
+		step, kind := w.rules[f.Step], string(f.Kind)
+		blocking := f.Kind.Blocks() || slices.Contains(step.deny, kind)
+		findings[i].Allowed = blocking && (slices.Contains(allowed, kind) || slices.Contains(step.allow, kind))
+		findings[i].Blocks = blocking && !findings[i].Allowed
+	}
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/guard"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
+)
+
+// transact takes the run forward under its guards, and back if that fails.
+func (s *session) transact(ctx context.Context) journal.End {
+	ctx, cancel := s.whileHeld(ctx)
+	defer cancel()
+	guards, err := guard.All(s.txn.Ledger)
+	if err != nil {
+		return s.fail(err)
+	}
+	outputs, err := s.txn.Forward(ctx, s.p.inv, guards...)
+	if err != nil {
+		return s.fail(err)
+	}
+	return journal.End{Outcome: journal.Succeeded, Outputs: outputs}
+}
+
+// fail ends a run that cannot go forward.
+func (s *session) fail(failure error) journal.End {
+	if errors.Is(failure, txn.ErrSuspended) || txn.Superseded(failure) {
+		return s.stopped(journal.Suspended, failure)
+	}
+	_ = s.txn.ObserveRestores(s.life) // without it, a rollback leaves what it is unsure of
+	if l := s.txn.Ledger; l.Start.Start.NoRollback && len(effect.Standing(l, "")) > 0 {
+		return s.stopped(journal.NeedsAttention, fmt.Errorf("%w\nNothing was undone, because of --no-rollback", failure))
+	}
+	// The first interruption is what asks for this, so only a suspension stops it.
+	ctx, cancel := s.p.suspendable(context.Background())
+	defer cancel()
+	return s.reverse(ctx, failure.Error())
+}
+
+func (s *session) rollBack(ctx context.Context) journal.End { return s.reverse(ctx, txn.AskedFor) }
+
+// reverse rolls the run back, and says how that ended.
+func (s *session) reverse(ctx context.Context, reason string) journal.End {
+	ctx, cancel := s.whileHeld(ctx)
+	defer cancel()
+	remaining, err := s.txn.RollBack(ctx, reason)
+	reason = s.txn.Ledger.Reason // of the process that began it
+	switch {
+	case errors.Is(err, txn.ErrSuspended), errors.Is(err, txn.ErrInterrupted), txn.Superseded(err):
+		return s.stopped(journal.Suspended, fmt.Errorf("%s\nThe rollback is not finished: %w", reason, err))
+	case err != nil:
+		return s.stopped(journal.NeedsAttention, fmt.Errorf("%s\nThe rollback could not go on: %w", reason, err))
+	case len(remaining) > 0:
+		reason += fmt.Sprintf("\nThe rollback could not undo %s.", text.Count(len(remaining), "change"))
+		return journal.End{Outcome: journal.NeedsAttention, Reason: reason, Remaining: remaining}
+	case s.txn.Ledger.Requested:
+		return journal.End{Outcome: journal.Succeeded}
+	}
+	return journal.End{Outcome: journal.RolledBack, Reason: reason}
+}
+
+func (s *session) abandon(context.Context) journal.End {
+	return journal.End{
+		Outcome: journal.Abandoned, Reason: "closed by " + s.p.actor.User,
+		Remaining: effect.Standing(s.txn.Ledger, "nothing will undo it; settle it by hand"),
+	}
+}
+
+// stopped ends a run that leaves its changes where they are.
+func (s *session) stopped(outcome journal.Outcome, reason error) journal.End {
+	remedy := fmt.Sprintf("`runbook resume %[1]s` goes on, and `runbook rollback %[1]s` undoes it", s.p.id)
+	if s.txn.Ledger.Reversed {
+		remedy = fmt.Sprintf("`runbook rollback %s` undoes it", s.p.id)
+	}
+	return journal.End{Outcome: outcome, Reason: reason.Error(), Remaining: effect.Standing(s.txn.Ledger, remedy)}
+}

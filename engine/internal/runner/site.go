@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/plan"
+	"github.com/runbook/runbook/engine/internal/rehearsal"
+	"github.com/runbook/runbook/engine/internal/release"
+	"github.com/runbook/runbook/engine/internal/snapshot"
+	"github.com/runbook/runbook/engine/internal/txn"
+)
+
+// A Target is a live cluster or a snapshot of one.
+type Target struct {
+	Config   *rest.Config
+	Snapshot *snapshot.Snapshot
+}
+
+// A site is a live cluster, as the commands use it.
+type site interface {
+	txn.World
+	rehearsal.Server
+	plan.Rights
+
+	Identity(ctx context.Context) (journal.Cluster, error)
+	User(ctx context.Context) (authenticationv1.UserInfo, error)
+	Catalog(ctx context.Context) (cluster.Catalog, error)
+	Helm() *release.Client
+	// Store, HolderOf and Lock concern the runs whose state is in that namespace.
+	Store(namespace string) *journal.Store
+	HolderOf(ctx context.Context, namespace string) (*live.Holder, error)
+	Lock(ctx context.Context, namespace string, as live.Holder, wait func(*live.Holder) bool) (lock, error)
+}
+
+// A lock lets one process at a time write to a site.
+type lock interface {
+	// Held returns a context that ends, with the reason, when the lock is lost.
+	Held() context.Context
+	Announce(ctx context.Context, event live.Announcement) error
+	Release()
+}
+
+// A dialer connects to a site under a name, which the server's own audit log shows.
+type dialer func(ctx context.Context, userAgent string) (site, error)
+
+func dial(config *rest.Config) dialer {
+	return func(ctx context.Context, userAgent string) (site, error) {
+		c, err := live.Connect(ctx, config, userAgent)
+		if err != nil {
+			return nil, err
+		}
+		return server{Cluster: c, helm: release.New(c.Config)}, nil
+	}
+}
+
+// A server is the site behind an API server.
+type server struct {
+	*live.Cluster
+	txn.Real
+	helm *release.Client
+}
+
+func (s server) Helm() *release.Client { return s.helm }
+
+func (s server) Releases() effect.Releases { return s.helm }
+
+func (s server) Lock(ctx context.Context, namespace string, as live.Holder, wait func(*live.Holder) bool) (lock, error) {
+	return s.Acquire(ctx, namespace, as, wait)
+}

@@ -1,0 +1,95 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// A waitError says what a wait that did not end was waiting for.
+type waitError struct {
+	cause   error
+	waiting []string
+}
+
+func (e *waitError) Unwrap() error { return e.cause }
+
+func (e *waitError) Error() string {
+	return strings.TrimSuffix(e.cause.Error()+": "+text.Fold(e.waiting, "\n"), ": ")
+}
+
+// Await implements effect.Loop.
+func (l *loop) Await(ctx context.Context, condition cluster.Condition) error {
+	var reported cluster.Progress
+	var halt error
+	l.step.Waited = true
+	last, err := l.txn.world.Await(ctx, func(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
+		p, err := condition(ctx, l.txn.reader(from, l.txn.Needs.Watch))
+		if err != nil || p.Done() {
+			return p, err
+		}
+		err = l.remove(ctx, &p)
+		if p.Ready != reported.Ready || p.Total != reported.Total || !slices.Equal(p.Waiting, reported.Waiting) {
+			l.report(p)
+			reported = p
+		}
+		if err != nil && l.Halts(err) {
+			halt = err // and not, as the cluster would take it, an outage to sit out
+			return p, ErrInterrupted
+		}
+		return p, err
+	})
+	if halt != nil && ctx.Err() == nil {
+		return halt
+	}
+	_, stuck := errors.AsType[*cluster.StuckError](err)
+	if stuck || err != nil && ctx.Err() != nil {
+		return &waitError{err, last.Waiting}
+	}
+	return err
+}
+
+// remove evicts the pods that a wait asks to be rid of, and flushes what is on the
+// record, since the wait may be long.
+func (l *loop) remove(ctx context.Context, p *cluster.Progress) error {
+	removals := slices.DeleteFunc(slices.Clone(p.Remove), func(m cluster.Removal) bool {
+		return l.txn.Ledger.Evicted(m.Pod.UID) || m.Pod.UID == l.txn.settings.OwnPod
+	})
+	if len(removals) > 0 {
+		if err := effect.Evictions(removals, p)(ctx, l.step); err != nil {
+			return err
+		}
+	}
+	return l.pass.flush()
+}
+
+// Pause waits between two batches, if the last one changed anything.
+func (l *loop) Pause(ctx context.Context, d time.Duration) error {
+	if !l.unpaused {
+		return nil
+	}
+	l.unpaused = false
+	l.step.Waited = true
+	l.clock.extend(d)
+	if err := l.pass.flush(); err != nil {
+		return err
+	}
+	l.report(cluster.Progress{Waiting: []string{fmt.Sprintf("pausing for %s before the next batch", d)}})
+	return l.txn.world.Pause(ctx, d)
+}
+
+func (l *loop) report(p cluster.Progress) {
+	const shown = 100
+	waiting := make([]string, min(len(p.Waiting), shown))
+	for i := range waiting {
+		waiting[i] = l.step.Secrets.Mask(p.Waiting[i])
+	}
+	l.txn.settings.Report(Progress{StepKey: l.step.Entry.Key, Ready: p.Ready, Total: p.Total, Waiting: waiting})
+}

@@ -1,0 +1,78 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/step"
+)
+
+// A pass is one sweep over steps, to carry them out or to undo them. It holds all that
+// differs between the two, so that the loop need not ask.
+type pass struct {
+	txn *Txn
+	// running ends when the whole pass must stop.
+	running context.Context
+	guards  []Guard
+	flush   func() error
+	// undo is stamped on the pass's records.
+	undo bool
+}
+
+// halts reports whether err stops the whole pass, even under onFailure: warn.
+func (p *pass) halts(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	unrecorded := errors.Is(err, errJournal) || errors.Is(err, journal.ErrLog)
+	return refused || unrecorded || Superseded(err) || p.running.Err() != nil
+}
+
+// runStep calls do under a timeout, and words its failure if that runs out.
+func (p *pass) runStep(key string, timeout time.Duration, do func(context.Context, *loop) error) error {
+	ctx, cancel := context.WithCancelCause(p.running)
+	defer cancel(nil)
+	clock := startClock(p.txn.world.Patience(timeout), func() { cancel(fmt.Errorf("timed out after %s", timeout)) })
+	defer clock.timer.Stop()
+
+	l := &loop{pass: p, txn: p.txn, clock: clock}
+	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(key))
+	return because(context.Cause(ctx), do(ctx, l))
+}
+
+// because words a step's error with the cause of its context's end, if it has ended.
+func because(cause, err error) error {
+	unfinished, wasWaiting := errors.AsType[*waitError](err)
+	switch {
+	case err == nil || cause == nil:
+		return err
+	case errors.Is(err, step.ErrHalfDone):
+		return fmt.Errorf("%w: %w", cause, err)
+	case errors.Is(cause, ErrInterrupted):
+		return cause // what it was waiting for is not at fault
+	case wasWaiting:
+		return &waitError{cause, unfinished.waiting}
+	case errors.Is(err, context.Canceled) || errors.Is(err, cause):
+		return cause
+	}
+	return fmt.Errorf("%w: %w", cause, err)
+}
+
+// A clock is a step's timeout, which its pauses put off.
+type clock struct {
+	timer    *time.Timer
+	deadline time.Time
+}
+
+func startClock(timeout time.Duration, expire func()) *clock {
+	return &clock{timer: time.AfterFunc(timeout, expire), deadline: time.Now().Add(timeout)}
+}
+
+func (c *clock) extend(d time.Duration) {
+	c.deadline = c.deadline.Add(d)
+	if c.timer.Stop() {
+		c.timer.Reset(time.Until(c.deadline))
+	}
+}

@@ -1,0 +1,124 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// recover waits until every workload that the scope affected is as healthy as it was.
+func (u *undo) recover(ctx context.Context) error {
+	t := u.txn
+	baselines := t.Ledger.Baselines(u.scope)
+	if len(baselines) == 0 || t.Ledger.Untouched() {
+		return nil
+	}
+	condition := restored{baselines: baselines, last: true}.condition()
+	if p, err := condition(ctx, t.reader(t.world, t.Needs.Watch)); err == nil && p.Done() {
+		return nil
+	}
+	err := u.asStep(journal.Step{Key: u.scope.Key("0"), Name: "Wait for the workloads to recover"}, func(ctx context.Context, l *loop) error {
+		return l.Await(ctx, condition)
+	})
+	if err != nil && !u.pass.halts(err) {
+		u.noteUnrecovered(ctx, baselines)
+	}
+	return err
+}
+
+func (u *undo) noteUnrecovered(ctx context.Context, baselines []workload.Baseline) {
+	workloads, err := workload.Survey(ctx, u.txn.world, workloadsOf(baselines))
+	for i, baseline := range baselines {
+		reason := fmt.Sprint("it could not be checked: ", err)
+		if err == nil {
+			p := workloads[i].Restoration(baseline)
+			if p.Done() {
+				continue
+			}
+			reason = "it is not back at its baseline: " + p.Waiting[0]
+		}
+		u.strays = append(u.strays, journal.Leftover{
+			Object: baseline.Workload, Reason: reason, Remedy: "`runbook why` says what keeps a pod off the nodes; mend that, and roll back again",
+		})
+	}
+}
+
+// noteUnfollowed reports the workloads whose operator has not taken a change back.
+func (u *undo) noteUnfollowed(ctx context.Context, baselines []workload.Baseline, changes []journal.Change) {
+	workloads, _ := workload.Survey(ctx, u.txn.world, workloadsOf(baselines)) // the last wait reports a failure
+	for i, w := range workloads {
+		if f := stillCarries(w, baselines[i], changes); f != nil {
+			u.strays = append(u.strays, journal.Leftover{
+				Object: w.Ref, Field: f, Reason: "its custom resource is restored, but the operator has not followed",
+				Remedy: "check that the operator is running, and roll back again",
+			})
+		}
+	}
+}
+
+// restored is the wait until workloads no longer carry some changes, and are back at
+// their baselines.
+type restored struct {
+	baselines []workload.Baseline
+	changes   []journal.Change
+	// last is set for the final wait. Any other also ends for a workload whose pods
+	// have no node, since an earlier step may be what keeps them out.
+	last bool
+}
+
+func (r restored) condition() cluster.Condition {
+	freer := &workload.Freer{Baselines: map[cluster.Key]workload.Baseline{}}
+	for _, baseline := range r.baselines {
+		freer.Baselines[baseline.Workload.Key()] = baseline
+	}
+	return func(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
+		workloads, err := workload.Survey(ctx, from, workloadsOf(r.baselines))
+		if err != nil {
+			return p, err
+		}
+		for i, w := range workloads {
+			if stillCarries(w, r.baselines[i], r.changes) != nil {
+				p.WaitForOthers(w.Ref.UID, "the operator did not act: the template of %s still has the run's placement", w.Ref)
+				continue
+			}
+			own := w.Restoration(r.baselines[i])
+			if !own.Done() {
+				own.Remove, err = freer.Next(ctx, from, w)
+			}
+			// Without the right to free a deadlock, one can still wait.
+			if err != nil && !apierrors.IsForbidden(err) {
+				return p, err
+			}
+			if r.last || len(own.Remove) > 0 || !w.Stalled() || freer.Biding(w) {
+				p.Add(own)
+			}
+		}
+		return p, nil
+	}
+}
+
+// stillCarries returns a field in which a workload's template differs from its
+// baseline just as one of the changes to a custom resource did. Whatever else
+// differs is somebody else's doing.
+func stillCarries(w *workload.Workload, baseline workload.Baseline, changes []journal.Change) *change.Field {
+	if w.Object == nil || baseline.Placement == nil {
+		return nil
+	}
+	for _, moved := range change.Diff(baseline.Placement.Fields(), w.Placement().Fields()) {
+		handedOn := func(f change.Field) bool { return f.Path.EndsWith(moved.Path) && change.Equal(f.After, moved.After) }
+		for _, c := range changes {
+			if c.Op == journal.Update && c.Object.IsCustom() && slices.ContainsFunc(c.Fields, handedOn) {
+				moved.Path = slices.Concat(change.Keys("spec", "template", "spec"), moved.Path)
+				return &moved
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package txn
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/step"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// A stepRunner is the transaction as a step sees it.
+type stepRunner struct {
+	cluster.Reader
+	loop  *loop
+	txn   *Txn
+	entry *ledger.Entry
+	role  spec.Role
+}
+
+var _ step.Runner = stepRunner{}
+
+func newStepRunner(l *loop, role spec.Role) stepRunner {
+	return stepRunner{Reader: l.step.Reader, loop: l, txn: l.txn, entry: l.step.Entry, role: role}
+}
+
+func (r stepRunner) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
+	objects, err := r.Reader.Objects(ctx, q)
+	if r.role == spec.Updates && cluster.LacksPermission(err) {
+		// The step gets no further, but what it was reading is what it would edit.
+		r.txn.Needs.Require(q.Resource.Access("patch", q.Namespace, q.Name))
+	}
+	return objects, err
+}
+
+func (r stepRunner) Do(ctx context.Context, work effect.Work) error { return r.loop.Do(ctx, work) }
+
+func (r stepRunner) Await(ctx context.Context, condition cluster.Condition) error {
+	return r.loop.Await(ctx, condition)
+}
+
+func (r stepRunner) Pause(ctx context.Context, d time.Duration) error { return r.loop.Pause(ctx, d) }
+
+func (r stepRunner) Affects(ctx context.Context, workloads []cluster.Ref) ([]workload.Baseline, error) {
+	return r.loop.Affects(ctx, workloads)
+}
+
+func (r stepRunner) Helm() effect.Helm { return r.loop.step.Helm() }
+
+func (r stepRunner) Namespace() string { return r.txn.Ledger.Start.Start.Namespace }
+
+func (r stepRunner) IsSelf(pod *corev1.Pod) bool { return pod.UID == r.txn.settings.OwnPod }
+
+func (r stepRunner) Touched() []cluster.Ref {
+	return cluster.RefsOf(journal.Net(r.entry.Changes), func(c journal.Change) cluster.Ref { return c.Object })
+}
+
+func (r stepRunner) Patched(uid types.UID) bool {
+	patched := false
+	for _, entry := range r.txn.Ledger.Steps {
+		for _, c := range entry.Changes {
+			if c.Object.UID == uid && c.Op == journal.Update && c.Object.IsCustom() && change.TouchesSpec(c.Fields) {
+				patched = entry.Kind != "place"
+			}
+		}
+	}
+	return patched
+}
+
+func (r stepRunner) MayEvict(cause cluster.Cause, workloads ...cluster.Ref) {
+	r.txn.Needs.Evictions(workloads...)
+	if cause == cluster.ByDeadlock {
+		for _, ref := range workloads {
+			r.txn.Needs.MayFree[ref.Key()] = r.entry.Key
+		}
+	}
+}
+
+func (r stepRunner) Restores(object cluster.Ref, fields []change.Field) {
+	r.txn.Needs.Require(object.Access("patch", object.Namespace, object.Name))
+	for i := range fields {
+		fields[i].After = fields[i].Before // until the run's end shows what the operator made of it
+	}
+	r.txn.note(journal.Change{Step: r.entry.Key, Op: journal.Update, Object: object, Fields: fields})
+}
+
+func (r stepRunner) Asserted(that string, passed bool, saw []step.Observation) {
+	assertion := &journal.Assertion{That: that, Passed: passed}
+	for _, o := range saw {
+		assertion.Saw = append(assertion.Saw, journal.Observation(o))
+	}
+	r.txn.Record(journal.Record{Type: journal.Checked, StepKey: r.entry.Key, Assertion: assertion})
+}

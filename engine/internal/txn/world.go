@@ -1,0 +1,58 @@
+package txn
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/effect"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
+)
+
+// A World is where steps take effect: a live cluster, or a copy of one.
+type World interface {
+	effect.Writer
+	effect.Surroundings
+
+	// Begin starts a step, or its undoing.
+	Begin(task *spec.Task)
+	// End ends it, and says why its result, good or bad, cannot be trusted; or "".
+	End(ctx context.Context, task *spec.Task, result error) (doubt string)
+	// Patience returns how long a step with that timeout is given.
+	Patience(timeout time.Duration) time.Duration
+	// ReadsNodeOf is told that an expression has read where a pod is.
+	ReadsNodeOf(pod types.UID)
+}
+
+// Real is the part of a World in which everything is as it seems.
+type Real struct{}
+
+// Begin implements World.
+func (Real) Begin(*spec.Task) {}
+
+// End implements World.
+func (Real) End(context.Context, *spec.Task, error) string { return "" }
+
+// Patience implements World.
+func (Real) Patience(timeout time.Duration) time.Duration { return timeout }
+
+// ReadsNodeOf implements World.
+func (Real) ReadsNodeOf(types.UID) {}
+
+// Excuses implements World.
+func (Real) Excuses(error) bool { return false }
+
+// A Guard can stop a run from going forward. No guard ever holds an undo back.
+type Guard interface {
+	// Admit fails unless the intents may be carried out.
+	Admit(ctx context.Context, intents []ledger.Deed) error
+	// Watch returns a context that ends, with the cause, when the run must stop.
+	Watch(ctx context.Context) (context.Context, context.CancelFunc)
+}
+
+// A refusal is a guard's error.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
