@@ -75,7 +75,8 @@ func contract(t *testing.T, c cluster.Cluster) {
 				t.Errorf("%s is %v", name, got)
 			}
 		}
-		if _, err := c.Resolve(ctx, "widgets"); !errors.As(err, new(*cluster.NotServedError)) {
+		_, err := c.Resolve(ctx, "widgets")
+		if _, notServed := errors.AsType[*cluster.NotServedError](err); !notServed {
 			t.Errorf("widgets gave %v", err)
 		}
 	})
@@ -104,7 +105,8 @@ func contract(t *testing.T, c cluster.Cluster) {
 		if _, err := c.Write(ctx, create); created.GetUID() == "" || !apierrors.IsAlreadyExists(err) {
 			t.Errorf("the UID is %q, and a second creation gave %v", created.GetUID(), err)
 		}
-		if must(c.Write(ctx, cluster.Write{Ref: ref.Ref(created), Before: created})); must(cluster.Get(ctx, c, ref)) != nil {
+		must(c.Write(ctx, cluster.Write{Ref: ref.Ref(created), Before: created}))
+		if must(cluster.Get(ctx, c, ref)) != nil {
 			t.Error("it is still there")
 		}
 	})
@@ -118,7 +120,8 @@ func contract(t *testing.T, c cluster.Cluster) {
 	})
 	t.Run("evicts within the budget only", func(t *testing.T) {
 		removal := cluster.Removal{Pod: pods(cluster.Query{Namespace: "shop"})[0], Cause: cluster.ByDrain}
-		if err := c.Evict(ctx, removal); !errors.As(err, new(*cluster.BudgetError)) {
+		err := c.Evict(ctx, removal)
+		if _, denied := errors.AsType[*cluster.BudgetError](err); !denied {
 			t.Fatalf("an eviction beyond the budget gave %v", err)
 		}
 		must(set(web, must(cluster.Get(ctx, c, web)), int64(3), "spec", "replicas"))

@@ -48,12 +48,12 @@ func (r *Releases) GetBase(ctx context.Context, ref release.Ref, mark string) (_
 // obscure distrusts the workloads of a release that cannot be rendered.
 func (r *Releases) obscure(ctx context.Context, ref release.Ref) {
 	why := fmt.Sprintf("%s could not be rehearsed", ref)
-	r.c.murky[ref.Namespace] = why
+	r.c.world.Doubts.SuspectMore(ref.Namespace, why)
 	for _, resource := range cluster.Workloads {
-		objects, _ := raw{r.c}.Typed(ctx, cluster.Query{Resource: resource, Namespace: ref.Namespace}) // unread, they are not judged either
+		objects, _ := r.c.store.Typed(ctx, cluster.Query{Resource: resource, Namespace: ref.Namespace}) // unread, they are not judged either
 		for _, object := range objects {
 			if object.GetAnnotations()["meta.helm.sh/release-name"] == ref.Name {
-				r.c.distrust(ctx, resource.Ref(object), why)
+				r.c.world.Doubts.Distrust(ctx, resource.Ref(object), why)
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func (r *Releases) Prepare(ctx context.Context, from *release.Release, chart *re
 func (r *Releases) Apply(ctx context.Context, up *release.Upgrade, _ string) (int, error) {
 	ref := up.From.Ref
 	if err := r.helm.Check(ctx, up); cluster.LacksPermission(err) {
-		r.c.unchecked(fmt.Sprintf("admission of the objects of %s (a dry run takes the right to write)", ref))
+		r.c.world.Report.Unchecked(fmt.Sprintf("admission of the objects of %s (a dry run takes the right to write)", ref))
 	} else if err != nil {
 		return 0, err
 	}
@@ -93,19 +93,21 @@ func (r *Releases) Apply(ctx context.Context, up *release.Upgrade, _ string) (in
 // move changes the copy's workloads as the two renderings differ.
 func (r *Releases) move(ctx context.Context, from, to []*cluster.Object) error {
 	for _, is := range to {
-		i := slices.IndexFunc(from, func(was *cluster.Object) bool { return was.GetKind() == is.GetKind() && nameOf(was) == nameOf(is) })
+		i := slices.IndexFunc(from, func(was *cluster.Object) bool {
+			return was.GetKind() == is.GetKind() && was.GetNamespace() == is.GetNamespace() && was.GetName() == is.GetName()
+		})
 		if i >= 0 && change.Equal(from[i].Object, is.Object) {
 			continue
 		}
 		resource, err := r.c.Resolve(ctx, cluster.KindName(is.GetAPIVersion(), is.GetKind()))
 		if err != nil || i < 0 || resource.IsCustom() {
-			r.c.murky[is.GetNamespace()] = "what Helm makes of " + is.GetKind() + " " + is.GetName() + " is not modelled"
+			r.c.world.Doubts.SuspectMore(is.GetNamespace(), "what Helm makes of "+is.GetKind()+" "+is.GetName()+" is not modelled")
 			continue
 		}
 		if resource == cluster.Secrets {
 			continue
 		}
-		err = r.c.rewrite(ctx, resource.Ref(is), func(object map[string]any) {
+		err = r.c.world.Rewrite(ctx, resource.Ref(is), func(object map[string]any) {
 			for _, f := range change.Diff(from[i].Object, is.Object) {
 				f.Path.Set(object, f.After)
 			}

@@ -1,232 +1,91 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
+// Doubts say why what a step has read may not be so in the run. Each is a reason,
+// or "".
+type Doubts struct {
+	// Present is about an object that it found.
+	Present string
+	// Absent is about objects that it did not find, but that may be there by then.
+	Absent string
+}
+
 // Resolve implements cluster.Source.
 func (c *Cluster) Resolve(ctx context.Context, name string) (cluster.Resource, error) {
-	resource, err := c.source.Resolve(ctx, name)
-	if err == nil {
-		return resource, nil
+	resource, err := c.store.Resolve(ctx, name)
+	if err != nil {
+		c.suspectAbsence("")
 	}
-	if defined, unknown := c.defined.Resolve(name); unknown == nil {
-		return defined, nil
-	}
-	c.suspectAbsence("")
 	return resource, err
 }
 
 // Schema implements cluster.Source.
 func (c *Cluster) Schema(ctx context.Context, resource cluster.Resource) (*cluster.Schema, error) {
-	if schema, defined := c.schemas[resource]; defined {
-		return schema, nil
-	}
-	return c.source.Schema(ctx, resource)
+	return c.store.Schema(ctx, resource)
 }
 
 // Typed implements cluster.Source.
 func (c *Cluster) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
-	return observed(ctx, c, q, raw{c}.Typed)
+	return observed(ctx, c, q, c.store.Typed)
 }
 
 // Objects implements cluster.Source.
 func (c *Cluster) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
-	return observed(ctx, c, q, raw{c}.Objects)
+	return observed(ctx, c, q, c.store.Objects)
 }
 
 // observed reads as a step does: after the controllers have acted, and noting
 // whatever is doubtful in the answer.
 func observed[T metav1.Object](ctx context.Context, c *Cluster, q cluster.Query, read func(context.Context, cluster.Query) ([]T, error)) ([]T, error) {
 	if slices.Contains([]cluster.Resource{cluster.Pods, cluster.ReplicaSets, cluster.Revisions}, q.Resource) || q.Resource.IsWorkload() {
-		c.settle(ctx)
+		c.world.Settle(ctx)
 	}
 	objects, err := read(ctx, q)
 	if len(objects) == 0 || q.Name == "" || q.Resource.IsCustom() {
 		c.suspectAbsence(q.Namespace)
 	}
-	for i := 0; i < len(objects) && len(c.doubtful)+len(c.awaited) > 0 && c.doubts.Present == ""; i++ {
-		c.doubts.Present = c.doubtAbout(objects[i])
+	for i := 0; i < len(objects) && c.doubts.Present == ""; i++ {
+		c.doubts.Present = c.world.Doubts.About(objects[i])
 	}
 	return objects, err
 }
 
-// raw is the copy as the models read it: as it is, and without raising doubts.
-type raw struct {
-	*Cluster
+func (c *Cluster) suspectAbsence(namespace string) {
+	if c.doubts.Absent == "" {
+		c.doubts.Absent = c.world.Doubts.Absence(namespace)
+	}
 }
 
-func (r raw) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
-	if err := r.load(ctx, q.Resource, q.Namespace); err != nil {
-		return nil, err
-	}
-	var found []metav1.Object
-	take := func(object metav1.Object) {
-		if object != nil && q.Matches(object, cluster.NodeOf(object)) {
-			found = append(found, object)
-		}
-	}
-	switch t := r.table(q.Resource); {
-	case q.Nodes != nil:
-		for _, node := range q.Nodes {
-			for _, pod := range r.onNode[node] {
-				take(pod)
-			}
-		}
-	case q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced):
-		take(t.byNamespace[q.Namespace][q.Name])
-	case q.Namespace != "":
-		for _, object := range t.byNamespace[q.Namespace] {
-			take(object)
-		}
-	default:
-		for _, objects := range t.byNamespace {
-			for _, object := range objects {
-				take(object)
-			}
-		}
-	}
-	cluster.Sort(found)
-	return found, nil
+// PossibleNodes implements cluster.Reader.
+func (c *Cluster) PossibleNodes(pod *corev1.Pod) []string {
+	return c.world.Scheduler.PossibleNodes(pod)
 }
 
-func (r raw) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
-	overlay := r.overlay[kindOf(q.Resource)]
-	if n := (name{Namespace: q.Namespace, Name: q.Name}); q.Name != "" && overlay[n] != nil {
-		overlay = map[name]*record{n: overlay[n]}
-	} else if q.Name != "" {
-		overlay = nil
+// DoubtNode notes that a step depends on which node a pod is on.
+func (c *Cluster) DoubtNode(pod types.UID) {
+	if c.world.Scheduler.HasChoice(pod) {
+		c.doubts.Present = cmp.Or(c.doubts.Present, "it depends on which of several nodes the scheduler picks")
 	}
-	var found []*cluster.Object
-	if q.Name == "" || overlay == nil {
-		answer, err := r.ask(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range answer {
-			if overlay[nameOf(object)] == nil && !r.namespaceDeleted(object.GetNamespace()) {
-				found = append(found, object)
-			}
-		}
-	}
-	for n, rec := range overlay {
-		if rec.deleted || q.Namespace != "" && q.Namespace != n.Namespace || r.namespaceDeleted(n.Namespace) {
-			continue
-		}
-		if pod := get[*corev1.Pod](&r.store, cluster.Pods, n.Namespace, n.Name); q.Resource == cluster.Pods && pod != nil && !q.Matches(pod, pod.Spec.NodeName) {
-			continue
-		}
-		object, err := r.whole(ctx, q, n, rec)
-		if err != nil {
-			return nil, err
-		}
-		if object != nil && q.Matches(object, cluster.NodeOf(object)) {
-			found = append(found, object)
-		}
-	}
-	cluster.Sort(found)
-	return found, nil
 }
 
-func (s *store) namespaceDeleted(namespace string) bool {
-	rec := s.overlay[kindOf(cluster.Namespaces)][name{Name: namespace}]
-	return rec != nil && rec.deleted
-}
-
-// ask puts a query to the source, once.
-func (s *store) ask(ctx context.Context, q cluster.Query) (answer []*cluster.Object, err error) {
-	if _, onlyHere := s.schemas[q.Resource]; onlyHere {
-		return nil, nil
+// Admit implements cluster.Reader.
+func (c *Cluster) Admit(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	pod = pod.DeepCopy()
+	c.probeKnown = c.store.Load(ctx, cluster.Namespaces, "") == nil
+	if err := c.world.Admit(ctx, pod); err != nil {
+		return nil, apierrors.NewForbidden(cluster.Pods.GVR().GroupResource(), pod.Name, err)
 	}
-	// Nodes that are about to be edited are needed by the models anyway.
-	if q.Resource == cluster.Nodes && q.NoStatus && q.Name == "" && s.load(ctx, cluster.Nodes, "") == nil {
-		return s.bareNodes(q)
-	}
-	key := fmt.Sprint(q)
-	if answer, asked := s.answers[key]; asked {
-		return answer, nil
-	}
-	if answer, err = s.source.Objects(ctx, q); err == nil {
-		s.answers[key] = answer
-	}
-	return answer, err
-}
-
-// bareNodes converts the nodes that no step has written.
-func (s *store) bareNodes(q cluster.Query) (nodes []*cluster.Object, err error) {
-	written := s.overlay[kindOf(cluster.Nodes)]
-	for _, object := range s.table(cluster.Nodes).byNamespace[""] {
-		if node, exists := object.(*corev1.Node); exists && written[nameOf(node)] == nil && q.Matches(node, "") {
-			bare, err := cluster.BareNode(node)
-			if err != nil {
-				return nil, err
-			}
-			nodes = append(nodes, bare)
-		}
-	}
-	return nodes, nil
-}
-
-// whole returns an object of the overlay with what the models have made of it.
-func (s *store) whole(ctx context.Context, q cluster.Query, n name, rec *record) (object *cluster.Object, err error) {
-	resource := q.Resource
-	pod := get[*corev1.Pod](s, cluster.Pods, n.Namespace, n.Name)
-	if resource != cluster.Pods {
-		pod = nil
-	}
-	switch object = rec.written; {
-	case object != nil:
-	case pod != nil && Imagined(pod.UID):
-		return cluster.FromTyped(resource, pod)
-	default:
-		answer, err := s.ask(ctx, cluster.Query{Resource: resource, Namespace: n.Namespace, Name: n.Name})
-		if err != nil || len(answer) == 0 {
-			return nil, err
-		}
-		object = answer[0]
-	}
-	switch {
-	case pod != nil && (Imagined(pod.UID) || pod.Spec.NodeName != cluster.NodeOf(object)):
-		modelled, err := cluster.FromTyped(resource, pod)
-		if object = object.DeepCopy(); err == nil && pod.Spec.NodeName != "" {
-			object.Object["spec"].(map[string]any)["nodeName"] = pod.Spec.NodeName
-		}
-		return withStatus(object, fieldsOf(modelled)["status"]), err
-	case rec.status != nil:
-		return withStatus(object, rec.status), nil
-	case resource == cluster.Nodes && !q.NoStatus && object.Object["status"] == nil:
-		return s.withNodeStatus(object)
-	}
-	return object, nil
-}
-
-// withNodeStatus gives a node that was edited without its status that status back.
-func (s *store) withNodeStatus(object *cluster.Object) (*cluster.Object, error) {
-	node := get[*corev1.Node](s, cluster.Nodes, "", object.GetName())
-	if node == nil {
-		return object, nil
-	}
-	whole, err := cluster.FromTyped(cluster.Nodes, node)
-	return withStatus(object, fieldsOf(whole)["status"]), err
-}
-
-func withStatus(object *cluster.Object, status any) *cluster.Object {
-	fields := maps.Clone(object.Object)
-	fields["status"] = status
-	return &cluster.Object{Object: fields}
-}
-
-func fieldsOf(object *cluster.Object) map[string]any {
-	if object == nil {
-		return nil
-	}
-	return object.Object
+	return pod, nil
 }

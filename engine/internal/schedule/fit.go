@@ -60,7 +60,8 @@ func (f *Fit) Nodes() []string {
 	hosts := f.state.sortedHosts()
 	fits, total := make([]bool, len(hosts)), 0
 	for i, h := range hosts {
-		if fits[i] = f.admits(h); fits[i] {
+		fits[i] = f.admits(h)
+		if fits[i] {
 			total++
 		}
 	}

@@ -66,7 +66,8 @@ func (all repellers) remove(r *resident) {
 		resolved := resolve(raw, r.pod)
 		a, id := aimOf(resolved), fingerprint(resolved)
 		if rp := all[a][id]; rp != nil {
-			if delete(rp.carriers, r); len(rp.carriers) == 0 {
+			delete(rp.carriers, r)
+			if len(rp.carriers) == 0 {
 				delete(all[a], id)
 			}
 		}

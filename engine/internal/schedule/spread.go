@@ -78,7 +78,8 @@ func (sf *spreadFilter) count(f *Fit, all []*spreadFilter) {
 			continue
 		}
 		seen[domain] = true
-		if sf.eligible++; sf.eligible == 1 || int(sf.counts[domain]) < sf.fewest {
+		sf.eligible++
+		if sf.eligible == 1 || int(sf.counts[domain]) < sf.fewest {
 			sf.fewest = int(sf.counts[domain])
 		}
 	}

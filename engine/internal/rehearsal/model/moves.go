@@ -1,4 +1,4 @@
-package rehearsal
+package model
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/rehearsal/store"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -17,21 +18,21 @@ import (
 // many workloads can go there.
 const longSet = 100
 
-// moves says, for each workload whose pods change, where they are and can go.
-func (c *Cluster) moves(ctx context.Context) (moves []journal.Move, named map[string][]string) {
-	groups := slices.DeleteFunc(inOrder(c.groups), func(g *group) bool { return !g.ref.IsWorkload() || !g.counted })
+// Moves says, for each workload whose pods change, where they are and can go.
+func (w *World) Moves(ctx context.Context) (moves []journal.Move, named map[string][]string) {
+	groups := slices.DeleteFunc(inOrder(w.groups.all), func(g *group) bool { return !g.ref.IsWorkload() || !g.counted })
 	refs := make([]cluster.Ref, len(groups))
 	for i, g := range groups {
 		refs[i] = g.ref
 	}
-	workloads, _ := workload.Survey(ctx, raw{c}, refs) // a failure was noted when they were reconciled
+	workloads, _ := workload.Survey(ctx, w.Store, refs) // a failure was noted when they were reconciled
 	names := map[*nodeSet]string{}
-	for i, w := range workloads {
-		move, sets := c.move(groups[i], w)
+	for i, found := range workloads {
+		move, sets := w.move(groups[i], found)
 		if move.Replaced+move.Pending+len(sets) == 0 {
 			continue
 		}
-		if Imagined(move.Workload.UID) {
+		if store.Imagined(move.Workload.UID) {
 			move.Workload.UID = ""
 		}
 		move.Possible = slices.ContainsFunc(sets, func(s *nodeSet) bool { return len(s.names) > 1 })
@@ -45,7 +46,8 @@ func (c *Cluster) moves(ctx context.Context) (moves []journal.Move, named map[st
 		for _, set := range sets {
 			move.To = append(move.To, set.names...)
 		}
-		if slices.Sort(move.To); move.Possible {
+		slices.Sort(move.To)
+		if move.Possible {
 			move.To = slices.Compact(move.To)
 		}
 		moves = append(moves, move)
@@ -59,15 +61,16 @@ func (c *Cluster) moves(ctx context.Context) (moves []journal.Move, named map[st
 
 // move returns a workload's move with only the pods that stay in To, and the sets
 // of nodes of the new ones.
-func (c *Cluster) move(g *group, w *workload.Workload) (journal.Move, []*nodeSet) {
+func (w *World) move(g *group, found *workload.Workload) (journal.Move, []*nodeSet) {
 	move := journal.Move{Workload: g.ref, From: append([]string{}, g.departed...), To: []string{}, Replaced: len(g.departed)}
 	var sets []*nodeSet
-	for _, pod := range w.Pods {
-		switch set := c.possible[pod.UID]; {
+	for _, pod := range found.Pods {
+		switch set := w.Scheduler.possible[pod.UID]; {
 		case pod.Spec.NodeName == "":
 			move.Pending++
 		case set == nil:
-			if move.To = append(move.To, pod.Spec.NodeName); !Imagined(pod.UID) {
+			move.To = append(move.To, pod.Spec.NodeName)
+			if !store.Imagined(pod.UID) {
 				move.From = append(move.From, pod.Spec.NodeName)
 			}
 		case len(set.names) == 1 || !slices.Contains(sets, set):
@@ -80,8 +83,8 @@ func (c *Cluster) move(g *group, w *workload.Workload) (journal.Move, []*nodeSet
 
 // Exclusive reports whether a Deployment's pods can keep each other off a node,
 // so that its rollout may deadlock where the scheduler chooses badly.
-func (c *Cluster) Exclusive(ref cluster.Ref) bool {
-	d := get[*appsv1.Deployment](&c.store, ref.Resource, ref.Namespace, ref.Name)
+func (w *World) Exclusive(ref cluster.Ref) bool {
+	d := store.Get[*appsv1.Deployment](w.Store, ref.Resource, ref.Namespace, ref.Name)
 	if d == nil || d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
 	}

@@ -1,4 +1,4 @@
-package rehearsal
+package model
 
 import (
 	"cmp"
@@ -33,54 +33,58 @@ type Explanation struct {
 
 // Explain explains a pod. For a workload it takes one that has no node, or else
 // the next that it would make.
-func (c *Cluster) Explain(ctx context.Context, ref cluster.Ref) (*Explanation, error) {
-	found, err := workload.Survey(ctx, raw{c}, []cluster.Ref{ref})
+func (w *World) Explain(ctx context.Context, ref cluster.Ref) (*Explanation, error) {
+	all, err := workload.Survey(ctx, w.Store, []cluster.Ref{ref})
 	if err != nil {
 		return nil, err
 	}
-	w := found[0]
-	if w.Object == nil {
+	found := all[0]
+	if found.Object == nil {
 		return nil, fmt.Errorf("%s: not found; check the name and the namespace", ref)
 	}
-	if !c.startScheduler(ctx) {
-		return nil, cmp.Or(c.failure, errors.New("cannot tell "+strings.Join(c.gaps, "; ")))
+	if !w.Scheduler.start(ctx) {
+		return nil, cmp.Or(w.Report.Err(), errors.New("cannot tell "+strings.Join(w.Report.Gaps(), "; ")))
 	}
-	e := &Explanation{Object: w.Ref}
-	pod, isPod := w.Object.(*corev1.Pod)
-	if i := slices.IndexFunc(w.Pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == "" }); !isPod && i >= 0 {
-		pod = w.Pods[i]
+	e := &Explanation{Object: found.Ref}
+	pod, isPod := found.Object.(*corev1.Pod)
+	if i := slices.IndexFunc(found.Pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == "" }); !isPod && i >= 0 {
+		pod = found.Pods[i]
 	}
 	if pod != nil {
 		e.Pod, e.Node = pod.Name, pod.Spec.NodeName
 	} else {
-		pod, e.Admission = c.nextPod(ctx, w)
+		pod, e.Admission = w.nextPod(ctx, found)
 	}
-	fit := c.fit(ctx, pod)
-	e.Groups, e.Unmodelled = fit.Explain(), slices.Concat(fit.Unmodelled(), c.gaps)
+	fit := w.Scheduler.fit(ctx, pod)
+	e.Groups, e.Unmodelled = fit.Explain(), slices.Concat(fit.Unmodelled(), w.Report.Gaps())
 	if fit.MayPreempt() {
 		e.Unmodelled = append(e.Unmodelled, "it may get a node by preempting pods of lower priority")
 	}
-	return e, c.failure
+	return e, w.Report.Err()
 }
 
 // nextPod returns the pod that a workload would make, and what admission does to it.
-func (c *Cluster) nextPod(ctx context.Context, w *workload.Workload) (*corev1.Pod, []string) {
-	g := c.group(w.Ref)
-	for _, pod := range w.Pods {
+func (w *World) nextPod(ctx context.Context, found *workload.Workload) (*corev1.Pod, []string) {
+	g := w.groups.get(found.Ref)
+	for _, pod := range found.Pods {
+		g.sibling = pod
 		// A DaemonSet's next pod takes the place of the one on its node.
-		if g.sibling = pod; w.Ref.Resource == cluster.DaemonSets {
-			c.setPod(pod, nil)
+		if found.Ref.Resource == cluster.DaemonSets {
+			w.Store.RemovePod(pod)
 		}
 	}
-	pod := c.draft(g, w.Template, w.Object, w.Ref.Resource)
-	if w.Ref.Resource == cluster.DaemonSets {
-		pod.Spec.Tolerations = schedule.DaemonTolerations(&w.Template.Spec)
+	pod := w.Pods.draft(g, found.Template, found.Object, found.Ref.Resource)
+	if found.Ref.Resource == cluster.DaemonSets {
+		pod.Spec.Tolerations = schedule.DaemonTolerations(&found.Template.Spec)
 	}
-	if err := c.admit(ctx, pod); err != nil {
+	if err := w.Admit(ctx, pod); err != nil {
 		return pod, []string{"admission refuses the pod: " + err.Error()}
 	}
 	added := placement.Labels(maps.Clone(pod.Spec.NodeSelector))
-	if maps.DeleteFunc(added, func(key, _ string) bool { _, own := w.Template.Spec.NodeSelector[key]; return own }); len(added) > 0 {
+	for key := range found.Template.Spec.NodeSelector {
+		delete(added, key)
+	}
+	if len(added) > 0 {
 		return pod, []string{"admission adds the node selector " + added.String()}
 	}
 	return pod, nil

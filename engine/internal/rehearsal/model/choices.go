@@ -1,0 +1,169 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/rehearsal/store"
+	"github.com/runbook/runbook/engine/internal/schedule"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// eligibleFor returns the nodes that a pod's selectors and tolerations allow.
+func (s *Scheduler) eligibleFor(pod *corev1.Pod) *nodeSet {
+	if node := workload.DaemonNode(pod); pod.Spec.NodeName == "" && node != "" && workload.Daemon(pod) {
+		return &nodeSet{[]string{node}}
+	}
+	signature := change.Show([]any{pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, pod.Spec.Tolerations})
+	if s.eligible[signature] == nil {
+		set := &nodeSet{}
+		for _, node := range s.state.Nodes() {
+			cordoned := node.Spec.Unschedulable && !schedule.Tolerates(pod.Spec.Tolerations, cordonTaint)
+			if !cordoned && allows(&pod.Spec, node) {
+				set.names = append(set.names, node.Name)
+			}
+		}
+		s.eligible[signature] = set
+	}
+	return s.eligible[signature]
+}
+
+var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+
+// allows reports whether a node's labels and taints let a pod on.
+func allows(spec *corev1.PodSpec, node *corev1.Node) bool {
+	return len(schedule.Untolerated(spec.Tolerations, node.Spec.Taints)) == 0 && schedule.Selects(spec, node)
+}
+
+// firstFit returns a node among the eligible that the pod fits, or "".
+func (s *Scheduler) firstFit(fit *schedule.Fit, eligible *nodeSet, except string) string {
+	for range eligible.names {
+		s.cursor++
+		name := eligible.names[s.cursor%len(eligible.names)]
+		if node := s.state.Node(name); name != except && node != nil && fit.Fits(node) {
+			return name
+		}
+	}
+	return ""
+}
+
+// fitsWithout reports whether a pod would fit somewhere if those others left.
+func (s *Scheduler) fitsWithout(ctx context.Context, pod *corev1.Pod, others ...*corev1.Pod) bool {
+	for _, other := range others {
+		s.state.RemovePod(other)
+		defer s.state.AddPod(other)
+	}
+	return s.firstFit(s.fit(ctx, pod), s.eligibleFor(pod), "") != ""
+}
+
+// makeRoom moves another group's new pod to one of its other nodes, if the pod
+// then fits. The first choice of node was arbitrary, and must not decide anything.
+func (s *Scheduler) makeRoom(ctx context.Context, g *group, pod *corev1.Pod, eligible *nodeSet) string {
+	const tries = 200
+	tried := 0
+	for _, name := range eligible.names[:min(len(eligible.names), tries)] {
+		for _, other := range s.world.Store.PodsOn(name) {
+			if !s.HasChoice(other.UID) || tried >= tries || s.world.groups.of(ctx, other) == g {
+				continue
+			}
+			tried++
+			s.state.RemovePod(other)
+			helps := s.state.Fit(pod).Fits(s.state.Node(name))
+			s.state.AddPod(other)
+			elsewhere := s.firstFit(s.state.Fit(other), s.possible[other.UID], name)
+			if !helps || elsewhere == "" {
+				continue
+			}
+			s.world.Pods.bind(other, elsewhere)
+			if s.state.Fit(pod).Fits(s.state.Node(name)) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// narrow drops the nodes that are closed to a pod however the scheduler has
+// chosen so far. It may keep too many, never too few.
+func (s *Scheduler) narrow(fit *schedule.Fit, eligible *nodeSet, pod *corev1.Pod) *nodeSet {
+	hasClaims := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	if n := len(eligible.names); n == 1 || n > 500 || n > 50 && !hasClaims {
+		return eligible
+	}
+	open := slices.DeleteFunc(slices.Clone(eligible.names), func(name string) bool {
+		return slices.ContainsFunc(fit.On(s.state.Node(name)), func(reason schedule.Reason) bool {
+			lacksRoom := reason.Rule == schedule.RuleResources || reason.Rule == schedule.RulePodCount || reason.Rule == schedule.RuleHostPort
+			return reason.Rule == schedule.RuleVolume || lacksRoom && !s.inFlux(name, pod)
+		})
+	})
+	if len(open) == len(eligible.names) {
+		return eligible
+	}
+	return &nodeSet{open}
+}
+
+// inFlux reports whether a node has a pod that may be elsewhere, or is leaving.
+func (s *Scheduler) inFlux(node string, pod *corev1.Pod) bool {
+	return s.world.Store.AnyPodOn(node, func(other *corev1.Pod) bool {
+		sameFamily := other.Namespace == pod.Namespace && len(other.Spec.Containers) > 0 && other.Spec.Containers[0].Name == pod.Spec.Containers[0].Name
+		return s.possible[other.UID] != nil || sameFamily
+	})
+}
+
+// Displace follows the new pods that were put elsewhere but may really be on
+// nodes that are being cleared: they may be evicted too.
+func (s *Scheduler) Displace(ctx context.Context, clearing cluster.Clearing, cause cluster.Cause) {
+	w, cleared := s.world, &nodeSet{clearing.Nodes}
+	merged := map[[2]*nodeSet]*nodeSet{}
+	for _, pod := range s.perhapsOn(cleared) {
+		if !clearing.Picks(pod) {
+			continue
+		}
+		pair := [2]*nodeSet{s.possible[pod.UID], s.eligibleFor(pod)}
+		if merged[pair] == nil {
+			stays := slices.DeleteFunc(slices.Clone(pair[0].names), cleared.has)
+			merged[pair] = &nodeSet{slices.Compact(slices.Sorted(slices.Values(append(stays, pair[1].names...))))}
+		}
+		s.possible[pod.UID] = merged[pair]
+		g := w.groups.of(ctx, pod)
+		if !g.displaced {
+			g.displaced = true
+			w.Report.mayEvict = append(w.Report.mayEvict, journal.Eviction{
+				Step: w.Report.Step, Namespace: pod.Namespace, Workload: g.ref.String(), Cause: cause, Possible: true,
+			})
+		}
+		if cause == cluster.ByTaint && len(w.Budgets.over(ctx, pod)) > 0 {
+			w.Report.Unchecked(fmt.Sprintf("whether the taint of step %s keeps to the budget of %s, whose new pods may be on those nodes", w.Report.Step, g.ref))
+		}
+	}
+}
+
+// perhapsOn returns the pods that may be on those nodes, though the copy has them
+// on another.
+func (s *Scheduler) perhapsOn(nodes *nodeSet) (pods []*corev1.Pod) {
+	if len(nodes.names) == 0 || len(s.possible) == 0 {
+		return nil
+	}
+	reaches := map[*nodeSet]bool{}
+	for pod := range store.In[*corev1.Pod](s.world.Store, cluster.Pods, "") {
+		set := s.possible[pod.UID]
+		if set == nil || nodes.has(pod.Spec.NodeName) {
+			continue
+		}
+		if _, known := reaches[set]; !known {
+			reaches[set] = slices.ContainsFunc(nodes.names, set.has)
+		}
+		if reaches[set] {
+			pods = append(pods, pod)
+		}
+	}
+	cluster.Sort(pods)
+	return pods
+}

@@ -1,0 +1,96 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/rehearsal/store"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// deployments rolls a Deployment out within its strategy's limits.
+func deployments() Model {
+	return Model{Reconcile: reconcileEach(cluster.Deployments, controlDeployment)}
+}
+
+func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*appsv1.Deployment, map[string]any) {
+	set, desired := newestSet(p, d), p.workload.Desired
+	current := func(pod *corev1.Pod) bool {
+		return metav1.GetControllerOfNoCopy(pod).UID == set.UID || d.Spec.Paused || !store.Imagined(pod.UID) && p.workload.IsCurrent(pod)
+	}
+	surge, unavailable := rolloutLimits(d, desired)
+	for progressed := true; progressed; {
+		before := p.world.Store.Version()
+		slices.SortStableFunc(p.pods, worstFirst)
+		// Old pods go, the worst first, while enough are left that are Ready or may become so.
+		spare := p.count(func(pod *corev1.Pod) bool { return !current(pod) || workload.Ready(pod) }) - (desired - unavailable)
+		missing := desired - p.count(current)
+		for _, pod := range slices.Clone(p.pods) {
+			switch {
+			case current(pod) && missing < 0:
+				missing++
+				p.remove(pod)
+			case !current(pod) && spare > 0:
+				spare--
+				p.remove(pod)
+			}
+		}
+		p.retry(ctx)
+		for missing > 0 && len(p.pods) < desired+surge && p.add(ctx, p.draft(&set.Spec.Template, set, cluster.ReplicaSets)) {
+			missing--
+		}
+		progressed = p.world.Store.Version() != before && p.group.refusal == nil
+	}
+
+	seen, status := *d, p.status(current)
+	seen.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation}
+	available := "False"
+	if p.count(workload.Ready) >= max(desired-unavailable, min(desired, 1)) {
+		available = "True"
+	}
+	status["conditions"] = []any{map[string]any{"type": "Available", "status": available}, map[string]any{"type": "Progressing", "status": "True"}}
+	if p.group.refusal != nil {
+		seen.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: p.group.refusal.Error()}}
+	}
+	return &seen, status
+}
+
+// newestSet returns the ReplicaSet that makes a Deployment's new pods.
+func newestSet(p *pass, d *appsv1.Deployment) *appsv1.ReplicaSet {
+	for _, pod := range p.pods {
+		if p.workload.IsCurrent(pod) || d.Spec.Paused {
+			return store.Get[*appsv1.ReplicaSet](p.world.Store, cluster.ReplicaSets, d.Namespace, metav1.GetControllerOfNoCopy(pod).Name)
+		}
+	}
+	uid := p.world.Store.NewUID()
+	set := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Template: *d.Spec.Template.DeepCopy()}}
+	metav1.SetMetaDataLabel(&set.Spec.Template.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, string(uid))
+	set.ObjectMeta = metav1.ObjectMeta{
+		Namespace: d.Namespace, Name: d.Name + "-" + string(uid), UID: uid, Labels: set.Spec.Template.Labels,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, cluster.Deployments.GVK())},
+	}
+	p.world.Store.Put(cluster.ReplicaSets.Ref(set), set)
+	return set
+}
+
+// rolloutLimits returns how many pods a rollout may have too many, and too few.
+func rolloutLimits(d *appsv1.Deployment, desired int) (surge, unavailable int) {
+	if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return 0, desired
+	}
+	rolling, quarter := ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), new(intstr.FromString("25%"))
+	surge, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxSurge, quarter), desired, roundUp) // the server has checked both
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxUnavailable, quarter), desired, roundDown)
+	if surge == 0 && unavailable == 0 {
+		unavailable = 1
+	}
+	return surge, unavailable
+}
