@@ -14,7 +14,6 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/report"
-	"github.com/runbook/runbook/engine/internal/runner"
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
@@ -32,7 +31,7 @@ func (a *app) auditExport() *cobra.Command {
 		Example: "  runbook audit export ID > audit.jsonl",
 		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			trail, err := a.export(command.Context(), args[0])
+			trail, err := a.cluster.export(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -43,26 +42,14 @@ func (a *app) auditExport() *cobra.Command {
 	return command
 }
 
-func (a *app) export(ctx context.Context, id string) ([]byte, error) {
-	config, options, err := a.reach()
-	if err != nil {
-		return nil, err
-	}
-	trail, err := runner.Export(ctx, config, id, options)
-	if err != nil {
-		return nil, refusal{err}
-	}
-	return trail, nil
-}
-
 // trail reads a file, or for what is not one, the cluster's run of that id.
 func (a *app) trail(ctx context.Context, idOrFile string) ([]byte, error) {
 	info, err := os.Stat(idOrFile)
 	if idOrFile == "-" || err == nil && !info.IsDir() || strings.ContainsAny(idOrFile, `/\`) ||
 		slices.Contains([]string{".json", ".jsonl", ".log", ".plan", ".gz"}, filepath.Ext(idOrFile)) {
-		return a.readRecord(idOrFile)
+		return a.in.readRecord(idOrFile)
 	}
-	return a.export(ctx, idOrFile)
+	return a.cluster.export(ctx, idOrFile)
 }
 
 // A verification is what audit verify prints as JSON.
@@ -98,11 +85,11 @@ Without --key it cannot tell a trail that was rewritten from start to end.`,
 		Args: takes(1, 1),
 	}
 	command.Flags().StringVar(&keyFile, "key", "", "check the signatures with the Ed25519 key, public or private, in this PEM `file`")
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		var key ed25519.PublicKey
 		if command.Flags().Changed("key") {
-			if key, _, err = a.readKey(keyFile); err != nil {
+			if key, _, err = a.in.readKey(keyFile); err != nil {
 				return fmt.Errorf("--key: %w", err)
 			}
 		}
@@ -112,14 +99,15 @@ Without --key it cannot tell a trail that was rewritten from start to end.`,
 			chains, err = journal.Verify(trail, key)
 		}
 		v := verification{Valid: err == nil, SignatureChecked: key != nil, Chains: []chainSummary{}}
-		if err != nil && !errors.As(err, &v.Fault) {
+		v.Fault, _ = errors.AsType[*journal.Fault](err)
+		if err != nil && v.Fault == nil {
 			return err
 		}
 		for _, chain := range chains {
 			result := journal.Fold(journal.Records(chain))
 			v.Chains = append(v.Chains, chainSummary{result.RunID, result.Rehearsal, result.State(), len(chain), chain[len(chain)-1].Hash})
 		}
-		if a.output == "json" {
+		if a.out.format == "json" {
 			err = report.JSON(os.Stdout, v)
 		} else {
 			_, err = fmt.Print(report.Clean(v.String()))

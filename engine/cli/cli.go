@@ -8,14 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
-	"github.com/charmbracelet/log"
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/klog/v2"
 
 	"github.com/runbook/runbook/engine/internal/runner"
@@ -33,30 +30,29 @@ func Main() int {
 	tuneCollector()
 	klog.SetLogger(logr.Discard())
 
-	a := &app{name: "runbook", connection: genericclioptions.NewConfigFlags(true)}
+	a := newApp()
 	args := os.Args[1:]
 	switch program := filepath.Base(os.Args[0]); {
 	case strings.HasPrefix(program, "kubectl_complete-"):
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	case strings.HasPrefix(program, "kubectl-"):
-		a.name = "kubectl runbook"
+		a.out.name = "kubectl runbook"
 	}
 	root := a.root()
 	root.SetArgs(args)
-	return a.exit(root.Execute())
+	return a.out.exit(root.Execute())
 }
 
-// An app is what all commands share.
+// An app holds the commands, and the three things that they work with.
 type app struct {
-	// name is what the user types to start it.
-	name           string
-	connection     *genericclioptions.ConfigFlags
-	stateNamespace string
-	output         string
-	logFormat      string
-	logger         *log.Logger
-	// stdinTaken is set once standard input has been read as a file.
-	stdinTaken bool
+	cluster *connection
+	in      *input
+	out     *console
+}
+
+func newApp() *app {
+	cluster := newConnection()
+	return &app{cluster: cluster, in: &input{}, out: &console{name: "runbook", commandSuffix: cluster.commandSuffix}}
 }
 
 func (a *app) root() *cobra.Command {
@@ -79,15 +75,13 @@ Exit codes:
   runbook run ceph-csi-infra --set nodes=infra-1,infra-2,infra-3
   runbook rollback ID`,
 		Version:       runner.Version(),
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.out.name},
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.logger = a.newLogger() },
+		PersistentPreRun: func(*cobra.Command, []string) { a.out.logger = a.out.newLogger() },
 	}
-	root.SetFlagErrorFunc(a.flagError)
-	flags := root.PersistentFlags()
-	flags.StringVar(&a.stateNamespace, "state-namespace", runner.DefaultStateNamespace, "the `namespace` of the journals and the lock")
-	choice(root, flags, &a.logFormat, "log-format", "", "the format of progress and logs", "text", "json", "logfmt")
-	a.connectionFlags(root)
+	root.SetFlagErrorFunc(flagError)
+	choice(root, root.PersistentFlags(), &a.out.logFormat, "log-format", "", "the format of progress and logs", "text", "json", "logfmt")
+	a.cluster.addFlags(root)
 
 	for _, group := range []struct {
 		title    string
@@ -113,7 +107,7 @@ Exit codes:
 // finish gives every command's help the program's name, and makes a mistyped
 // subcommand an error.
 func (a *app) finish(command *cobra.Command) {
-	command.Long, command.Example = a.named(command.Long), a.named(command.Example)
+	command.Long, command.Example = a.out.named(command.Long), a.out.named(command.Example)
 	if command.HasSubCommands() {
 		command.Args = knownSubcommand
 		if !command.Runnable() {
@@ -149,14 +143,4 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-var printedCommand = regexp.MustCompile("(?m)(^|`|  |: |\x1b\\[[0-9;]*m)runbook (abandon|audit|history|job|list|options|plan|report|resume|rollback|run|schema|show|snapshot|validate|why)\\b")
-
-// named spells the commands in a message as the user would type them.
-func (a *app) named(message string) string {
-	if a.name == "runbook" {
-		return message
-	}
-	return printedCommand.ReplaceAllString(message, "${1}"+a.name+" $2")
 }

@@ -33,8 +33,8 @@ func TestScripts(t *testing.T) {
 // exits CODE COMMAND... demands that exit code, which is -1 for death by a signal.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	code := 0
-	var exit *exec.ExitError
-	if err := ts.Exec(args[1], args[2:]...); errors.As(err, &exit) {
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code = exit.ExitCode()
 	} else {
 		ts.Check(err)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -19,10 +21,22 @@ import (
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
-// connectionFlags adds all of kubectl's, and leaves the rare ones to the options command.
-func (a *app) connectionFlags(root *cobra.Command) {
+// A connection finds the cluster, and the namespaces in it, from flags and the kubeconfig.
+type connection struct {
+	flags          *genericclioptions.ConfigFlags
+	stateNamespace string
+}
+
+func newConnection() *connection {
+	const loadOnce = true
+	return &connection{flags: genericclioptions.NewConfigFlags(loadOnce)}
+}
+
+// addFlags adds all of kubectl's flags, and leaves the rare ones to the options command.
+func (c *connection) addFlags(root *cobra.Command) {
+	root.PersistentFlags().StringVar(&c.stateNamespace, "state-namespace", runner.DefaultStateNamespace, "the `namespace` of the journals and the lock")
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	a.connection.AddFlags(flags)
+	c.flags.AddFlags(flags)
 	shown := map[string]string{
 		"kubeconfig": "the kubeconfig `file`; the options command lists kubectl's other flags",
 		"context":    "the `name` of the kubeconfig's context",
@@ -33,7 +47,7 @@ func (a *app) connectionFlags(root *cobra.Command) {
 	})
 	root.PersistentFlags().AddFlagSet(flags)
 	complete(root, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		kubeconfig, _ := a.connection.ToRawKubeConfigLoader().RawConfig()
+		kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig()
 		return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	})
 }
@@ -52,8 +66,8 @@ func (a *app) options() *cobra.Command {
 
 // connect finds the cluster as kubectl does, except that it never guesses at
 // localhost:8080. It makes no request.
-func (a *app) connect() (*rest.Config, error) {
-	config, err := a.restConfig()
+func (c *connection) connect() (*rest.Config, error) {
+	config, err := c.restConfig()
 	if err != nil {
 		return nil, refusal{fmt.Errorf("no cluster: %w", err)}
 	}
@@ -61,8 +75,8 @@ func (a *app) connect() (*rest.Config, error) {
 	return config, nil
 }
 
-func (a *app) restConfig() (*rest.Config, error) {
-	flags := a.connection
+func (c *connection) restConfig() (*rest.Config, error) {
+	flags := c.flags
 	kubeconfig, err := flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, fmt.Errorf("%w; check --kubeconfig and KUBECONFIG", err)
@@ -82,17 +96,17 @@ func (a *app) restConfig() (*rest.Config, error) {
 	case len(kubeconfig.Contexts) > 0:
 		return nil, errors.New("the kubeconfig's current context names none; pass --context")
 	}
-	return a.inCluster()
+	return c.inCluster()
 }
 
-func (a *app) inCluster() (*rest.Config, error) {
+func (c *connection) inCluster() (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	if errors.Is(err, rest.ErrNotInCluster) {
 		return nil, errors.New("there is no kubeconfig, and this is not a pod; set KUBECONFIG or pass --kubeconfig")
 	} else if err != nil {
 		return nil, fmt.Errorf("there is no kubeconfig, and the pod's ServiceAccount is not mounted: %w", err)
 	}
-	flags := a.connection
+	flags := c.flags
 	config.Impersonate = rest.ImpersonationConfig{UserName: *flags.Impersonate, UID: *flags.ImpersonateUID, Groups: *flags.ImpersonateGroup}
 	if *flags.BearerToken != "" {
 		config.BearerToken, config.BearerTokenFile = *flags.BearerToken, ""
@@ -102,39 +116,39 @@ func (a *app) inCluster() (*rest.Config, error) {
 }
 
 // namespace is the flag's, else the context's or the pod's.
-func (a *app) namespace() string {
-	namespace, _, _ := a.connection.ToRawKubeConfigLoader().Namespace() // connect reports a bad kubeconfig
-	return cmp.Or(*a.connection.Namespace, namespace, "default")
+func (c *connection) namespace() string {
+	namespace, _, _ := c.flags.ToRawKubeConfigLoader().Namespace() // connect reports a bad kubeconfig
+	return cmp.Or(*c.flags.Namespace, namespace, "default")
 }
 
 // reach is connect for a command that has no options but the two namespaces.
-func (a *app) reach() (*rest.Config, runner.Options, error) {
-	options := a.namespaces()
+func (c *connection) reach() (*rest.Config, runner.Options, error) {
+	options := c.namespaces()
 	if err := options.Validate(); err != nil {
 		return nil, options, err
 	}
-	config, err := a.connect()
+	config, err := c.connect()
 	return config, options, err
 }
 
-func (a *app) namespaces() runner.Options {
-	return runner.Options{Namespace: a.namespace(), StateNamespace: a.stateNamespace}
+func (c *connection) namespaces() runner.Options {
+	return runner.Options{Namespace: c.namespace(), StateNamespace: c.stateNamespace}
 }
 
 // target is the snapshot at path, or without one the cluster.
-func (a *app) target(path string) (target runner.Target, err error) {
+func (c *connection) target(path string) (target runner.Target, err error) {
 	if path != "" {
 		target.Snapshot, err = snapshot.Load(path)
 	} else {
-		target.Config, err = a.connect()
+		target.Config, err = c.connect()
 	}
 	return target, err
 }
 
 // commandSuffix holds the flags that lead a printed command to the same run. It
 // never holds a credential.
-func (a *app) commandSuffix() string {
-	flags, suffix := a.connection, ""
+func (c *connection) commandSuffix() string {
+	flags, suffix := c.flags, ""
 	for _, flag := range [][2]string{
 		{"kubeconfig", *flags.KubeConfig}, {"context", *flags.Context}, {"cluster", *flags.ClusterName},
 		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate},
@@ -143,7 +157,7 @@ func (a *app) commandSuffix() string {
 			suffix += " --" + name + " " + shellWord(value)
 		}
 	}
-	suffix += a.stateSuffix()
+	suffix += c.stateSuffix()
 	for _, group := range *flags.ImpersonateGroup {
 		suffix += " --as-group " + shellWord(group)
 	}
@@ -152,11 +166,11 @@ func (a *app) commandSuffix() string {
 
 // stateSuffix is the part of commandSuffix that holds for a document's readers
 // too, who have connections of their own.
-func (a *app) stateSuffix() string {
-	if a.stateNamespace == runner.DefaultStateNamespace {
+func (c *connection) stateSuffix() string {
+	if c.stateNamespace == runner.DefaultStateNamespace {
 		return ""
 	}
-	return " --state-namespace " + shellWord(a.stateNamespace)
+	return " --state-namespace " + shellWord(c.stateNamespace)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -166,4 +180,16 @@ func shellWord(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func (c *connection) export(ctx context.Context, id string) ([]byte, error) {
+	config, options, err := c.reach()
+	if err != nil {
+		return nil, err
+	}
+	trail, err := runner.Export(ctx, config, id, options)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	return trail, nil
 }

@@ -16,14 +16,14 @@ type operation struct {
 	// runbook and id say what it is about, as far as that is known.
 	runbook, id string
 	question    string
-	// resumes is set if it goes on in whichever direction the run was going.
-	resumes bool
-	do      func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
+	command     journal.Command
+	do          func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
 }
 
 // questionAbout says so if going on with the run means finishing its rollback.
 func (op operation) questionAbout(plan *journal.Result) string {
-	if op.resumes && plan != nil && plan.Undone {
+	resumes := op.command == journal.RunCommand || op.command == journal.ResumeCommand
+	if resumes && plan != nil && plan.Undone {
 		return "Finish rolling back run " + plan.RunID
 	}
 	return op.question
@@ -37,24 +37,25 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	}
 	var asked *terminal
 	if !flags.yes && !flags.DryRun && flags.planFile == "" {
-		if asked = a.terminal(); asked == nil && flags.set.Lookup("plan") != nil {
+		asked = a.in.terminal()
+		if asked == nil && op.command == journal.RunCommand {
 			return errors.New("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
 		} else if asked == nil {
 			return errors.New("there is no terminal to ask on; pass --yes")
 		}
 	}
-	config, err := a.connect()
+	config, err := a.cluster.connect()
 	if err != nil {
-		return a.concludeRefused(op.runbook, op.id, err)
+		return a.out.concludeRefused(op.runbook, op.id, err)
 	}
 
-	progress := &display{app: a}
+	progress := &display{out: a.out}
 	ctx, options.Suspend = steerBySignals(ctx, progress.interrupted, progress.suspending)
 	options.Observe = progress.observe
 	if asked != nil {
 		options.Confirm = func(ctx context.Context, plan *journal.Result) (bool, error) {
 			progress.pause()
-			return a.confirm(ctx, asked, plan, op.questionAbout(plan), options.Suspend)
+			return a.out.confirm(ctx, asked, plan, op.questionAbout(plan), options.Suspend)
 		}
 	}
 	result, err := op.do(ctx, config, options)
@@ -62,18 +63,18 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	if err != nil {
 		return err
 	}
-	return a.conclude(result)
+	return a.out.conclude(result)
 }
 
 // onRun completes a command that goes on with the run that its argument names.
 func (a *app) onRun(command *cobra.Command, flags *runFlags, verb string,
 	do func(context.Context, *rest.Config, string, runner.Options) (*journal.Result, error),
 ) *cobra.Command {
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.Args, command.ValidArgsFunction = takes(1, 1), cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.execute(command.Context(), flags, operation{
-			id: args[0], question: verb + " run " + args[0], resumes: command.Name() == "resume",
+			id: args[0], question: verb + " run " + args[0], command: journal.Command(command.Name()),
 			do: func(ctx context.Context, config *rest.Config, options runner.Options) (*journal.Result, error) {
 				return do(ctx, config, args[0], options)
 			},

@@ -12,9 +12,9 @@ func TestTheQuestionSaysWhichWayTheRunWillGo(t *testing.T) {
 		undone bool
 		want   string
 	}{
-		{operation{question: "Resume run night", resumes: true}, false, "Resume run night"},
-		{operation{question: "Resume run night", resumes: true}, true, "Finish rolling back run night"},
-		{operation{question: "Roll back run night"}, true, "Roll back run night"},
+		{op: operation{question: "Resume run night", command: journal.ResumeCommand}, want: "Resume run night"},
+		{op: operation{question: "Resume run night", command: journal.ResumeCommand}, undone: true, want: "Finish rolling back run night"},
+		{op: operation{question: "Roll back run night", command: journal.RollbackCommand}, undone: true, want: "Roll back run night"},
 	} {
 		if got := test.op.questionAbout(&journal.Result{RunID: "night", Undone: test.undone}); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)

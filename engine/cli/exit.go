@@ -43,6 +43,11 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
+}
+
 // A failure is the document that -o json prints for an error.
 type failure struct {
 	Outcome journal.Outcome `json:"outcome,omitempty"`
@@ -51,29 +56,29 @@ type failure struct {
 }
 
 // exit reports a command's error, and returns its exit code.
-func (a *app) exit(err error) int {
-	var code exitCode
-	if err == nil || errors.As(err, &code) {
+func (c *console) exit(err error) int {
+	if code, said := errors.AsType[exitCode](err); said || err == nil {
 		return int(code)
 	}
-	code, document := exitBadInput, failure{Error: a.named(err.Error())}
-	if errors.As(err, new(refusal)) {
+	code, document := exitBadInput, failure{Error: c.named(err.Error())}
+	if isRefusal(err) {
 		code, document.Outcome = exitRefused, journal.Refused
 	}
-	a.printError(err)
-	if a.output == "json" {
-		errors.As(err, &document.Errors)
+	c.printError(err)
+	if c.format == "json" {
+		document.Errors, _ = errors.AsType[spec.Errors](err)
 		_ = report.JSON(os.Stdout, document) // there is nowhere left to say so
 	}
 	return int(code)
 }
 
-func (a *app) printError(err error) {
-	message := report.Clean(a.named(err.Error()))
+func (c *console) printError(err error) {
+	message := report.Clean(c.named(err.Error()))
+	_, placed := errors.AsType[spec.Errors](err)
 	switch {
-	case a.logFormat != "text":
-		a.newLogger().Error(message)
-	case errors.As(err, new(spec.Errors)): // each starts with its place, as a compiler's does
+	case c.logFormat != "text":
+		c.newLogger().Error(message)
+	case placed: // each starts with its place, as a compiler's does
 		fmt.Fprintln(os.Stderr, message)
 	default:
 		fmt.Fprintln(os.Stderr, "error:", message)

@@ -18,15 +18,15 @@ const maxRecordSize = 1 << 30
 
 // readFile reads a runbook, parameters or a key, but no more than shows the
 // loader that the file is too large.
-func (a *app) readFile(path string) ([]byte, error) { return a.readUpTo(spec.MaxFileSize+1, path) }
+func (in *input) readFile(path string) ([]byte, error) { return in.readUpTo(spec.MaxFileSize+1, path) }
 
 // readUpTo reads the start of a file, or for "-" of standard input.
-func (a *app) readUpTo(limit int64, path string) ([]byte, error) {
+func (in *input) readUpTo(limit int64, path string) ([]byte, error) {
 	if path == "-" {
-		if a.stdinTaken {
+		if in.stdinTaken {
 			return nil, errors.New("standard input can be read only once; put one of the two in a file")
 		}
-		a.stdinTaken = true
+		in.stdinTaken = true
 		return readLimited(limit, stdinName, os.Stdin)
 	}
 	file, err := os.Open(path)
@@ -43,8 +43,8 @@ func readLimited(limit int64, name string, r io.Reader) ([]byte, error) {
 }
 
 // readRecord reads a saved plan or an audit log, which may be gzipped.
-func (a *app) readRecord(path string) ([]byte, error) {
-	text, err := a.readUpTo(maxRecordSize+1, path)
+func (in *input) readRecord(path string) ([]byte, error) {
+	text, err := in.readUpTo(maxRecordSize+1, path)
 	if path == "-" {
 		path = stdinName
 	}
@@ -96,7 +96,7 @@ func fileError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if call := (*os.PathError)(nil); errors.As(err, &call) {
+	if call, ok := errors.AsType[*os.PathError](err); ok {
 		err = call.Err
 	}
 	return fmt.Errorf("%s: %w", path, err)

@@ -34,15 +34,15 @@ func (c *choiceValue) Set(word string) error {
 	return nil
 }
 
-// outputFlag adds -o. All commands share a.output, so it is empty for a
+// formatFlag adds -o. All commands share c.format, so it is empty for a
 // command's default, which is the first of its formats.
-func (a *app) outputFlag(command *cobra.Command, formats ...string) {
-	choice(command, command.Flags(), &a.output, "output", "o", "the format of the result", formats...)
-	a.output = ""
+func (c *console) formatFlag(command *cobra.Command, formats ...string) {
+	choice(command, command.Flags(), &c.format, "output", "o", "the format of the result", formats...)
+	c.format = ""
 }
 
 // flagError suggests the flag that was meant.
-func (a *app) flagError(command *cobra.Command, err error) error {
+func flagError(command *cobra.Command, err error) error {
 	if typed, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
 		var names []string
 		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })

@@ -17,10 +17,10 @@ import (
 
 func (a *app) history() *cobra.Command {
 	command := &cobra.Command{Use: "history", Short: "List the runs that the cluster has journals of"}
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.AddCommand(a.prune())
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		config, options, err := a.reach()
+		config, options, err := a.cluster.reach()
 		if err != nil {
 			return err
 		}
@@ -28,13 +28,13 @@ func (a *app) history() *cobra.Command {
 		if err != nil {
 			return refusal{err}
 		}
-		return a.printRuns(runs)
+		return a.out.printRuns(runs)
 	}
 	return command
 }
 
-func (a *app) printRuns(runs []journal.Summary) error {
-	if a.output == "json" {
+func (c *console) printRuns(runs []journal.Summary) error {
+	if c.format == "json" {
 		return report.JSON(os.Stdout, append([]journal.Summary{}, runs...))
 	}
 	return report.History(os.Stdout, runs, styleOf(os.Stdout))
@@ -51,13 +51,13 @@ back or exported. Unfinished runs always stay.`,
 		Args:    takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	command.Flags().StringVar(&olderThan, "older-than", "90d", "remove runs that ended longer ago than this `age`, such as 30d or 12h")
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		age, err := parseAge(olderThan)
 		if err != nil {
 			return err
 		}
-		config, options, err := a.reach()
+		config, options, err := a.cluster.reach()
 		if err != nil {
 			return err
 		}
@@ -66,10 +66,10 @@ back or exported. Unfinished runs always stay.`,
 		if err != nil {
 			return refusal{fmt.Errorf("after removing %s: %w", count, err)}
 		}
-		if len(removed) > 0 || a.output == "json" {
-			err = a.printRuns(removed)
+		if len(removed) > 0 || a.out.format == "json" {
+			err = a.out.printRuns(removed)
 		}
-		if err == nil && a.output != "json" {
+		if err == nil && a.out.format != "json" {
 			_, err = fmt.Printf("Removed %s.\n", count)
 		}
 		return err

@@ -10,6 +10,9 @@ import (
 // stdinName stands for standard input where a file's name is shown.
 const stdinName = "stdin"
 
+// An input reads the files that the user names, of which one may be standard input.
+type input struct{ stdinTaken bool }
+
 // paramFlags are where a runbook's parameters come from.
 type paramFlags struct{ files, set []string }
 
@@ -24,27 +27,27 @@ func newParamFlags(command *cobra.Command) *paramFlags {
 
 func (p *paramFlags) given() bool { return len(p.files)+len(p.set) > 0 }
 
-func (p *paramFlags) read(a *app) (spec.Input, error) {
-	input := spec.Input{Set: p.set}
+func (p *paramFlags) read(in *input) (spec.Input, error) {
+	params := spec.Input{Set: p.set}
 	for _, name := range p.files {
-		text, err := a.readFile(name)
+		text, err := in.readFile(name)
 		if err != nil {
-			return input, err
+			return params, err
 		}
 		if name == "-" {
 			name = stdinName
 		}
-		input.Files = append(input.Files, spec.File{Name: name, Text: text})
+		params.Files = append(params.Files, spec.File{Name: name, Text: text})
 	}
-	return input, nil
+	return params, nil
 }
 
 // load reads a built-in, a file, or for "-" standard input.
-func (a *app) load(ref string) (*spec.Runbook, error) {
+func (in *input) load(ref string) (*spec.Runbook, error) {
 	if ref != "-" {
 		return runner.Loader.Load(ref)
 	}
-	text, err := a.readFile(ref)
+	text, err := in.readFile(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +55,14 @@ func (a *app) load(ref string) (*spec.Runbook, error) {
 }
 
 // invocation loads a runbook and binds its parameters.
-func (a *app) invocation(ref string, params *paramFlags) (*spec.Invocation, error) {
-	runbook, err := a.load(ref)
+func (in *input) invocation(ref string, params *paramFlags) (*spec.Invocation, error) {
+	runbook, err := in.load(ref)
 	if err != nil {
 		return nil, err
 	}
-	input, err := params.read(a)
+	given, err := params.read(in)
 	if err != nil {
 		return nil, err
 	}
-	return runbook.Bind(input)
+	return runbook.Bind(given)
 }

@@ -40,9 +40,9 @@ parameters and the signing key.`,
 	command.Flags().StringVar(&wanted.Image, "image", "", "the `image` of runbook that the pod runs")
 	command.Flags().StringVar(&wanted.Schedule, "schedule", "", "make a CronJob with this `schedule`, in the window's time zone")
 	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
-	a.outputFlag(command, "yaml", "json")
+	a.out.formatFlag(command, "yaml", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		invocation, err := a.invocation(args[0], params)
+		invocation, err := a.in.invocation(args[0], params)
 		if err != nil {
 			return err
 		}
@@ -119,19 +119,19 @@ func (a *app) judgeForJob(result *journal.Result) error {
 		return refusal{fmt.Errorf("the rehearsal did not reach its end, so the Job's permissions are not all known: %s", result.Reason)}
 	}
 	if result.Outcome != journal.Succeeded {
-		a.warn("run by you and now, this would be refused: " + result.Reason)
+		a.out.warn("run by you and now, this would be refused: " + result.Reason)
 	}
 	for _, finding := range result.Findings {
 		if finding.Blocks {
-			a.warn(fmt.Sprintf("the Job will be refused while this stands (%s): %s: %s; %s", finding.Kind, finding.Object, finding.Cause, finding.Remedy))
+			a.out.warn(fmt.Sprintf("the Job will be refused while this stands (%s): %s: %s; %s", finding.Kind, finding.Object, finding.Cause, finding.Remedy))
 		}
 	}
 	if plan := result.Plan; plan != nil {
 		if len(plan.Missing) > 0 {
-			a.warn("you lack " + text.Count(len(plan.Missing), "permission") + " that the Job is given; whoever applies its roles must hold them")
+			a.out.warn("you lack " + text.Count(len(plan.Missing), "permission") + " that the Job is given; whoever applies its roles must hold them")
 		}
 		if plan.Unverified > 0 {
-			a.warn("the rehearsal left " + text.Count(plan.Unverified, "step") + " unverified; `runbook plan` says why")
+			a.out.warn("the rehearsal left " + text.Count(plan.Unverified, "step") + " unverified; `runbook plan` says why")
 		}
 	}
 	return nil
@@ -143,9 +143,9 @@ func (a *app) printJob(wanted job.Spec) error {
 		return err
 	}
 	for _, warning := range manifests.Warnings {
-		a.warn(warning)
+		a.out.warn(warning)
 	}
-	if a.output == "json" {
+	if a.out.format == "json" {
 		return report.JSON(os.Stdout, manifests.List())
 	}
 	documents, err := manifests.YAML()

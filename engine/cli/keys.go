@@ -10,8 +10,8 @@ import (
 const makeKey = "make one with `openssl genpkey -algorithm ed25519`"
 
 // readKey reads an Ed25519 key in PEM. A public key's file gives no private one.
-func (a *app) readKey(path string) (ed25519.PublicKey, ed25519.PrivateKey, error) {
-	text, err := a.readFile(path)
+func (in *input) readKey(path string) (ed25519.PublicKey, ed25519.PrivateKey, error) {
+	text, err := in.readFile(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -39,8 +39,8 @@ func (a *app) readKey(path string) (ed25519.PublicKey, ed25519.PrivateKey, error
 	return nil, nil, fmt.Errorf("%s is not an Ed25519 key as openssl writes it; %s", path, makeKey)
 }
 
-func (a *app) readPrivateKey(path string) (ed25519.PrivateKey, error) {
-	_, private, err := a.readKey(path)
+func (in *input) readPrivateKey(path string) (ed25519.PrivateKey, error) {
+	_, private, err := in.readKey(path)
 	if err == nil && private == nil {
 		err = fmt.Errorf("%s is a public key; signing takes the private one", path)
 	}

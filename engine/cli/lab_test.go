@@ -31,7 +31,8 @@ steps:
 		admin.Run("run", "--yes", "--run-id", "night", "--state-namespace", "ops", drive.Runbook(t, label)).Exits(0)
 		for _, format := range []string{"markdown", "html"} {
 			report := admin.Run("report", "night", "-o", format, "--state-namespace", "ops", "--kubeconfig", l.Kubeconfig).Exits(0)
-			if report.Says("runbook rollback night --state-namespace ops"); strings.Contains(report.Stdout, l.Kubeconfig) {
+			report.Says("runbook rollback night --state-namespace ops")
+			if strings.Contains(report.Stdout, l.Kubeconfig) {
 				t.Errorf("the %s report names its writer's kubeconfig", format)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 func (a *app) list() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the built-in runbooks", Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions}
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(*cobra.Command, []string) error {
 		type builtin struct {
 			Name        string `json:"name"`
@@ -27,7 +27,7 @@ func (a *app) list() *cobra.Command {
 			}
 			builtins = append(builtins, builtin{name, runbook.Description})
 		}
-		if a.output == "json" {
+		if a.out.format == "json" {
 			return report.JSON(os.Stdout, builtins)
 		}
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -79,7 +79,7 @@ func (f *runFlags) addRun(command *cobra.Command) {
 // resolve reads the files that the flags name, and checks the whole.
 func (f *runFlags) resolve(a *app) (runner.Options, error) {
 	options := f.Options
-	options.Namespace, options.StateNamespace = a.namespace(), a.stateNamespace
+	options.Namespace, options.StateNamespace = a.cluster.namespace(), a.cluster.stateNamespace
 	options.OwnPod = types.UID(os.Getenv(job.PodUIDVariable))
 	if err := f.refuseEmpty(); err != nil {
 		return options, err
@@ -90,12 +90,12 @@ func (f *runFlags) resolve(a *app) (runner.Options, error) {
 
 	var err error
 	if f.planFile != "" {
-		if options.SavedPlan, err = a.readRecord(f.planFile); err != nil {
+		if options.SavedPlan, err = a.in.readRecord(f.planFile); err != nil {
 			return options, fmt.Errorf("--plan: %w", err)
 		}
 	}
 	if f.signKeyFile != "" {
-		if options.SignKey, err = a.readPrivateKey(f.signKeyFile); err != nil {
+		if options.SignKey, err = a.in.readPrivateKey(f.signKeyFile); err != nil {
 			return options, fmt.Errorf("--sign-key: %w", err)
 		}
 	}

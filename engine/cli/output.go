@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -12,6 +13,17 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/report"
 )
+
+// A console prints results on standard output and logs on standard error.
+type console struct {
+	// name is what the user types to start the program.
+	name string
+	// format is that of the result, and empty for the command's default.
+	format, logFormat string
+	logger            *log.Logger
+	// commandSuffix gives the flags that a printed command needs to reach the same run.
+	commandSuffix func() string
+}
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
@@ -25,52 +37,62 @@ func styleOf(w io.Writer) report.Style {
 	return report.Style{Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-func (a *app) newLogger() *log.Logger {
+func (c *console) newLogger() *log.Logger {
 	formatters := map[string]log.Formatter{"text": log.TextFormatter, "json": log.JSONFormatter, "logfmt": log.LogfmtFormatter}
 	// Given the file itself, the logger would query the terminal and read its input.
 	return log.NewWithOptions(struct{ io.Writer }{os.Stderr}, log.Options{
-		Formatter: formatters[a.logFormat], TimeFormat: time.RFC3339,
-		ReportTimestamp: a.logFormat != "text" || !isTerminal(os.Stderr),
+		Formatter: formatters[c.logFormat], TimeFormat: time.RFC3339,
+		ReportTimestamp: c.logFormat != "text" || !isTerminal(os.Stderr),
 	})
 }
 
-func (a *app) warn(message string) { a.logger.Warn(report.Clean(a.named(message))) }
+func (c *console) warn(message string) { c.logger.Warn(report.Clean(c.named(message))) }
 
 // summarize writes a plan, or a run's closing summary.
-func (a *app) summarize(to io.Writer, result *journal.Result) error {
+func (c *console) summarize(to io.Writer, result *journal.Result) error {
 	var summary strings.Builder
-	if err := report.Summary(&summary, result, styleOf(to), a.commandSuffix()); err != nil {
+	if err := report.Summary(&summary, result, styleOf(to), c.commandSuffix()); err != nil {
 		return err
 	}
-	_, err := io.WriteString(to, a.named(summary.String()))
+	_, err := io.WriteString(to, c.named(summary.String()))
 	return err
 }
 
 // conclude prints a result and returns its exit code, which says what became of
 // the cluster even if nobody reads the output.
-func (a *app) conclude(result *journal.Result) error {
+func (c *console) conclude(result *journal.Result) error {
 	var err error
-	if a.output == "json" {
+	if c.format == "json" {
 		err = report.JSON(os.Stdout, result)
 	} else {
-		err = a.summarize(os.Stdout, result)
+		err = c.summarize(os.Stdout, result)
 	}
 	if err != nil {
-		a.warn("the result could not be printed: " + err.Error())
+		c.warn("the result could not be printed: " + err.Error())
 	}
 	return exitFor(result.Outcome)
 }
 
 // concludeRefused is conclude for a plan or a run that never reached the runner.
-func (a *app) concludeRefused(runbook, id string, why error) error {
-	if a.output != "json" {
+func (c *console) concludeRefused(runbook, id string, why error) error {
+	if c.format != "json" {
 		return why
 	}
-	a.printError(why)
+	c.printError(why)
 	result := journal.Fold(nil)
 	result.Runbook, result.RunID, result.StartedAt = runbook, id, journal.Now()
 	result.Outcome, result.Reason = journal.Refused, why.Error()
-	return a.conclude(result)
+	return c.conclude(result)
 }
 
 func oneLine(text string) string { return report.Clean(strings.Join(strings.Fields(text), " ")) }
+
+var printedCommand = regexp.MustCompile("(?m)(^|`|  |: |\x1b\\[[0-9;]*m)runbook (abandon|audit|history|job|list|options|plan|report|resume|rollback|run|schema|show|snapshot|validate|why)\\b")
+
+// named spells the commands in a message as the user would type them.
+func (c *console) named(message string) string {
+	if c.name == "runbook" {
+		return message
+	}
+	return printedCommand.ReplaceAllString(message, "${1}"+c.name+" $2")
+}

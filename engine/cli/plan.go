@@ -38,12 +38,12 @@ the cluster and needs only the right to read. It exits with 3 if run would refus
 	flags.addStart()
 	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
 	command.Flags().StringVar(&out, "out", "", "save the plan in this `file`, unless it is refused")
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if out == "-" {
 			return errors.New("--out takes a file, since the result goes to standard output")
 		}
-		invocation, err := a.invocation(args[0], params)
+		invocation, err := a.in.invocation(args[0], params)
 		if err != nil {
 			return err
 		}
@@ -59,9 +59,9 @@ func (a *app) planAndConclude(ctx context.Context, invocation *spec.Invocation, 
 	}
 	rehearsal, err := a.rehearse(ctx, invocation, options, snapshot)
 	switch {
-	case errors.As(err, new(refusal)):
+	case isRefusal(err):
 		a.withdraw(out)
-		return a.concludeRefused(invocation.Runbook.Name, options.RunID, err)
+		return a.out.concludeRefused(invocation.Runbook.Name, options.RunID, err)
 	case err != nil:
 		return err
 	case rehearsal.Result.Outcome != journal.Succeeded:
@@ -74,14 +74,14 @@ func (a *app) planAndConclude(ctx context.Context, invocation *spec.Invocation, 
 		if err != nil {
 			return err
 		}
-		a.logger.Info("saved the plan", "file", out)
+		a.out.logger.Info("saved the plan", "file", out)
 	}
-	return a.conclude(rehearsal.Result)
+	return a.out.conclude(rehearsal.Result)
 }
 
 // rehearse plans on the snapshot, or without one on the cluster.
 func (a *app) rehearse(ctx context.Context, invocation *spec.Invocation, options runner.Options, snapshot string) (*runner.Rehearsal, error) {
-	target, err := a.target(snapshot)
+	target, err := a.cluster.target(snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -105,5 +105,5 @@ func (a *app) withdraw(path string) {
 			note += ", and the earlier plan there was removed"
 		}
 	}
-	a.warn(note)
+	a.out.warn(note)
 }

@@ -12,7 +12,7 @@ import (
 // A display shows a run's progress on standard error. It can be paused, to let
 // a question have the terminal.
 type display struct {
-	app      *app
+	out      *console
 	mu       sync.Mutex
 	progress report.Progress // nil while paused
 	ended    bool
@@ -27,10 +27,10 @@ func (d *display) observe(event runner.Event) {
 		return
 	}
 	if d.progress == nil {
-		if style := styleOf(os.Stderr); style.Color && d.app.logFormat == "text" {
+		if style := styleOf(os.Stderr); style.Color && d.out.logFormat == "text" {
 			d.progress = report.NewLive(os.Stderr, style)
 		} else {
-			d.progress = report.NewLogged(d.app.logger)
+			d.progress = report.NewLogged(d.out.logger)
 		}
 	}
 	switch p := event.Progress; {
@@ -40,7 +40,7 @@ func (d *display) observe(event runner.Event) {
 	case p != nil:
 		d.progress.Update(p.StepKey, p.Ready, p.Total, p.Waiting)
 	default:
-		d.progress.Notice(d.app.named(event.Notice))
+		d.progress.Notice(d.out.named(event.Notice))
 	}
 }
 

@@ -12,14 +12,16 @@ import (
 
 func TestCtrlCSpeaksOfUndoingOnlyOnceTheRunHasBegun(t *testing.T) {
 	var shown strings.Builder
-	d := &display{app: &app{name: "runbook", logger: log.New(&shown)}}
+	d := &display{out: &console{name: "runbook", logger: log.New(&shown)}}
 	defer d.end()
 	d.notice("rehearsing")
-	if d.interrupted(); strings.Contains(shown.String(), "undoing") {
+	d.interrupted()
+	if strings.Contains(shown.String(), "undoing") {
 		t.Errorf("before the run: %s", &shown)
 	}
 	d.observe(runner.Event{Record: &journal.Record{Type: journal.Started, Start: &journal.Start{}, Actor: &journal.Actor{}}})
-	if d.interrupted(); !strings.Contains(shown.String(), "if a rollback follows") {
+	d.interrupted()
+	if !strings.Contains(shown.String(), "if a rollback follows") {
 		t.Errorf("during the run: %s", &shown)
 	}
 }

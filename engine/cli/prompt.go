@@ -16,11 +16,11 @@ type terminal struct{ in, out *os.File }
 
 // terminal returns nil if nobody is there. Where a file came in on standard
 // input, or the output is redirected, it uses the controlling terminal.
-func (a *app) terminal() *terminal {
+func (in *input) terminal() *terminal {
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
 		return &terminal{os.Stdin, os.Stderr}
 	}
-	if watched := isTerminal(os.Stdout) || isTerminal(os.Stderr); isTerminal(os.Stdin) || a.stdinTaken && watched {
+	if watched := isTerminal(os.Stdout) || isTerminal(os.Stderr); isTerminal(os.Stdin) || in.stdinTaken && watched {
 		if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil {
 			return &terminal{tty, tty}
 		}
@@ -32,9 +32,9 @@ func (a *app) terminal() *terminal {
 }
 
 // confirm shows the plan and asks. Anything but a yes is a no, a signal included.
-func (a *app) confirm(ctx context.Context, t *terminal, plan *journal.Result, question string, suspend <-chan struct{}) (bool, error) {
+func (c *console) confirm(ctx context.Context, t *terminal, plan *journal.Result, question string, suspend <-chan struct{}) (bool, error) {
 	if plan != nil && (plan.Plan != nil || len(plan.Steps) > 0) {
-		if err := a.summarize(t.out, plan); err != nil {
+		if err := c.summarize(t.out, plan); err != nil {
 			return false, err
 		}
 	}

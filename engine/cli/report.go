@@ -25,7 +25,7 @@ the last real one, unless --run-id names another.`,
 	}
 	command.Flags().StringVar(&id, "run-id", "", "the `id` of the run to take from a log")
 	command.Flags().StringVar(&out, "out", "", "write to this `file` and not to standard output")
-	a.outputFlag(command, "markdown", "html", "text", "json")
+	a.out.formatFlag(command, "markdown", "html", "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		trail, err := a.trail(command.Context(), args[0])
 		if err != nil {
@@ -41,15 +41,15 @@ the last real one, unless --run-id names another.`,
 		}
 		result := journal.Fold(journal.Records(chain))
 		return writeFile(out, func(w io.Writer) error {
-			switch a.output {
+			switch a.out.format {
 			case "html":
-				return report.HTML(w, result, a.stateSuffix())
+				return report.HTML(w, result, a.cluster.stateSuffix())
 			case "json":
 				return report.JSON(w, result)
 			case "text":
-				return a.summarize(w, result)
+				return a.out.summarize(w, result)
 			}
-			return report.Markdown(w, result, a.stateSuffix())
+			return report.Markdown(w, result, a.cluster.stateSuffix())
 		})
 	}
 	return command

@@ -28,9 +28,9 @@ Ctrl-C rolls back. A second Ctrl-C, SIGTERM or SIGHUP suspends the run.`,
 	}
 	params, flags := newParamFlags(command), newRunFlags(command)
 	flags.addRun(command)
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		invocation, err := a.invocation(args[0], params)
+		invocation, err := a.in.invocation(args[0], params)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ Ctrl-C rolls back. A second Ctrl-C, SIGTERM or SIGHUP suspends the run.`,
 		}
 		name := invocation.Runbook.Name
 		return a.execute(command.Context(), flags, operation{
-			runbook: name, id: flags.RunID, question: "Run " + name, resumes: true,
+			runbook: name, id: flags.RunID, question: "Run " + name, command: journal.RunCommand,
 			do: func(ctx context.Context, config *rest.Config, options runner.Options) (*journal.Result, error) {
 				return runner.Run(ctx, config, invocation, options)
 			},

@@ -22,6 +22,6 @@ func (a *app) schema() *cobra.Command {
 			return writeBytes("", append(bytes.TrimSpace(schema), '\n'))
 		},
 	}
-	a.outputFlag(command, "json")
+	a.out.formatFlag(command, "json")
 	return command
 }

@@ -23,13 +23,13 @@ func (a *app) show() *cobra.Command {
   runbook show dedicate-nodes -o yaml > mine.yaml`,
 		Args: takes(1, 1), ValidArgsFunction: completeRunbook,
 	}
-	a.outputFlag(command, "text", "yaml", "json")
+	a.out.formatFlag(command, "text", "yaml", "json")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		runbook, err := a.load(args[0])
+		runbook, err := a.in.load(args[0])
 		if err != nil {
 			return err
 		}
-		switch a.output {
+		switch a.out.format {
 		case "yaml":
 			source := runbook.Sources[runbook.Root]
 			if isTerminal(os.Stdout) {

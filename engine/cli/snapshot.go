@@ -23,18 +23,18 @@ containers' environment variables are left out.`,
 	}
 	params := newParamFlags(command)
 	command.Flags().StringVar(&out, "out", "", "write to this `file` and not to standard output")
-	a.outputFlag(command, "json")
+	a.out.formatFlag(command, "json")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		var invocation *spec.Invocation
 		if len(args) > 0 {
-			invocation, err = a.invocation(args[0], params)
+			invocation, err = a.in.invocation(args[0], params)
 		} else if params.given() {
 			err = errors.New("parameters were given without a runbook; name the runbook that they are for")
 		}
 		if err != nil {
 			return err
 		}
-		config, options, err := a.reach()
+		config, options, err := a.cluster.reach()
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ containers' environment variables are left out.`,
 		if err := writeFile(out, taken.Write); err != nil {
 			return err
 		}
-		a.logger.Info("saved the snapshot", "objects", taken.Len())
+		a.out.logger.Info("saved the snapshot", "objects", taken.Len())
 		return nil
 	}
 	return command

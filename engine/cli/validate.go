@@ -35,25 +35,26 @@ its place. Given -f or --set, check the parameters too.`,
 		Args: takes(1, math.MaxInt),
 	}
 	params := newParamFlags(command)
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		input, err := params.read(a)
+		given, err := params.read(a.in)
 		if err != nil {
 			return err
 		}
 		result := validation{Valid: true, Errors: spec.Errors{}}
 		for _, ref := range args {
-			runbook, err := a.load(ref)
+			runbook, err := a.in.load(ref)
 			if err == nil && params.given() {
-				_, err = runbook.Bind(input)
+				_, err = runbook.Bind(given)
 			}
-			if result.add(ref, err); err != nil {
-				a.printError(err)
-			} else if a.output != "json" {
+			result.add(ref, err)
+			if err != nil {
+				a.out.printError(err)
+			} else if a.out.format != "json" {
 				fmt.Println(oneLine(ref) + ": valid")
 			}
 		}
-		if a.output == "json" {
+		if a.out.format == "json" {
 			err = report.JSON(os.Stdout, result)
 		}
 		if !result.Valid {
@@ -69,7 +70,9 @@ func (v *validation) add(ref string, err error) {
 	if err == nil {
 		return
 	}
-	faults := spec.Errors{{File: ref, Message: err.Error()}}
-	errors.As(err, &faults)
+	faults, placed := errors.AsType[spec.Errors](err)
+	if !placed {
+		faults = spec.Errors{{File: ref, Message: err.Error()}}
+	}
 	v.Valid, v.Errors = false, append(v.Errors, faults...)
 }

@@ -13,10 +13,10 @@ import (
 
 func (a *app) version() *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Print the version", Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions}
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(*cobra.Command, []string) error {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
-		if a.output == "json" {
+		if a.out.format == "json" {
 			return report.JSON(os.Stdout, map[string]string{"version": runner.Version(), "goVersion": runtime.Version(), "platform": platform})
 		}
 		_, err := fmt.Printf("runbook %s (%s, %s)\n", runner.Version(), runtime.Version(), platform)

@@ -23,17 +23,17 @@ workload's pods off it, and the smallest change that would let them in.`,
 		Args: takes(1, 2), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
-	a.outputFlag(command, "text", "json")
+	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		target, err := a.target(snapshot)
+		target, err := a.cluster.target(snapshot)
 		if err != nil {
 			return err
 		}
-		why, err := runner.Why(command.Context(), target, strings.Join(args, "/"), a.namespaces())
+		why, err := runner.Why(command.Context(), target, strings.Join(args, "/"), a.cluster.namespaces())
 		if err != nil {
 			return refusal{err}
 		}
-		if a.output == "json" {
+		if a.out.format == "json" {
 			return report.JSON(os.Stdout, why)
 		}
 		return report.Why(os.Stdout, why.Object, why.Pod, why.Node, slices.Concat(why.Admission, why.Unmodelled), why.Groups, styleOf(os.Stdout))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
@@ -18,6 +19,8 @@ const (
 	tick = 500 * time.Millisecond
 	// watchLife is when a watch is renewed, in case it has died silently.
 	watchLife = time.Minute
+	// A watch that has lasted steadyWatch is renewed without a pause.
+	steadyWatch = 5 * time.Second
 )
 
 // Await implements cluster.Cluster. The condition reads from caches that watches
@@ -48,7 +51,7 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 			continue
 		}
 		// A burst of events is worth one look, and looking takes at most half the time.
-		_ = sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
+		_ = backoff.Sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
 		select {
 		case <-ctx.Done():
 		case <-w.changed:
@@ -83,15 +86,15 @@ func nameOf(object metav1.Object) types.NamespacedName {
 }
 
 func (w *watcher) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
-	return w.read(ctx, q, true)
+	return w.read(ctx, q, asTyped)
 }
 
 func (w *watcher) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
-	return whole(w.read(ctx, q, false))
+	return whole(w.read(ctx, q, asWhole))
 }
 
-func (w *watcher) read(ctx context.Context, q cluster.Query, typed bool) (all []metav1.Object, err error) {
-	for _, f := range w.feedsFor(q, typed) {
+func (w *watcher) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, err error) {
+	for _, f := range w.feedsFor(q, as) {
 		held := w.caches[f]
 		if held == nil {
 			held = &cache{}
@@ -141,7 +144,8 @@ func (w *watcher) update(held *cache, edit func()) {
 // follow keeps a cache current until the wait ends. A watch that closes is taken
 // up where it was; one that fails, for whatever reason, starts from a new list.
 func (w *watcher) follow(f feed, held *cache, version string) {
-	for delay := time.Duration(0); sleep(w.ctx, delay) == nil; {
+	var pauses backoff.Backoff
+	for w.ctx.Err() == nil {
 		started := time.Now()
 		if version == "" {
 			version, _ = w.fill(w.ctx, f, held) // tried again in the next round
@@ -149,8 +153,10 @@ func (w *watcher) follow(f feed, held *cache, version string) {
 		if version != "" {
 			version = w.stream(f, held, version)
 		}
-		if delay = min(2*delay+50*time.Millisecond, 2*time.Second); time.Since(started) > 5*time.Second {
-			delay = 0
+		if time.Since(started) > steadyWatch {
+			pauses = backoff.Backoff{}
+		} else if pauses.Wait(w.ctx) != nil {
+			return
 		}
 	}
 }
@@ -168,11 +174,12 @@ func (w *watcher) stream(f feed, held *cache, version string) string {
 		if event.Type == watch.Error {
 			return ""
 		}
-		object, err := f.shape(event.Object, false)
+		object, err := f.lean(event.Object)
 		if err != nil {
 			return ""
 		}
-		switch version = object.GetResourceVersion(); event.Type {
+		version = object.GetResourceVersion()
+		switch event.Type {
 		case watch.Deleted:
 			w.update(held, func() { delete(held.objects, nameOf(object)) })
 		case watch.Added, watch.Modified:

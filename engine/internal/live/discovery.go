@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
@@ -63,7 +64,7 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (cluster.Resource, e
 		}
 		resource, err := catalog.Resolve(name)
 		// Only a run that is under way can have caused a resource to appear.
-		if err == nil || c.transport.lock.Load() == nil || fresh && (!c.definedLately() || sleep(ctx, 200*time.Millisecond) != nil) {
+		if err == nil || c.transport.lock.Load() == nil || fresh && (!c.definedLately() || backoff.Sleep(ctx, 200*time.Millisecond) != nil) {
 			return resource, err
 		}
 		c.mu.Lock()
@@ -94,7 +95,7 @@ func (c *Cluster) Schema(ctx context.Context, resource cluster.Resource) (*clust
 		}
 		// A CRD is served a moment before its schema is, whoever has created it.
 		pending := kinds[kind] == nil && resource.IsCustom() && !apierrors.IsForbidden(err) && time.Since(started) < publication
-		if pending && sleep(ctx, 200*time.Millisecond) == nil {
+		if pending && backoff.Sleep(ctx, 200*time.Millisecond) == nil {
 			continue
 		}
 		if c.schemas[apiVersion] == nil {

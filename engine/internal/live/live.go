@@ -28,6 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -76,7 +77,7 @@ func Connect(ctx context.Context, config *rest.Config, userAgent string) (*Clust
 	if err == nil {
 		err = json.Unmarshal(answer, &info)
 	}
-	if request := (*url.Error)(nil); errors.As(err, &request) {
+	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
 	switch {
@@ -175,7 +176,7 @@ func (c *Cluster) Store(namespace string) *journal.Store {
 }
 
 // Pause implements cluster.Cluster.
-func (c *Cluster) Pause(ctx context.Context, d time.Duration) error { return sleep(ctx, d) }
+func (c *Cluster) Pause(ctx context.Context, d time.Duration) error { return backoff.Sleep(ctx, d) }
 
 // PossibleNodes implements cluster.Reader.
 func (c *Cluster) PossibleNodes(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }
@@ -187,10 +188,11 @@ func (c *Cluster) Admit(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, erro
 
 // Transient reports whether a request that failed may succeed later as it is.
 func Transient(err error) bool {
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := status.Status().Code
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
 	}
-	request := (*url.Error)(nil)
-	return errors.As(err, new(*net.OpError)) || errors.Is(err, errSilent) || errors.As(err, &request) && !errors.Is(err, cluster.ErrLockLost)
+	_, ofNetwork := errors.AsType[*net.OpError](err)
+	_, ofRequest := errors.AsType[*url.Error](err)
+	return ofNetwork || errors.Is(err, errSilent) || ofRequest && !errors.Is(err, cluster.ErrLockLost)
 }

@@ -15,6 +15,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
@@ -119,13 +120,14 @@ func (c *Cluster) Acquire(ctx context.Context, namespace string, as Holder, wait
 			if err == nil {
 				break
 			}
-			if failures++; failures > 10 || !Transient(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			failures++
+			if failures > 10 || !Transient(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 				return nil, fmt.Errorf("taking the lock in namespace %s: %w", namespace, err)
 			}
 		} else if !wait(holder) {
 			return nil, holder
 		}
-		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := backoff.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -154,7 +156,8 @@ func (l *Lock) take(ctx context.Context, lease *coordinationv1.Lease, as Holder)
 // store writes the lease as renewed now. Our time runs from before the request.
 func (l *Lock) store(ctx context.Context, lease *coordinationv1.Lease) (err error) {
 	started := time.Now()
-	if lease.Spec.RenewTime = new(metav1.NowMicro()); lease.ResourceVersion == "" {
+	lease.Spec.RenewTime = new(metav1.NowMicro())
+	if lease.ResourceVersion == "" {
 		lease, err = l.leases.Create(ctx, lease, metav1.CreateOptions{FieldManager: cluster.FieldManager})
 	} else {
 		lease, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{FieldManager: cluster.FieldManager})
@@ -172,13 +175,16 @@ func (l *Lock) store(ctx context.Context, lease *coordinationv1.Lease) (err erro
 // keep renews the lease. One that lapsed in an outage is ours again if nobody has
 // taken it meanwhile.
 func (l *Lock) keep() {
-	for delay := renewEvery; sleep(l.held, delay) == nil; {
+	for delay := renewEvery; backoff.Sleep(l.held, delay) == nil; {
 		ctx, cancel := context.WithTimeout(l.held, 2*renewEvery)
 		err := l.rewrite(ctx, func(*coordinationv1.Lease) {})
 		cancel()
-		if delay = renewEvery; errors.Is(err, cluster.ErrLockLost) {
+		switch {
+		case err == nil:
+			delay = renewEvery
+		case errors.Is(err, cluster.ErrLockLost):
 			l.lose(err)
-		} else if err != nil {
+		default:
 			delay = 250 * time.Millisecond
 		}
 	}
@@ -235,7 +241,7 @@ func (l *Lock) Release() {
 	defer cancel()
 	for ours {
 		err := l.rewrite(ctx, func(lease *coordinationv1.Lease) { lease.Spec.HolderIdentity = nil })
-		ours = err != nil && !errors.Is(err, cluster.ErrLockLost) && sleep(ctx, 100*time.Millisecond) == nil
+		ours = err != nil && !errors.Is(err, cluster.ErrLockLost) && backoff.Sleep(ctx, 100*time.Millisecond) == nil
 	}
 }
 

@@ -1,11 +1,9 @@
 package live
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -31,12 +29,21 @@ const (
 type feed struct {
 	resource                     cluster.Resource
 	namespace, name, node, label string
-	typed, noStatus              bool
+	form                         form
+	noStatus                     bool
 }
 
+// A form is the way in which a feed gives its objects.
+type form int
+
+const (
+	asWhole form = iota // *cluster.Object
+	asTyped             // the kind's Go type, trimmed
+)
+
 // feedsFor returns the feeds that between them hold a query's answer.
-func (c *Cluster) feedsFor(q cluster.Query, typed bool) []feed {
-	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, typed: typed, noStatus: q.NoStatus}
+func (c *Cluster) feedsFor(q cluster.Query, as form) []feed {
+	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, form: as, noStatus: q.NoStatus}
 	if q.Selector != nil {
 		f.label = q.Selector.String()
 	}
@@ -54,7 +61,7 @@ func (c *Cluster) feedsFor(q cluster.Query, typed bool) []feed {
 // binary reports whether the feed is read as protobuf. Objects that may be edited
 // are read as JSON, so that fields newer than this program survive; nodes are
 // the exception, as they are many and have no list that an edit could damage.
-func (f feed) binary() bool { return f.typed || f.resource == cluster.Nodes }
+func (f feed) binary() bool { return f.form == asTyped || f.resource == cluster.Nodes }
 
 func (f feed) options() metav1.ListOptions {
 	picks := fields.Set{}
@@ -75,18 +82,23 @@ func (c *Cluster) listRequest(f feed, options metav1.ListOptions) *rest.Request 
 	return c.request("GET", f.resource, f.namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
+// lean is shape without the managedFields, which only a query by name gives.
+func (f feed) lean(received runtime.Object) (metav1.Object, error) {
+	if object, ok := received.(metav1.Object); ok && f.form == asWhole {
+		object.SetManagedFields(nil)
+	}
+	return f.shape(received)
+}
+
 // shape returns an object as the feed gives it.
-func (f feed) shape(received runtime.Object, withManagers bool) (metav1.Object, error) {
+func (f feed) shape(received runtime.Object) (metav1.Object, error) {
 	object, err := meta.Accessor(received)
 	if err != nil {
 		return nil, err
 	}
-	if f.typed {
+	if f.form == asTyped {
 		cluster.Trim(object)
 		return object, nil
-	}
-	if !withManagers {
-		object.SetManagedFields(nil)
 	}
 	if node, isNode := received.(*corev1.Node); isNode && f.noStatus {
 		return cluster.BareNode(node)
@@ -103,7 +115,7 @@ func (c *Cluster) list(ctx context.Context, f feed, keep func(metav1.Object) boo
 		var siblings cluster.Siblings
 		objects = nil
 		version, err = c.pages(ctx, f, func(item runtime.Object) error {
-			object, err := f.shape(item, false)
+			object, err := f.lean(item)
 			if err == nil && keep(object) {
 				siblings.Share(object)
 				objects = append(objects, object)
@@ -134,7 +146,8 @@ func (c *Cluster) pages(ctx context.Context, f feed, visit func(runtime.Object) 
 			return "", cmp.Or(visiting.Wait(), err)
 		}
 		visiting.Go(func() error { return p.each(visit) })
-		if options.Continue = p.next; p.next == "" {
+		options.Continue = p.next
+		if p.next == "" {
 			return p.version, visiting.Wait()
 		}
 	}
@@ -152,12 +165,11 @@ func (c *Cluster) page(ctx context.Context, f feed, options metav1.ListOptions) 
 	if err != nil {
 		return page{}, err
 	}
-	defer answer.Close()
-	var body bytes.Buffer
-	if _, err := io.Copy(&body, answer); err != nil {
+	body, err := readBody(answer)
+	if err != nil {
 		return page{}, err
 	}
-	return splitPage(f.resource, body.Bytes())
+	return splitPage(f.resource, body)
 }
 
 func (c *Cluster) watch(ctx context.Context, f feed, version string) (watch.Interface, error) {
@@ -182,22 +194,22 @@ func (c *Cluster) get(ctx context.Context, f feed) (_ metav1.Object, err error) 
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", cluster.Ref{Resource: f.resource, Namespace: f.namespace, Name: f.name}, err)
 	}
-	return f.shape(received, true)
+	return f.shape(received)
 }
 
 func matcher(q cluster.Query) func(metav1.Object) bool {
 	return func(object metav1.Object) bool { return q.Matches(object, cluster.NodeOf(object)) }
 }
 
-func (c *Cluster) read(ctx context.Context, q cluster.Query, typed bool) (all []metav1.Object, err error) {
+func (c *Cluster) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, err error) {
 	if q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced) {
-		object, err := c.get(ctx, feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, typed: typed, noStatus: q.NoStatus})
+		object, err := c.get(ctx, feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, form: as, noStatus: q.NoStatus})
 		if err != nil || object == nil || !matcher(q)(object) {
 			return nil, err
 		}
 		return []metav1.Object{object}, nil
 	}
-	for _, f := range c.feedsFor(q, typed) {
+	for _, f := range c.feedsFor(q, as) {
 		objects, _, err := c.list(ctx, f, matcher(q))
 		if err != nil {
 			return nil, err
@@ -210,12 +222,12 @@ func (c *Cluster) read(ctx context.Context, q cluster.Query, typed bool) (all []
 
 // Typed implements cluster.Source.
 func (c *Cluster) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
-	return c.read(ctx, q, true)
+	return c.read(ctx, q, asTyped)
 }
 
 // Objects implements cluster.Source.
 func (c *Cluster) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
-	return whole(c.read(ctx, q, false))
+	return whole(c.read(ctx, q, asWhole))
 }
 
 func whole(objects []metav1.Object, err error) ([]*cluster.Object, error) {

@@ -3,9 +3,7 @@ package live
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -14,7 +12,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/backoff"
 )
 
 const (
@@ -64,56 +62,60 @@ func stores(req *http.Request) bool {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	started, delay := time.Now(), 50*time.Millisecond
-	for attempt := 0; ; attempt, delay = attempt+1, min(2*delay, 2*time.Second) {
-		resp, err := t.attempt(req)
-		limit := firstPatience
-		if t.connected.Load() {
-			limit = patience
+	var pauses backoff.Backoff
+	for a := (attempt{req: req, began: time.Now()}); ; a.earlier++ {
+		a.resp, a.err = t.send(req)
+		t.learnFrom(a)
+		if !t.worthRepeating(a) {
+			return a.resp, a.err
 		}
-		// Behind a load balancer, an outage is a connection that breaks off or a 5xx of its own.
-		if err != nil && req.Context().Err() == nil || resp != nil && resp.StatusCode >= http.StatusBadGateway {
-			t.lastOutage.Store(time.Now().UnixNano())
+		if a.resp != nil {
+			a.resp.Body.Close()
 		}
-		// After one silent connection, the idle ones are suspect and a new one is worth a try.
-		silent := errors.Is(err, context.DeadlineExceeded) && req.Context().Err() == nil
-		if silent {
-			utilnet.CloseIdleConnectionsFor(t.requests)
-		}
-		// A server that has just started forbids everything until it has read its roles.
-		starting := time.Since(time.Unix(0, t.lastOutage.Load())) < startup && forbiddenByRoles(resp)
-		again := req.Context().Err() == nil && (time.Since(started) < limit || silent && attempt == 0) && (starting || repeatable(req, resp, err, attempt))
-		if resp != nil {
-			if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && !byBudget(req, resp) {
-				t.holdBack(min(time.Duration(seconds)*time.Second, patience))
-			}
-			// client-go would repeat a write on this header, and hide that it had.
-			resp.Header.Del("Retry-After")
-		}
-		if !again || req.Body != nil && req.GetBody == nil {
-			return resp, err
-		}
-		if resp != nil {
-			resp.Body.Close()
-		}
-		if err := sleep(req.Context(), delay); err != nil {
+		if err := pauses.Wait(req.Context()); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// forbiddenByRoles reports whether a request was refused by RBAC rather than by admission.
-func forbiddenByRoles(resp *http.Response) bool {
-	if resp == nil || resp.StatusCode != http.StatusForbidden {
-		return false
+// learnFrom notes what an attempt says about the server, for all requests.
+func (t *transport) learnFrom(a attempt) {
+	if a.metOutage() {
+		t.lastOutage.Store(time.Now().UnixNano())
 	}
-	status, _ := io.ReadAll(resp.Body) // the caller gets as much as there was
-	resp.Body.Close()
-	resp.Body = io.NopCloser(bytes.NewReader(status))
-	return cluster.DeniedByRoles(string(status))
+	if a.metSilence() { // the idle connections are then suspect too
+		utilnet.CloseIdleConnectionsFor(t.requests)
+	}
+	if a.resp == nil {
+		return
+	}
+	if seconds, err := strconv.Atoi(a.resp.Header.Get("Retry-After")); err == nil && !a.metBudget() {
+		t.holdBack(min(time.Duration(seconds)*time.Second, patience))
+	}
+	// client-go would repeat a write on this header, and hide that it had.
+	a.resp.Header.Del("Retry-After")
 }
 
-// holdBack keeps every request waiting for at least that long.
+func (t *transport) worthRepeating(a attempt) bool {
+	if !a.canResend() || t.outOfPatience(a) {
+		return false
+	}
+	// A server that has just started forbids everything until it has read its roles.
+	starting := time.Since(time.Unix(0, t.lastOutage.Load())) < startup
+	return a.repeatable() || starting && a.forbiddenByRoles()
+}
+
+func (t *transport) outOfPatience(a attempt) bool {
+	switch {
+	case a.metSilence() && a.earlier == 0:
+		return false // however long that took, a new connection is worth a try
+	case t.connected.Load():
+		return time.Since(a.began) >= patience
+	}
+	return time.Since(a.began) >= firstPatience
+}
+
+// holdBack keeps requests waiting for at least that long.
 func (t *transport) holdBack(d time.Duration) {
 	until := time.Now().Add(d).UnixNano()
 	for was := t.notBefore.Load(); was < until && !t.notBefore.CompareAndSwap(was, until); {
@@ -121,34 +123,21 @@ func (t *transport) holdBack(d time.Duration) {
 	}
 }
 
-// repeatable reports whether a failure may pass, and cannot have stored anything.
-func repeatable(req *http.Request, resp *http.Response, err error, attempt int) bool {
-	if dial := (*net.OpError)(nil); err != nil {
-		return !errors.Is(err, cluster.ErrLockLost) && (!stores(req) || errors.As(err, &dial) && dial.Op == "dial")
-	}
-	switch code := resp.StatusCode; {
-	case code == http.StatusTooManyRequests:
-		return !byBudget(req, resp)
-	case code == http.StatusUnauthorized:
-		return attempt < 5 // with credentials that are read afresh
-	case code >= http.StatusInternalServerError:
-		// A dry run that keeps failing has met a broken webhook or admission plugin.
-		return req.Method == http.MethodGet && !strings.Contains(req.URL.Path, "/openapi/") || !stores(req) && attempt < 5
-	}
-	return false
-}
-
-// byBudget reports whether a 429 is about one pod rather than the server's load.
-func byBudget(req *http.Request, resp *http.Response) bool {
-	return resp.StatusCode == http.StatusTooManyRequests && req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/eviction")
-}
-
-func (t *transport) attempt(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
+// awaitTurn waits until the server allows requests again.
+func (t *transport) awaitTurn(ctx context.Context) error {
 	for time.Now().UnixNano() < t.notBefore.Load() {
-		if err := sleep(ctx, time.Until(time.Unix(0, t.notBefore.Load()))); err != nil {
-			return nil, err
+		if err := backoff.Sleep(ctx, time.Until(time.Unix(0, t.notBefore.Load()))); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// send makes one attempt, once the server and the lock allow it.
+func (t *transport) send(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	if err := t.awaitTurn(ctx); err != nil {
+		return nil, err
 	}
 	if req.URL.Query().Get("watch") == "true" {
 		return t.watches.RoundTrip(req)
@@ -162,42 +151,45 @@ func (t *transport) attempt(req *http.Request) (*http.Response, error) {
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	clone := req.Clone(ctx)
+	return t.exchange(req.Clone(ctx))
+}
+
+// exchange reads the whole answer, so that one that breaks off is an attempt that failed.
+func (t *transport) exchange(req *http.Request) (_ *http.Response, err error) {
 	if req.GetBody != nil {
-		var err error
-		if clone.Body, err = req.GetBody(); err != nil {
+		if req.Body, err = req.GetBody(); err != nil {
 			return nil, err
 		}
 	}
-	resp, err := t.requests.RoundTrip(clone)
+	resp, err := t.requests.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
-	// Read here, so that an answer that breaks off is an attempt that failed.
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
+	content, err := readBody(resp.Body)
 	if err != nil {
 		return nil, err
 	}
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 		t.skew.Store(int64(time.Until(date)))
 	}
-	buffered := *resp
-	buffered.Body = io.NopCloser(bytes.NewReader(body))
-	return &buffered, nil
+	answer := *resp
+	answer.Body = buffered{bytes.NewBuffer(content)}
+	return &answer, nil
+}
+
+// A buffered body is in memory already.
+type buffered struct{ *bytes.Buffer }
+
+func (buffered) Close() error { return nil }
+
+// readBody reads and closes a body. It does not copy one that is buffered.
+func readBody(body io.ReadCloser) ([]byte, error) {
+	defer body.Close()
+	if held, ok := body.(buffered); ok {
+		return held.Bytes(), nil
+	}
+	return io.ReadAll(body)
 }
 
 // serverTime is never ahead of the server's clock.
 func (t *transport) serverTime() time.Time { return time.Now().Add(time.Duration(t.skew.Load())) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

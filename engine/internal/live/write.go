@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
@@ -27,7 +28,7 @@ func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, 
 			c.mu.Lock()
 			clear(c.schemas)
 			c.mu.Unlock()
-		case awaitsServiceAccount(err) && time.Since(started) < publication && sleep(ctx, 100*time.Millisecond) == nil:
+		case awaitsServiceAccount(err) && time.Since(started) < publication && backoff.Sleep(ctx, 100*time.Millisecond) == nil:
 			continue
 		case Transient(err):
 			err = fmt.Errorf("%w: %w", cluster.ErrUncertain, err)
@@ -65,7 +66,7 @@ func (c *Cluster) send(ctx context.Context, w cluster.Write, dryRun []string) (*
 	if err != nil {
 		return nil, err
 	}
-	object, err := f.shape(stored, false)
+	object, err := f.lean(stored)
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +134,9 @@ func patchBetween(before, after map[string]any) map[string]any {
 	return patch
 }
 
+// evictionRepeats sits out about 13 s of faults.
+const evictionRepeats = 11
+
 type denial struct {
 	at  time.Time
 	err *cluster.BudgetError
@@ -148,6 +152,7 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 	// With the UID, asking again can never hit a replacement of the same name.
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
 	pods := c.clients.CoreV1().Pods(pod.Namespace)
+	var pauses backoff.Backoff
 	for attempt := 0; ; attempt++ {
 		var err error
 		if removal.Cause == cluster.ByStuck {
@@ -167,7 +172,7 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 			return refusal
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
 			return cluster.ErrTwoBudgets
-		case !Transient(err) || attempt == 8 || sleep(ctx, 50*time.Millisecond<<attempt) != nil:
+		case !Transient(err) || attempt == evictionRepeats || pauses.Wait(ctx) != nil:
 			return err
 		}
 	}

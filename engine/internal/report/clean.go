@@ -60,7 +60,8 @@ func oneLine(text string) string {
 
 // linesOf splits a message into its lines. An empty message has none.
 func linesOf(text string) []string {
-	if text = strings.TrimRight(text, "\r\n"); text == "" {
+	text = strings.TrimRight(text, "\r\n")
+	if text == "" {
 		return nil
 	}
 	return strings.Split(Clean(text), "\n")

@@ -13,18 +13,18 @@ func commandsFor(r *journal.Result, suffix string) []command {
 	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
 		return nil
 	}
-	to := func(purpose, verb string) command {
-		return command{purpose, "runbook " + verb + " " + shellWord(r.RunID) + suffix}
+	to := func(purpose string, verb journal.Command) command {
+		return command{purpose, "runbook " + string(verb) + " " + shellWord(r.RunID) + suffix}
 	}
 	switch open := r.Outcome == journal.Suspended || r.Outcome == journal.Unfinished; {
 	case open && r.Undone:
-		return []command{to("To finish undoing", "rollback")}
+		return []command{to("To finish undoing", journal.RollbackCommand)}
 	case open:
-		return []command{to("To go on", "resume"), to("To undo", "rollback")}
+		return []command{to("To go on", journal.ResumeCommand), to("To undo", journal.RollbackCommand)}
 	case r.Outcome == journal.NeedsAttention && r.Undone:
-		return []command{to("To try the undo again", "rollback")}
+		return []command{to("To try the undo again", journal.RollbackCommand)}
 	case r.Outcome == journal.NeedsAttention, r.Outcome == journal.Succeeded && !r.Undone && len(r.Changes) > 0:
-		return []command{to("To undo", "rollback")}
+		return []command{to("To undo", journal.RollbackCommand)}
 	}
 	return nil
 }

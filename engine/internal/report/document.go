@@ -39,9 +39,11 @@ func documentOf(r *journal.Result, commandSuffix string) document {
 		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
 	}
 	params := maps.Clone(r.Params)
-	if maps.DeleteFunc(params, func(_ string, value any) bool { return value == nil }); len(params) > 0 {
+	maps.DeleteFunc(params, func(_ string, value any) bool { return value == nil })
+	if len(params) > 0 {
 		shown := folded(encode(compact(yamlNode(params))), limit.lines)
-		if d.Params = shown.Items; shown.More != "" {
+		d.Params = shown.Items
+		if shown.More != "" {
 			d.Params = append(d.Params, "# "+shown.More+" lines")
 		}
 	}
@@ -59,7 +61,7 @@ func factsOf(r *journal.Result) []fact {
 		if a.SkippedRehearsal {
 			who += ", without a rehearsal"
 		}
-		facts = append(facts, fact{actorLabel(a.Action), who})
+		facts = append(facts, fact{actorLabel(a.Command()), who})
 	}
 	return known(append(facts,
 		fact{"Started", timestamp(r.StartedAt)}, fact{"Ended", timestamp(r.EndedAt)}, fact{"Window", r.Window},
@@ -81,15 +83,15 @@ func known(facts []fact) []fact {
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
 }
 
-func actorLabel(action string) string {
-	switch action {
-	case "plan":
+func actorLabel(command journal.Command) string {
+	switch command {
+	case journal.PlanCommand:
 		return "Planned by"
-	case "resume":
+	case journal.ResumeCommand:
 		return "Resumed by"
-	case "rollback":
+	case journal.RollbackCommand:
 		return "Rollback by"
-	case "abandon":
+	case journal.AbandonCommand:
 		return "Abandoned by"
 	}
 	return "Run by"

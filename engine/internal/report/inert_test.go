@@ -67,13 +67,20 @@ func eachString(v reflect.Value, path, value string, visit func(path string)) {
 }
 
 // crowded has something in every list, so that eachString reaches every field.
-func crowded(rehearsal bool) *journal.Result {
+func crowded() *journal.Result {
 	r, plan := conflictedRun(), refusedPlan()
 	r.Plan, r.Findings, r.Moves, r.Evictions, r.Outputs = plan.Plan, plan.Findings, plan.Moves, plan.Evictions, succeededRun().Outputs
 	r.Changes = append(r.Changes, otherWritesPlan().Changes[4])
 	r.Changes[0].Object.Name, r.Steps[0].Status, r.Actors[0].Allowed = "", journal.Warned, []string{"budget"}
-	r.Rehearsal, r.Undone = rehearsal, !rehearsal
 	return r
+}
+
+// crowdedRunAndPlan covers the words of both.
+func crowdedRunAndPlan() []*journal.Result {
+	run, plan := crowded(), crowded()
+	run.Rehearsal, run.Undone = false, true
+	plan.Rehearsal, plan.Undone = true, false
+	return []*journal.Result{run, plan}
 }
 
 var ownEscapes = regexp.MustCompile(`\x1b\[(\d*m)|\r\x1b\[\d*A\x1b\[0?J`)
@@ -100,7 +107,7 @@ func TestTextStaysTextOnATerminal(t *testing.T) {
 		"summary": summaryIn(style), "log": replayed(asLog), "JSON": func(w io.Writer, r *journal.Result) error { return JSON(w, r) },
 		"live": replayed(func(w io.Writer) Progress { return NewLive(w, style) }),
 	}
-	for _, r := range []*journal.Result{crowded(false), crowded(true)} {
+	for _, r := range crowdedRunAndPlan() {
 		eachString(reflect.ValueOf(r), "Result", hostile, func(path string) {
 			for name, f := range formats {
 				checkTerminal(t, name+" of "+path, show(t, f, r))
@@ -157,7 +164,7 @@ func fromMarkdown(t *testing.T, source string) string {
 func TestTextStaysTextInDocuments(t *testing.T) {
 	pages := func(value string) map[string]string {
 		pages := map[string]string{}
-		for _, r := range []*journal.Result{crowded(false), crowded(true)} {
+		for _, r := range crowdedRunAndPlan() {
 			eachString(reflect.ValueOf(r), fmt.Sprint("rehearsal ", r.Rehearsal, ": Result"), value, func(path string) {
 				source := show(t, asMarkdown, r)
 				checkInert(t, "Markdown source of "+path, source)

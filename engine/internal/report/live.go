@@ -114,7 +114,8 @@ func (l *live) Close() {
 		return
 	}
 	l.endStep(nil)
-	if l.closed = true; l.began {
+	l.closed = true
+	if l.began {
 		l.screen.line(0) // sets the summary apart
 	}
 	l.draw()

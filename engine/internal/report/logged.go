@@ -85,7 +85,8 @@ func (l *logged) wrote(record journal.Record) {
 func (l *logged) Update(stepKey string, ready, total int, waiting []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dropHeldBack(); ready == total && len(waiting) == 0 {
+	l.dropHeldBack()
+	if ready == total && len(waiting) == 0 {
 		return
 	}
 	say := func() {

@@ -82,7 +82,8 @@ func pictureOf(r *journal.Result) picture {
 	shown := folded(groups, pictureRows).Items
 	for _, nodes := range shown {
 		row := loads[nodes[0]].row(nodes[0], "")
-		if row.Times = len(nodes); row.Times > 1 {
+		row.Times = len(nodes)
+		if row.Times > 1 {
 			row.Note = fmt.Sprintf("and %d more like it", row.Times-1)
 		}
 		p.Rows = append(p.Rows, row)

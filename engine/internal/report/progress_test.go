@@ -85,7 +85,8 @@ func TestLiveShowsAWaitAsItGoes(t *testing.T) {
 			t.Errorf("a step that never ended is left as:\n%s", closed)
 		}
 		progress.Record(began("late"))
-		if advance(time.Second); screen.String() != closed {
+		advance(time.Second)
+		if screen.String() != closed {
 			t.Errorf("wrote after Close:\n%s", screen.String())
 		}
 	})
@@ -100,7 +101,8 @@ func TestLiveLeavesAPromptAlone(t *testing.T) {
 		_, _ = screen.Write([]byte("Go ahead? y\n"))
 		advance(time.Minute)
 		progress.Record(began("Wait"))
-		if advance(time.Second); !strings.HasPrefix(screen.String(), "· rehearsing\nGo ahead? y\n") {
+		advance(time.Second)
+		if !strings.HasPrefix(screen.String(), "· rehearsing\nGo ahead? y\n") {
 			t.Errorf("got:\n%s", screen.String())
 		}
 	})

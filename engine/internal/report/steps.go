@@ -122,10 +122,10 @@ func viewSteps(r *journal.Result, limit limits) []stepView {
 func changesByStep(r *journal.Result) map[stepID][]journal.Change {
 	changes := map[stepID][]journal.Change{}
 	for _, c := range r.Changes {
-		changes[stepID{c.Step, false}] = append(changes[stepID{c.Step, false}], c)
+		changes[stepID{key: c.Step}] = append(changes[stepID{key: c.Step}], c)
 	}
 	for _, c := range r.Reverted {
-		changes[stepID{c.Step, true}] = append(changes[stepID{c.Step, true}], c)
+		changes[stepID{key: c.Step, undo: true}] = append(changes[stepID{key: c.Step, undo: true}], c)
 	}
 	return changes
 }

@@ -23,7 +23,7 @@ type verdict struct {
 func verdictOf(r *journal.Result) verdict {
 	v := verdict{Reason: linesOf(r.Reason), Totals: totals(r)}
 	doubts := doubtsOf(r)
-	v.Tone, v.Headline = outcomeWords(r, len(doubts) > 0)
+	v.Tone, v.Headline = outcomeWords(r)
 	switch {
 	case len(doubts) == 0:
 	case r.Outcome == journal.Succeeded:
@@ -35,7 +35,7 @@ func verdictOf(r *journal.Result) verdict {
 	return v
 }
 
-func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
+func outcomeWords(r *journal.Result) (tone, string) {
 	switch {
 	case r.Outcome == journal.Refused && interrupted(r):
 		return bad, "Interrupted: nothing was changed"
@@ -44,7 +44,7 @@ func outcomeWords(r *journal.Result, doubtful bool) (tone, string) {
 	case unrehearsed(r):
 		return caution, "Not rehearsed: what this would change is not known"
 	case r.Outcome == journal.Succeeded:
-		return good, successWords(r, doubtful)
+		return good, successWords(r)
 	case r.Rehearsal && r.Outcome == journal.Unfinished:
 		return bad, "The rehearsal did not finish"
 	case r.Rehearsal && r.Undone && r.Outcome == journal.NeedsAttention:
@@ -79,7 +79,7 @@ func interrupted(r *journal.Result) bool {
 	return strings.HasSuffix(r.Reason, "the run was interrupted")
 }
 
-func successWords(r *journal.Result, doubtful bool) string {
+func successWords(r *journal.Result) string {
 	idle := len(r.Changes) == 0 && len(r.Evictions) == 0 && !hasStatus(r.Steps, journal.Changed)
 	switch {
 	case r.Undone && r.Rehearsal && len(r.Remaining) > 0:
@@ -88,7 +88,7 @@ func successWords(r *journal.Result, doubtful bool) string {
 		return "The rollback would succeed"
 	case r.Undone:
 		return "Rolled back as asked"
-	case idle && !doubtful:
+	case idle && len(doubtsOf(r)) == 0:
 		return "Nothing to change: the cluster is already as asked"
 	case idle && r.Rehearsal && hasStatus(r.Steps, journal.Unverified):
 		return "No change could be foreseen"

@@ -16,7 +16,8 @@ func Why(w io.Writer, object cluster.Ref, pod, node string, notes []string, grou
 	s := &screen{Style: style}
 	fitting, total := 0, 0
 	for _, g := range groups {
-		if total += len(g.Nodes); len(g.Reasons) == 0 {
+		total += len(g.Nodes)
+		if len(g.Reasons) == 0 {
 			fitting += len(g.Nodes)
 		}
 	}

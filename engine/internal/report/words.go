@@ -93,7 +93,8 @@ func (t *tally) add(name string) {
 	if t.counts == nil {
 		t.counts = map[string]int{}
 	}
-	if t.counts[name]++; t.counts[name] == 1 {
+	t.counts[name]++
+	if t.counts[name] == 1 {
 		t.names = append(t.names, name)
 	}
 }
@@ -158,7 +159,8 @@ func objectNames(objects []cluster.Ref) string {
 }
 
 func elapsed(d time.Duration) string {
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 9950*time.Millisecond:
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	case d < time.Hour:

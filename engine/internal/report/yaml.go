@@ -81,7 +81,8 @@ func compact(node *yaml.Node) *yaml.Node {
 	for _, child := range node.Content {
 		width := 0
 		for _, inner := range compact(child).Content {
-			if width += len(inner.Value) + 2; inner.Kind != yaml.ScalarNode || inner.Style == yaml.LiteralStyle {
+			width += len(inner.Value) + 2
+			if inner.Kind != yaml.ScalarNode || inner.Style == yaml.LiteralStyle {
 				width = math.MaxInt32
 				break
 			}
