@@ -27,7 +27,7 @@ func Respell(before, after map[string]any) error {
 		return nil
 	}
 	unknown, err := strictjson.UnmarshalStrict([]byte(change.Show(after)), typed, strictjson.DisallowUnknownFields)
-	if mistyped := (*json.UnmarshalTypeError)(nil); errors.As(err, &mistyped) && mistyped.Type.Kind() == reflect.String {
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Type.Kind() == reflect.String {
 		return fmt.Errorf("%s takes text, not this %s; put the value in quotes", mistyped.Field, mistyped.Value)
 	} else if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) {
 		return errors.New("a resource quantity is misspelt; write it like 2, 500m, 1G or 1Gi")
@@ -54,8 +54,8 @@ type speller []error
 
 func (s speller) knows(path string) bool {
 	return !slices.ContainsFunc(s, func(err error) bool {
-		var field strictjson.FieldError
-		return errors.As(err, &field) && field.FieldPath() == strings.TrimPrefix(path, ".")
+		field, ok := errors.AsType[strictjson.FieldError](err)
+		return ok && field.FieldPath() == strings.TrimPrefix(path, ".")
 	})
 }
 
@@ -73,7 +73,8 @@ func (s speller) respell(path string, before, sent, stored any) any {
 		was, _ := before.(map[string]any)
 		is, _ := stored.(map[string]any)
 		for key, value := range sent {
-			if sent[key] = s.respell(path+"."+key, was[key], value, is[key]); sent[key] == nil {
+			sent[key] = s.respell(path+"."+key, was[key], value, is[key])
+			if sent[key] == nil {
 				delete(sent, key)
 			}
 		}

@@ -84,8 +84,8 @@ var rewording = strings.NewReplacer(
 )
 
 func locate(source string, err error) *Error {
-	var at *file.Error
-	if !errors.As(err, &at) {
+	at, located := errors.AsType[*file.Error](err)
+	if !located {
 		return &Error{Message: err.Error()}
 	}
 	offset, message := 0, rewording.Replace(at.Message)

@@ -141,7 +141,8 @@ func taint(a ...any) any {
 func tolerates(a ...any) any {
 	given := a[0]
 	if _, isObject := given.(map[string]any); isObject {
-		if given = field(a[0], "spec", "template", "spec", "tolerations"); given == nil {
+		given = field(a[0], "spec", "template", "spec", "tolerations")
+		if given == nil {
 			given = field(a[0], "spec", "tolerations")
 		}
 	}

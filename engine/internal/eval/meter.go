@@ -63,7 +63,8 @@ func meteredCall(function func(m *meter, args ...any) any, arguments ...ast.Node
 }
 
 func (m *meter) charge(cost int) {
-	if m.left -= cost; m.left < 0 {
+	m.left -= cost
+	if m.left < 0 {
 		panic(errCost)
 	}
 }

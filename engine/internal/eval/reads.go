@@ -157,24 +157,29 @@ func bindPointers(call *ast.BuiltinNode, found map[ast.Node]Read) {
 	if _, isPredicate := call.Arguments[1].(*ast.PredicateNode); !isPredicate {
 		return
 	}
-	list, known := sourceOf(call.Arguments[0])
-	list.Path = append(list.Path, Wildcard)
-	rebase(&call.Arguments[1], pointer, list, known, found)
+	var element Read
+	if list, known := sourceOf(call.Arguments[0]); known {
+		element = Read{Path: append(list.Path, Wildcard), Optional: list.Optional}
+	}
+	rebase(&call.Arguments[1], pointer, element, found)
 }
 
 // bindVariable turns a path from a `let` name into one through its value.
 func bindVariable(let *ast.VariableDeclaratorNode, found map[ast.Node]Read) {
-	value, known := pathOf(let.Value)
-	rebase(&let.Expr, let.Name, value, known, found)
+	var value Read
+	if read, known := pathOf(let.Value); known {
+		value = read
+	}
+	rebase(&let.Expr, let.Name, value, found)
 }
 
 // rebase makes the paths under node that start at root start at base, and drops
-// them if that is not known.
-func rebase(node *ast.Node, root string, base Read, known bool, found map[ast.Node]Read) {
+// them if base has no path.
+func rebase(node *ast.Node, root string, base Read, found map[ast.Node]Read) {
 	ast.Walk(node, visit(func(node ast.Node) {
 		switch read, isPath := found[node]; {
 		case !isPath || read.Path[0] != root:
-		case known && len(read.Path) > 1:
+		case base.Path != nil && len(read.Path) > 1:
 			found[node] = Read{slices.Concat(base.Path, read.Path[1:]), base.Optional || read.Optional}
 		default:
 			delete(found, node)

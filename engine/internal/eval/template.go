@@ -30,7 +30,8 @@ func CompileTemplate(text string, names Names) (*Template, error) {
 	for rest := text; ; {
 		before, after, found := strings.Cut(rest, opening)
 		literal := &t.literals[len(t.literals)-1]
-		if *literal += before; !found {
+		*literal += before
+		if !found {
 			return t, nil
 		}
 		if strings.HasSuffix(before, "$") {
@@ -42,7 +43,7 @@ func CompileTemplate(text string, names Names) (*Template, error) {
 			return nil, &Error{Offset: start - len(opening), Message: `"${{" is never closed; end it with "}}", or write "$${{" for the text itself`}
 		}
 		e, err := Compile(after[:end], names)
-		if located := (*Error)(nil); errors.As(err, &located) {
+		if located, ok := errors.AsType[*Error](err); ok {
 			return nil, &Error{Offset: start + located.Offset, Message: located.Message}
 		}
 		t.Exprs, t.literals, rest = append(t.Exprs, e), append(t.literals, ""), after[end+len(closing):]
@@ -101,7 +102,8 @@ func (t *Template) Eval(scope Scope) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if b.WriteString(Text(value) + t.literals[i+1]); b.Len() > MaxText {
+		b.WriteString(Text(value) + t.literals[i+1])
+		if b.Len() > MaxText {
 			return nil, fmt.Errorf("the text comes to more than the limit of %d bytes", MaxText)
 		}
 	}

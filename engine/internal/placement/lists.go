@@ -92,7 +92,8 @@ func editRules(term, other any, edit func(list string, existing, given []any) []
 		if len(rules) == 0 {
 			continue
 		}
-		if edited[list] = edit(list, existing, rules); len(edited[list].([]any)) == 0 {
+		edited[list] = edit(list, existing, rules)
+		if len(edited[list].([]any)) == 0 {
 			delete(edited, list)
 		}
 	}

@@ -71,7 +71,8 @@ func TestRemoveFrom(t *testing.T) {
 		"the rule leaves the term": {required("ba", "c"), required("a"), required("b", "c")},
 	} {
 		live := fields(c.live)
-		if from(c.removed).RemoveFrom(live); !cmp.Equal(live, fields(c.want)) {
+		from(c.removed).RemoveFrom(live)
+		if !cmp.Equal(live, fields(c.want)) {
 			t.Errorf("%s:\n%s", name, cmp.Diff(fields(c.want), live))
 		}
 	}

@@ -13,19 +13,28 @@ import (
 func main() {
 	check := flag.Bool("check", false, "fail if the file is stale, instead of writing it")
 	flag.Parse()
-	if err := update("docs/reference.md", *check); err != nil {
+	do := write
+	if *check {
+		do = compare
+	}
+	if err := do("docs/reference.md"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func update(path string, onlyCheck bool) error {
+func write(path string) error {
 	page, err := render()
 	if err != nil {
 		return err
 	}
-	if !onlyCheck {
-		return os.WriteFile(path, page, 0o644)
+	return os.WriteFile(path, page, 0o644)
+}
+
+func compare(path string) error {
+	page, err := render()
+	if err != nil {
+		return err
 	}
 	if written, err := os.ReadFile(path); err != nil || !bytes.Equal(written, page) {
 		return fmt.Errorf("%s is stale or missing; run `go run ./engine/internal/reference` in the project's root", path)

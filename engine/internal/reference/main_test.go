@@ -15,11 +15,11 @@ func TestCheckFailsOnlyForAStaleFile(t *testing.T) {
 	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if update(path, true) == nil {
+	if compare(path) == nil {
 		t.Error("a stale file passes")
 	}
-	for _, onlyCheck := range []bool{false, true} {
-		if err := update(path, onlyCheck); err != nil {
+	for _, do := range []func(string) error{write, compare} {
+		if err := do(path); err != nil {
 			t.Error(err)
 		}
 	}

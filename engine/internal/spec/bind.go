@@ -49,8 +49,8 @@ func (r *Runbook) Bind(input Input) (*Invocation, error) {
 		}
 	}
 	for _, file := range input.Files {
-		doc, problems := readDocument(file.Name, file.Text, shape.holdsSecret())
-		faults = append(faults, problems...)
+		doc := &document{name: file.Name, hidden: shape.holdsSecret()}
+		faults = append(faults, doc.read(file.Text)...)
 		take(doc, maps.Copy)
 	}
 	for _, assignment := range input.Set {
@@ -91,7 +91,8 @@ func (p *Param) assignment(assignment string) (*document, int, error) {
 	var keys []string
 	for rest := strings.TrimSpace(name); rest != "" || keys == nil; {
 		key := rest
-		if rest = ""; p.Fields != nil || p.Items != nil && p.Items.Fields != nil {
+		rest = ""
+		if p.Fields != nil || p.Items != nil && p.Items.Fields != nil {
 			key, rest, _ = strings.Cut(key, ".")
 		}
 		keys, p = append(keys, key), p.part(key)
@@ -100,8 +101,8 @@ func (p *Param) assignment(assignment string) (*document, int, error) {
 	if p.Type != "string" {
 		doc.root.Value = strings.TrimSpace(value)
 		if strings.HasPrefix(doc.root.Value, "[") || strings.HasPrefix(doc.root.Value, "{") {
-			inline, faults := readDocument(doc.name, []byte(value), true)
-			if len(faults) > 0 {
+			inline := &document{name: doc.name, hidden: true}
+			if faults := inline.read([]byte(value)); len(faults) > 0 {
 				return doc, 0, errors.New(faults[0].Message)
 			}
 			doc.root = inline.root
@@ -133,12 +134,13 @@ func (inv *Invocation) preview() error {
 	var faults Errors
 	secrets := &journal.Secrets{}
 	note := func(err error) {
-		if found := Errors(nil); errors.As(err, &found) {
+		if found, ok := errors.AsType[Errors](err); ok {
 			faults = append(faults, found...)
 		}
 	}
 	_, err := inv.Walk(Walker{preview: true, Secrets: secrets, Visit: func(task *Task) (map[string]any, error) {
-		if note(task.Err); task.guards || len(faults) >= 20 {
+		note(task.Err)
+		if task.guards || len(faults) >= 20 {
 			return nil, errGuarded
 		}
 		return nil, nil

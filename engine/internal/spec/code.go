@@ -56,7 +56,8 @@ func (d decoder) fillIn(node *yaml.Node) (any, outcome) {
 		return nil, unknown
 	}
 	value, result := d.result(node)(d.code.templates[node].Eval(*d.scope))
-	if *d.room -= eval.Size(value); *d.room < 0 {
+	*d.room -= eval.Size(value)
+	if *d.room < 0 {
 		return nil, d.failf(node, "the values up to here come to more than the limit of %d MB; keep only the fields that are needed", eval.MaxSize/1_000_000)
 	}
 	return value, result
@@ -125,7 +126,8 @@ func compileBare(source string, names eval.Names, what string) (*eval.Expr, erro
 // seeing puts in sight what a step gives to one of its fields.
 func (d decoder) seeing(f field) decoder {
 	for name := range strings.FieldsSeq(f.Tag.Get("sees")) {
-		if d.names = d.names.With(name, eval.Type{}); name == "objects" {
+		d.names = d.names.With(name, eval.Type{})
+		if name == "objects" {
 			d.names[name] = eval.ListOf(eval.Type{})
 		}
 	}
@@ -156,7 +158,8 @@ func (d decoder) condition(node *yaml.Node, dst *Expr, what string) outcome {
 	if d.data {
 		return d.failf(node, "%s comes from a value here, and a value is never read as an expression; write it in the step itself", what)
 	}
-	if dst.Expr = d.bare(node, what, eval.Bool); dst.Expr == nil {
+	dst.Expr = d.bare(node, what, eval.Bool)
+	if dst.Expr == nil {
 		return unknown
 	}
 	if d.scope != nil {
@@ -172,7 +175,7 @@ var cutShort = regexp.MustCompile(`ends too early|never closed|not terminated`)
 // failIn reports a fault inside a scalar at its own line and column.
 func (d decoder) failIn(node *yaml.Node, err error) outcome {
 	line, column, message := node.Line, node.Column, err.Error()
-	if at := (*eval.Error)(nil); errors.As(err, &at) {
+	if at, ok := errors.AsType[*eval.Error](err); ok {
 		line, column = d.place(node, at.Offset)
 	}
 	if node.Style == 0 && strings.HasPrefix(d.from(node), node.Value+" #") && cutShort.MatchString(message) {
@@ -199,7 +202,8 @@ func (d *document) place(node *yaml.Node, offset int) (line, column int) {
 	for ; line <= len(d.lines); line, column = line+1, 1 {
 		for source := []rune(d.line(line)); column <= len(source); column++ {
 			if rest, matches := strings.CutPrefix(wanted, string(source[column-1])); matches {
-				if wanted = rest; wanted == "" {
+				wanted = rest
+				if wanted == "" {
 					return line, column
 				}
 			}

@@ -50,7 +50,7 @@ func (d decoder) judge(node *yaml.Node, err error) outcome {
 	if err == nil {
 		return known
 	}
-	if in := (*FieldError)(nil); errors.As(err, &in) {
+	if in, ok := errors.AsType[*FieldError](err); ok {
 		if key, _ := lookup(node, in.Field); key != nil {
 			node = key
 		}
@@ -71,14 +71,15 @@ func lookup(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 func (d decoder) into(node *yaml.Node, dst reflect.Value, what string) outcome {
 	switch target := dst.Addr().Interface().(type) {
 	case **yaml.Node:
-		if *target = node; isNull(node) {
+		*target = node
+		if isNull(node) {
 			*target = nil
 			return absent
 		}
 		return known
 	case *any:
 		var result outcome
-		*target, result = d.dynamic(node, false)
+		*target, result = d.dynamic(node, asYAML)
 		return result
 	}
 	if node.Tag == faultyTag {
@@ -141,7 +142,7 @@ func (d decoder) concrete(node *yaml.Node, dst reflect.Value, what string) outco
 	case kind == reflect.Slice:
 		return d.list(node, dst, what)
 	case kind == reflect.Map && node.Kind == yaml.MappingNode && dst.Type().Elem().Kind() == reflect.Interface:
-		fields, result := d.dynamic(node, false)
+		fields, result := d.dynamic(node, asYAML)
 		dst.Set(reflect.ValueOf(fields).Convert(dst.Type()))
 		return result
 	case kind == reflect.Map && node.Kind == yaml.MappingNode:
@@ -199,7 +200,8 @@ func (d decoder) list(node *yaml.Node, dst reflect.Value, what string) outcome {
 		}
 		value := reflect.New(dst.Type().Elem()).Elem()
 		decoded := d.into(element, value, "an entry of "+what)
-		if result = max(result, decoded); decoded == absent && !d.data {
+		result = max(result, decoded)
+		if decoded == absent && !d.data {
 			result = d.failf(element, "an entry of %s is empty; fill it in or remove it", what)
 		} else if decoded != absent {
 			dst.Set(reflect.Append(dst, value))
@@ -219,7 +221,8 @@ func (d decoder) mapping(node *yaml.Node, dst reflect.Value, what string) outcom
 		if !isNull(pair[1]) || value.Kind() != reflect.String || pair[1].Style == fromValue {
 			decoded = d.into(pair[1], value, what+"."+key)
 		}
-		if result = max(result, keyed, decoded); keyed == known && decoded != absent {
+		result = max(result, keyed, decoded)
+		if keyed == known && decoded != absent {
 			dst.SetMapIndex(reflect.ValueOf(key), value)
 		}
 	}

@@ -54,36 +54,35 @@ func (d *document) from(node *yaml.Node) string {
 	return ""
 }
 
-// readDocument parses a file as people save it. With faults, root may be nil.
-func readDocument(name string, data []byte, hidden bool) (*document, Errors) {
-	d := &document{name: name, hidden: hidden}
+// read parses a file as people save it. With faults, root may stay nil.
+func (d *document) read(data []byte) Errors {
 	if len(data) > MaxFileSize {
-		return d, Errors{{File: name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)}}
+		return Errors{{File: d.name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)}}
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return d, Errors{{File: name, Message: "the file is not text: " + err.Error()}}
+		return Errors{{File: d.name, Message: "the file is not text: " + err.Error()}}
 	}
 	d.text = yamltext.UnixLines(string(decoded))
 	d.lines = strings.Split(d.text, "\n")
 	if fault := yamltext.CheckCharacters(d.lines); fault != nil {
-		return d, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
+		return Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
 	}
 	switch roots, fault := yamltext.Parse(d.text); {
 	case fault != nil && fault.TooDeep:
-		return d, Errors{d.errorOn(fault.Line, fault.Column, tooLarge)}
+		return Errors{d.errorOn(fault.Line, fault.Column, tooLarge)}
 	case fault != nil:
-		return d, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
+		return Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
 	case len(roots) > 1:
-		return d, Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
+		return Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
 	case len(roots) == 1:
 		x := expander{document: d, left: MaxValues}
 		if root := x.expand(roots[0], 0); !x.tooLarge {
 			d.root = root
 		}
-		return d, x.faults
+		return x.faults
 	}
-	return d, nil
+	return nil
 }
 
 func isNull(node *yaml.Node) bool { return yamltext.IsNull(node) }

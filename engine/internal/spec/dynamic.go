@@ -14,38 +14,48 @@ import (
 // textMaps are the keys under which Kubernetes wants every value as a string.
 var textMaps = []string{"labels", "annotations", "nodeSelector", "matchLabels", "stringData"}
 
-// dynamic decodes a value of no particular type. With asTyped, a number that
-// would not read back as it was typed, such as 010 or 1.10, is text.
-func (d decoder) dynamic(node *yaml.Node, asTyped bool) (any, outcome) {
+// A reading says what becomes of a number that would not read back as it was
+// typed, such as 010 or 1.10.
+type reading int
+
+const (
+	asYAML  reading = iota // it is a number
+	asTyped                // it is text
+)
+
+// dynamic decodes a value of no particular type.
+func (d decoder) dynamic(node *yaml.Node, numbers reading) (any, outcome) {
 	switch {
 	case node.Tag == faultyTag:
 		return nil, unknown
 	case d.isTemplate(node):
 		return d.evaluate(node, "")
 	case node.Kind == yaml.MappingNode:
-		return d.dynamicMap(node, asTyped)
+		return d.dynamicMap(node, numbers)
 	case node.Kind != yaml.SequenceNode:
-		return scalarOf(node, asTyped), known
+		return scalarOf(node, numbers), known
 	}
 	list, result := []any{}, known
 	for _, element := range node.Content {
-		value, decoded := d.dynamic(element, asTyped)
-		if result = max(result, decoded); decoded != absent {
+		value, decoded := d.dynamic(element, numbers)
+		result = max(result, decoded)
+		if decoded != absent {
 			list = append(list, value)
 		}
 	}
 	return list, result
 }
 
-func (d decoder) dynamicMap(node *yaml.Node, asTyped bool) (any, outcome) {
+func (d decoder) dynamicMap(node *yaml.Node, numbers reading) (any, outcome) {
 	fields, result := map[string]any{}, known
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, keyed := d.key(pair[0])
-		value, decoded := d.dynamic(pair[1], asTyped)
+		value, decoded := d.dynamic(pair[1], numbers)
 		if inner, isMap := value.(map[string]any); isMap && slices.Contains(textMaps, key) {
 			value = d.asText(inner, pair[1])
 		}
-		if result = max(result, keyed, decoded); keyed == known && decoded != absent {
+		result = max(result, keyed, decoded)
+		if keyed == known && decoded != absent {
 			fields[key] = value
 		}
 	}
@@ -65,7 +75,8 @@ func (d decoder) asText(fields map[string]any, node *yaml.Node) map[string]any {
 		literal := typed != nil && !d.isTemplate(typed)
 		switch value.(type) {
 		case bool, int64, float64:
-			if fields[key] = eval.Text(value); literal {
+			fields[key] = eval.Text(value)
+			if literal {
 				fields[key] = typed.Value
 			}
 		case nil:
@@ -77,7 +88,7 @@ func (d decoder) asText(fields map[string]any, node *yaml.Node) map[string]any {
 	return fields
 }
 
-func scalarOf(node *yaml.Node, asTyped bool) any {
+func scalarOf(node *yaml.Node, numbers reading) any {
 	var value any
 	switch node.ShortTag() {
 	case "!!null":
@@ -87,7 +98,7 @@ func scalarOf(node *yaml.Node, asTyped bool) any {
 			value = eval.Plain(value)
 			number, isFloat := value.(float64)
 			finite := !isFloat || number-number == 0
-			if finite && (!asTyped || strings.EqualFold(eval.Text(value), node.Value)) {
+			if finite && (numbers == asYAML || strings.EqualFold(eval.Text(value), node.Value)) {
 				return value
 			}
 		}
@@ -129,7 +140,7 @@ func (d decoder) typeOf(node *yaml.Node) eval.Type {
 	if template := d.code.templates[node]; template != nil {
 		return template.Type()
 	}
-	switch value := scalarOf(node, true); {
+	switch value := scalarOf(node, asTyped); {
 	case node.Kind == yaml.SequenceNode:
 		return eval.Type{Kind: eval.List}
 	case node.Kind == yaml.MappingNode:

@@ -61,7 +61,8 @@ func (es Errors) orNil() error {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, cmp.Compare(a.Message, b.Message))
 	}
 	slices.SortFunc(es, order)
-	if es = slices.CompactFunc(es, func(a, b *Error) bool { return order(a, b) == 0 }); len(es) > MaxFaults {
+	es = slices.CompactFunc(es, func(a, b *Error) bool { return order(a, b) == 0 })
+	if len(es) > MaxFaults {
 		return append(es[:MaxFaults], &Error{File: es[MaxFaults].File, Message: fmt.Sprintf("there are more than these %d faults; mend them, and try again", MaxFaults)})
 	}
 	return es

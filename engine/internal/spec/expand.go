@@ -21,7 +21,8 @@ type expander struct {
 }
 
 func (x *expander) expand(node *yaml.Node, depth int) *yaml.Node {
-	if x.left -= 1 + len(node.Value)/bytesPerValue; !x.tooLarge && (x.left < 0 || depth > MaxNesting) {
+	x.left -= 1 + len(node.Value)/bytesPerValue
+	if !x.tooLarge && (x.left < 0 || depth > MaxNesting) {
 		x.tooLarge, x.faults = true, Errors{x.errorAt(node, "%s", tooLarge)}
 	}
 	if x.tooLarge {

@@ -187,12 +187,14 @@ func (in *loading) open(name string) (*Runbook, error) {
 	if !strings.HasPrefix(name, builtinPrefix) {
 		shown = filepath.Join(in.dir, name)
 	}
-	doc, faults := readDocument(shown, text, false)
+	doc := &document{name: shown}
+	faults := doc.read(text)
 	in.faults, in.sources[name], in.stack = append(in.faults, faults...), doc.text, append(in.stack, name)
 	defer func() { in.stack = in.stack[:len(in.stack)-1] }()
 	switch {
 	case doc.root != nil:
-		if in.done[name] = in.runbook(doc); holdsSecrets(doc.root) {
+		in.done[name] = in.runbook(doc)
+		if holdsSecrets(doc.root) {
 			in.sensitive = append(in.sensitive, name)
 		}
 	case len(faults) == 0:

@@ -30,11 +30,18 @@ func (l Loader) kind(name string) *Kind {
 	return nil
 }
 
+// A draft is a step's YAML with only known keys in it. Unless it is sound, what
+// it lacks has been reported under another name.
+type draft struct {
+	node  *yaml.Node
+	sound bool
+}
+
 // mend reports a step's unknown keys, and returns the step as it was most likely
 // meant: the rest of it is then checked too, and no fault follows from the first.
-func (in *loading) mend(d decoder, node *yaml.Node) (mended *yaml.Node, sound bool) {
+func (in *loading) mend(d decoder, node *yaml.Node) draft {
 	keys := append(in.kindNames(), stepKeys()...)
-	mended = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Column: node.Column}
+	mended := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Column: node.Column}
 	var strays [][]*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
 		if slices.Contains(keys, pair[0].Value) {
@@ -61,7 +68,7 @@ func (in *loading) mend(d decoder, node *yaml.Node) (mended *yaml.Node, sound bo
 			mended.Content = append(mended.Content, &key, pair[1])
 		}
 	}
-	return mended, strays == nil
+	return draft{node: mended, sound: strays == nil}
 }
 
 func (in *loading) kindIn(step *yaml.Node) (kind *Kind, body *yaml.Node) {

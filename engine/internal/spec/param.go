@@ -146,7 +146,8 @@ func (p *Param) element() *Param {
 // is missing.
 func (p *Param) complete(value any, missing func(*Param)) any {
 	if value == nil {
-		if value = p.Default; p.Required {
+		value = p.Default
+		if p.Required {
 			missing(p)
 		}
 	}

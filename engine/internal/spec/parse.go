@@ -82,7 +82,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 	}
 	for _, pair := range d.declarations(file.Vars, "vars") {
 		d.identifier(pair[0], "the var name")
-		d.dynamic(pair[1], true)
+		d.dynamic(pair[1], asTyped)
 		d.names = d.names.With("vars", eval.Record(d.names["vars"].Fields.With(pair[0].Value, d.typeOf(pair[1]))))
 	}
 	if file.Steps != nil {
@@ -90,10 +90,11 @@ func (in *loading) runbook(doc *document) *Runbook {
 	}
 	r.outputTypes = eval.Names{}
 	for _, pair := range d.declarations(file.Outputs, "outputs") {
-		d.dynamic(pair[1], true)
+		d.dynamic(pair[1], asTyped)
 		r.Outputs, r.outputTypes[pair[0].Value] = append(r.Outputs, pair[0].Value), d.typeOf(pair[1])
 	}
-	if r.source = d; r.size > MaxSteps {
+	r.source = d
+	if r.size > MaxSteps {
 		d.failf(doc.root, "the runbook comes to more than the limit of %d steps with those that it uses; use forEach, or split it", MaxSteps)
 		return nil
 	}

@@ -33,9 +33,9 @@ func (in *loading) steps(d decoder, list *yaml.Node, r *Runbook) ([]*Step, eval.
 	return steps, d.names
 }
 
-// split sorts a step's keys into its layout, its settings and its kind. What an
-// unsound step lacks has been reported under another name.
-func (in *loading) split(d decoder, node *yaml.Node, sound bool) *Step {
+// split sorts a step's keys into its layout, its settings and its kind.
+func (in *loading) split(d decoder, written draft) *Step {
+	node, sound := written.node, written.sound
 	layout := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Column: node.Column}
 	s := &Step{settings: new(*layout)}
 	var chosen *yaml.Node
@@ -72,8 +72,9 @@ func (in *loading) split(d decoder, node *yaml.Node, sound bool) *Step {
 }
 
 func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Names) {
-	node, sound := in.mend(d, node)
-	s, outer := in.split(d, node, sound), d.names
+	written := in.mend(d, node)
+	node, sound := written.node, written.sound
+	s, outer := in.split(d, written), d.names
 	s.ID, s.Use = s.layout.ID, s.layout.Use
 	r.size++
 	d.code.reads = nil
@@ -90,11 +91,13 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 	outputs := eval.Type{} // of anything, after a fault
 	switch {
 	case s.kind != nil:
-		if outputs = eval.Record(s.kind.Outputs); d.decode(s.body, s.kind.New(), s.Kind) == absent {
+		outputs = eval.Record(s.kind.Outputs)
+		if d.decode(s.body, s.kind.New(), s.Kind) == absent {
 			d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)
 		}
 	case s.Use != "":
-		if in.used(d, node, s); s.used != nil {
+		in.used(d, node, s)
+		if s.used != nil {
 			outputs, s.Steps, r.size = eval.Record(s.used.outputTypes), s.used.Steps, r.size+s.used.size
 		}
 	}
@@ -102,13 +105,15 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 		d.failf(key, "with gives parameters to use, which this step lacks")
 	}
 	for _, read := range d.code.reads {
-		if s.usesRun = s.usesRun || read.Path[0] == "run"; read.Path[0] == "steps" {
+		s.usesRun = s.usesRun || read.Path[0] == "run"
+		if read.Path[0] == "steps" {
 			s.reads = append(s.reads, append(read.Path[1:len(read.Path):len(read.Path)], eval.Wildcard)[0])
 		}
 	}
 	if s.layout.Steps != nil {
 		var inner eval.Names
-		if s.Steps, inner = in.steps(d, s.layout.Steps, r); s.layout.ForEach == nil {
+		s.Steps, inner = in.steps(d, s.layout.Steps, r)
+		if s.layout.ForEach == nil {
 			outer = inner
 		}
 	}
@@ -147,8 +152,9 @@ func (in *loading) loop(d decoder, node *yaml.Node, s *Step) eval.Names {
 		return d.names
 	}
 	var item eval.Type
-	if s.ForEach = over.Value; over.Kind == yaml.SequenceNode {
-		d.dynamic(over, true)
+	s.ForEach = over.Value
+	if over.Kind == yaml.SequenceNode {
+		d.dynamic(over, asTyped)
 		s.ForEach = text.Count(len(over.Content), "element")
 	} else if e := d.bare(over, "forEach", eval.List, eval.Map); e != nil && e.Type.Kind == eval.List {
 		item = e.Type.Element()
@@ -160,7 +166,8 @@ func (in *loading) loop(d decoder, node *yaml.Node, s *Step) eval.Names {
 		item = eval.ListOf(item)
 	}
 	if _, as := lookup(node, "as"); as != nil {
-		if d.identifier(as, "the name"); slices.Contains(reserved, as.Value) {
+		d.identifier(as, "the name")
+		if slices.Contains(reserved, as.Value) {
 			d.failf(as, "the name %q is taken by the format; choose another", as.Value)
 		}
 	}

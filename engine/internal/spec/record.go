@@ -19,7 +19,8 @@ func (d decoder) record(node *yaml.Node, dst reflect.Value, what string) outcome
 		if keys := keysOf(fields); !slices.Contains(keys, key) {
 			result, misspelt = d.failf(pair[0], "unknown field %q in %s; %s", key, what, advice(key, keys)), true
 			// A misspelt section is still read, or all that it declares would be unknown.
-			if key = meant(node, key, keys); key == "" || dst.Type() != reflect.TypeFor[fileLayout]() {
+			key = meant(node, key, keys)
+			if key == "" || dst.Type() != reflect.TypeFor[fileLayout]() {
 				continue
 			}
 		}

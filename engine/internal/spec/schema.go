@@ -105,11 +105,13 @@ func (g generator) record(t reflect.Type) *jsonSchema {
 		property := g.of(f.Type)
 		if options := f.enum(); len(options) > 0 {
 			one := anyOf(&jsonSchema{Enum: options}, ref("template"))
-			if property = one; f.Type.Kind() == reflect.Slice {
+			property = one
+			if f.Type.Kind() == reflect.Slice {
 				property = anyOf(&jsonSchema{Type: []string{"array"}, Items: one}, one)
 			}
 		}
-		if property.Description, s.Properties[f.key] = docOf(t, f), property; f.required() {
+		property.Description, s.Properties[f.key] = docOf(t, f), property
+		if f.required() {
 			s.Required = append(s.Required, f.key)
 		}
 	}

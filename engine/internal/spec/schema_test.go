@@ -63,7 +63,8 @@ func TestEveryPropertyOfTheSchemaIsDescribed(t *testing.T) {
 		case object:
 			for key, inner := range value {
 				if strings.HasSuffix(path, "/properties") {
-					if properties++; inner.(object)["description"] == nil {
+					properties++
+					if inner.(object)["description"] == nil {
 						t.Errorf("%s/%s has no description; give it a doc tag, or a row in kubernetesDocs", path, key)
 					}
 				}

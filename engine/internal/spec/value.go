@@ -98,12 +98,13 @@ func (d decoder) shaped(node *yaml.Node, p *Param, what string) (any, outcome) {
 	}
 	switch {
 	case p.Type == "", node.Tag == faultyTag:
-		return d.dynamic(node, true)
+		return d.dynamic(node, asTyped)
 	case p.Type == "list" && node.Kind == yaml.SequenceNode:
 		list, result := []any{}, known
 		for _, element := range node.Content {
 			value, decoded := d.value(element, p.part(""), "an entry of "+what)
-			if result = max(result, decoded); decoded != absent {
+			result = max(result, decoded)
+			if decoded != absent {
 				list = append(list, value)
 			} else if d.data && element.Style != fromValue {
 				result = d.failf(element, "an entry of %s is empty; fill it in or remove it", what)

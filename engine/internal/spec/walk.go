@@ -122,7 +122,7 @@ func (f *frame) with(decode func(d decoder)) error {
 func (f *frame) named(node *yaml.Node, into map[string]any) error {
 	return f.with(func(d decoder) {
 		for _, pair := range d.pairs(node, "") {
-			if value, result := d.dynamic(pair[1], true); result == unknown {
+			if value, result := d.dynamic(pair[1], asTyped); result == unknown {
 				return // the rest may depend on it
 			} else if value != nil {
 				into[pair[0].Value] = value

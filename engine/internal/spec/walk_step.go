@@ -15,18 +15,21 @@ func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, 
 	task = f.inherited
 	task.Key, task.Kind, task.Gives = key, s.Kind, s.ID != ""
 	for _, id := range s.reads {
-		if task.Needs = union(task.Needs, f.sources[id]); id == eval.Wildcard {
+		task.Needs = union(task.Needs, f.sources[id])
+		if id == eval.Wildcard {
 			task.Needs = union(append(slices.Collect(maps.Values(f.sources)), task.Needs)...)
 		}
 	}
 	task.Err = f.with(func(d decoder) {
 		if when := s.layout.When; when != nil {
 			holds, _ := d.result(when)(d.bare(when, "when").Holds(f.scope))
-			if task.Skipped = holds == false; holds != true {
+			task.Skipped = holds == false
+			if holds != true {
 				return
 			}
 		}
-		if d.decode(s.settings, &settings, "a step"); s.layout.ForEach != nil {
+		d.decode(s.settings, &settings, "a step")
+		if s.layout.ForEach != nil {
 			rounds = d.rounds(s)
 			task.Skipped = len(rounds) == 0 && len(*d.faults) == 0
 		}
@@ -76,7 +79,7 @@ func (d decoder) rounds(s *Step) []any {
 	over := s.layout.ForEach
 	var value any
 	if over.Kind == yaml.SequenceNode {
-		value, _ = d.dynamic(over, true)
+		value, _ = d.dynamic(over, asTyped)
 	} else {
 		value, _ = d.result(over)(d.bare(over, "forEach").Eval(*d.scope))
 	}
@@ -109,10 +112,12 @@ func (f *frame) body(s *Step, task Task) error {
 	if f.scope.Budget.IsSpent() && task.Err != nil {
 		return task.Err // no later step could be made ready either
 	}
-	if f.visited++; f.visited > MaxRounds {
+	f.visited++
+	if f.visited > MaxRounds {
 		return Errors{f.runbook.source.errorAt(s.layout.Name, "the run comes to more than the limit of %d steps; give one step many targets instead", MaxRounds)}
 	}
-	if task.Name = s.Name; s.layout.ForEach == nil || !task.Skipped && task.Err == nil {
+	task.Name = s.Name
+	if s.layout.ForEach == nil || !task.Skipped && task.Err == nil {
 		err := f.with(func(d decoder) { d.prose(s.layout.Name, &task.Name, "name") })
 		if task.Err == nil && !task.Skipped {
 			task.Err = err
@@ -138,7 +143,8 @@ func (f *frame) body(s *Step, task Task) error {
 	}
 	if s.ID != "" {
 		steps := maps.Clone(f.scope.Values["steps"].(map[string]any))
-		if f.sources[s.ID] = needs; outputs != nil {
+		f.sources[s.ID] = needs
+		if outputs != nil {
 			steps[s.ID] = outputs
 		}
 		f.scope = f.scope.With("steps", steps)

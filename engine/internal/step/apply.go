@@ -75,7 +75,8 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	if err != nil {
 		return cluster.Ref{}, err
 	}
-	if wanted.SetNamespace(cmp.Or(wanted.GetNamespace(), a.Namespace, r.Namespace())); !resource.Namespaced {
+	wanted.SetNamespace(cmp.Or(wanted.GetNamespace(), a.Namespace, r.Namespace()))
+	if !resource.Namespaced {
 		wanted.SetNamespace("")
 	}
 	cluster.Unbind(wanted)

@@ -83,7 +83,8 @@ func (p *Patch) removes() []string {
 func nullKeys(value any) (keys []string) {
 	fields, _ := value.(map[string]any)
 	for key, inner := range fields {
-		if keys = append(keys, nullKeys(inner)...); inner == nil {
+		keys = append(keys, nullKeys(inner)...)
+		if inner == nil {
 			keys = append(keys, key)
 		}
 	}
@@ -122,7 +123,8 @@ func mergePatch(object, patch map[string]any) {
 			mergePatch(existing, inner)
 		default:
 			created := map[string]any{}
-			if mergePatch(created, inner); len(created) > 0 || len(inner) == 0 {
+			mergePatch(created, inner)
+			if len(created) > 0 || len(inner) == 0 {
 				object[key] = created
 			}
 		}

@@ -57,7 +57,8 @@ func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 			if err != nil {
 				return err
 			}
-			if edits = append(edits, more...); wait != nil {
+			edits = append(edits, more...)
+			if wait != nil {
 				waits = append(waits, wait)
 			}
 		}

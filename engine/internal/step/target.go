@@ -112,7 +112,7 @@ func (t *Target) find(ctx context.Context, r Runner) ([]found, error) {
 // search fails with ErrUnmet for what is missing.
 func (t *Target) search(ctx context.Context, in search) ([]found, error) {
 	objects, err := t.read(ctx, in)
-	if notServed := (*cluster.NotServedError)(nil); t.Optional && errors.As(err, &notServed) {
+	if _, notServed := errors.AsType[*cluster.NotServedError](err); notServed && t.Optional {
 		return nil, nil
 	}
 	if err != nil {

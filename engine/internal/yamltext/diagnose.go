@@ -58,7 +58,7 @@ func diagnose(read string, err error) *Fault {
 	}
 	// An open quote or bracket is noticed a line or two after its cause.
 	for n := line; n > max(line-3, 0); n-- {
-		if column, cause := suspect(lines[n-1], strings.Contains(message, "expected ','")); cause != "" {
+		if column, cause := suspect(lines[n-1], message); cause != "" {
 			return &Fault{Line: n, Column: column, Message: cause}
 		}
 	}
@@ -74,7 +74,8 @@ func brokenLine(lines []string, from int, message string) int {
 	for low < high {
 		middle := (low + high) / 2
 		text := strings.Join(lines[:middle], "\n") + "\n"
-		if budget -= len(text); budget < 0 {
+		budget -= len(text)
+		if budget < 0 {
 			break
 		}
 		if _, _, err := parse(text); err != nil && strings.HasSuffix(err.Error(), message) {
@@ -88,8 +89,9 @@ func brokenLine(lines []string, from int, message string) int {
 
 var bracketedExpression = regexp.MustCompile(`^(\[.*\]|".*"|'.*') +[^ #]`)
 
-// suspect finds what in a line usually breaks YAML.
-func suspect(line string, inFlow bool) (column int, cause string) {
+// suspect finds what in a line usually breaks YAML, given the parser's message.
+func suspect(line, message string) (column int, cause string) {
+	inFlow := strings.Contains(message, "expected ','")
 	at := func(offset int) int { return utf8.RuneCountInString(line[:offset]) + 1 }
 	if column, cause := characterFault(line); cause != "" {
 		return column, cause

@@ -40,7 +40,8 @@ func respellEscapes(text string, roots []*yaml.Node) string {
 	var visit func([]*yaml.Node)
 	visit = func(nodes []*yaml.Node) {
 		for _, node := range nodes {
-			if visit(node.Content); node.Style&yaml.DoubleQuotedStyle != 0 {
+			visit(node.Content)
+			if node.Style&yaml.DoubleQuotedStyle != 0 {
 				starts[[2]int{node.Line, node.Column}] = true
 			}
 		}
@@ -58,7 +59,8 @@ func respellEscapes(text string, roots []*yaml.Node) string {
 				done = i + span[1]
 			}
 		}
-		if column++; strings.ContainsRune("\n\u0085\u2028\u2029", r) {
+		column++
+		if strings.ContainsRune("\n\u0085\u2028\u2029", r) {
 			line, column = line+1, 1
 		}
 	}

@@ -36,7 +36,8 @@ func UnixLines(text string) string {
 
 // Parse returns the root of each document that is not empty.
 func Parse(text string) ([]*yaml.Node, *Fault) {
-	if text = UnixLines(text); strings.Contains(text, "\t") && json.Valid([]byte(text)) {
+	text = UnixLines(text)
+	if strings.Contains(text, "\t") && json.Valid([]byte(text)) {
 		text = strings.ReplaceAll(text, "\t", " ")
 	}
 	masked := maskEscapes(text)
