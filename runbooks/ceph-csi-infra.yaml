@@ -40,7 +40,7 @@ params:
 
 vars:
   infra: node-role.kubernetes.io/infra
-  toleration: {key: node-role.kubernetes.io/infra, operator: Exists, effect: NoSchedule}
+  tolerations: ${{ concat([toleration(vars.infra + ":NoSchedule")], params.tolerations) }}
   nodeAffinity:
     required:
       requiredDuringSchedulingIgnoredDuringExecution:
@@ -75,28 +75,25 @@ steps:
       count: ">=1"
       fields: [spec.controllerPlugin.affinity.nodeAffinity]
 
-  # ODF keeps the toleration of its own storage taint here. A field set on a
-  # Driver hides its default, so each edit below starts from these.
+  # A field that is set on a Driver hides its default, so each edit starts from these.
   - name: Read the drivers' defaults
-    id: config
-    confirm:
-      resource: operatorconfigs.csi.ceph.io
+    use: parts/ceph-defaults
+    with:
       namespace: ${{ params.namespace }}
-      name: ceph-csi-operator-config
-      optional: true
 
   # No object states the operator's version, but the one that began to obey
   # nodePlugin.affinity also made Recreate the controllers' default strategy.
   - name: Check that the operator can confine the node plugin
     when: params.nodePlugin == "infra-only"
     forEach: steps.drivers.objects
+    as: driver
     assert:
       resource: deployments
       namespace: ${{ params.namespace }}
-      name: ${{ item.metadata.name }}-ctrlplugin
+      name: ${{ driver.metadata.name }}-ctrlplugin
       each: >-
         object.spec.strategy.type == "Recreate" or
-        (item.spec.controllerPlugin ?? steps.config.objects[0].spec.driverSpecDefaults.controllerPlugin)?.deploymentStrategy != nil
+        effective(driver).spec.controllerPlugin.deploymentStrategy != nil
       message: Before ODF 4.21 the operator ignores nodePlugin.affinity. Upgrade, or leave nodePlugin at auto.
 
   - name: Prepare the infra nodes
@@ -108,42 +105,31 @@ steps:
   - name: Move one driver at a time
     forEach: names(steps.drivers.objects)
     as: driver
+    target:
+      resource: drivers.csi.ceph.io
+      namespace: ${{ params.namespace }}
+      name: ${{ driver }}
     steps:
       # A Driver has no status: this step ends when the operator has written the
       # placement into the Deployment.
       - name: Place the controllers
         place:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           path: spec.controllerPlugin
           affinity:
             nodeAffinity: ${{ vars.nodeAffinity[params.mode] }}
-          tolerations:
-            - ${{ vars.toleration }}
-            - ${{ params.tolerations }}
-          inherit:
-            from: ${{ steps.config.objects[0].spec.driverSpecDefaults.controllerPlugin }}
-            fields: [affinity, tolerations]
-            onCreate: [hostNetwork, deploymentStrategy]
+          tolerations: ${{ vars.tolerations }}
 
       # Before ODF 4.21 the update is rolling, and never ends if an old pod sits
       # on every infra node. Evicting them one at a time frees it.
       - name: Wait for the controllers
         rollout:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           evictStale: true
 
       - name: Verify the controllers' nodes
         when: params.mode == "required"
         verify:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           onNodes: ${{ vars.infra }}
 
@@ -151,61 +137,34 @@ steps:
         when: params.mode == "preferred"
         onFailure: warn
         verify:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           onNodes: ${{ vars.infra }}
 
       - name: Let the node plugin tolerate the taint
         when: params.nodePlugin == "auto" and params.taint
         place:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
           path: spec.nodePlugin
-          tolerations:
-            - ${{ vars.toleration }}
-            - ${{ params.tolerations }}
-          inherit:
-            from: ${{ steps.config.objects[0].spec.driverSpecDefaults.nodePlugin }}
-            fields: [tolerations]
-            onCreate: [topology]
+          tolerations: ${{ vars.tolerations }}
 
       # The plan refuses this while pods on other nodes use the driver's volumes.
       - name: Confine the node plugin to the infra nodes
         when: params.nodePlugin == "infra-only"
         place:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
           path: spec.nodePlugin
           affinity:
             nodeAffinity: ${{ vars.nodeAffinity.required }}
-          tolerations:
-            - ${{ vars.toleration }}
-            - ${{ params.tolerations }}
-          inherit:
-            from: ${{ steps.config.objects[0].spec.driverSpecDefaults.nodePlugin }}
-            fields: [affinity, tolerations]
-            onCreate: [topology]
+          tolerations: ${{ vars.tolerations }}
 
       - name: Wait for the node plugin
         when: params.nodePlugin == "infra-only" or params.nodePlugin == "auto" and params.taint
         rollout:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
 
       - name: Verify the node plugin's nodes
         when: params.nodePlugin == "infra-only"
         verify:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
           onNodes: ${{ vars.infra }}
 

@@ -51,25 +51,23 @@ steps:
   # A field that ends equal to its default here is deleted, so that the Driver
   # follows ODF's defaults again.
   - name: Read the drivers' defaults
-    id: config
-    confirm:
-      resource: operatorconfigs.csi.ceph.io
+    use: parts/ceph-defaults
+    with:
       namespace: ${{ params.namespace }}
-      name: ceph-csi-operator-config
-      optional: true
 
   - name: Revert one driver at a time
     forEach: names(steps.drivers.objects)
     as: driver
+    target:
+      resource: drivers.csi.ceph.io
+      namespace: ${{ params.namespace }}
+      name: ${{ driver }}
     steps:
       # Without the toleration, the node plugin leaves nodes that still have the
       # infra taint. The plan names them, and refuses if pods there use the
       # driver's volumes: take the taint off first, with release-nodes.
       - name: Release the node plugin
         place:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
           path: spec.nodePlugin
           remove: true
@@ -77,23 +75,13 @@ steps:
             nodeAffinity: ${{ vars.nodeAffinity }}
           tolerations:
             - ${{ vars.toleration }}
-          inherit:
-            from: ${{ steps.config.objects[0].spec.driverSpecDefaults.nodePlugin }}
-            fields: [affinity, tolerations]
-            onCreate: [topology]
 
       - name: Wait for the node plugin
         rollout:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "DaemonSet"
 
       - name: Release the controllers
         place:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           path: spec.controllerPlugin
           remove: true
@@ -101,16 +89,9 @@ steps:
             nodeAffinity: ${{ vars.nodeAffinity }}
           tolerations:
             - ${{ vars.toleration }}
-          inherit:
-            from: ${{ steps.config.objects[0].spec.driverSpecDefaults.controllerPlugin }}
-            fields: [affinity, tolerations]
-            onCreate: [hostNetwork, deploymentStrategy]
 
       - name: Wait for the controllers
         rollout:
-          resource: drivers.csi.ceph.io
-          namespace: ${{ params.namespace }}
-          name: ${{ driver }}
           workloads: workload.kind == "Deployment"
           evictStale: true
 

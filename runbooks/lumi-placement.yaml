@@ -31,21 +31,21 @@ vars:
   agentTolerations: ["imply.io/agent:NoExecute", "imply.io/ingest:NoExecute", "imply.io/is_arm:NoExecute"]
   # For each type: the label of its own nodes, if it has any.
   labels: >-
-    ${{ fromPairs(map(keys(params.nodeTypes),
-      let given = params.nodeTypes[#];
-      [#, given.label ?? (given.nodes != nil || given.taint != nil ? {"example.com/lumi-role": #} : {})])) }}
-  # For each type: its Helm values, without the fields that are empty.
+    ${{ mapValues(params.nodeTypes,
+      .label ?? (.nodes != nil || .taint != nil ? {"example.com/lumi-role": #key} : {})) }}
+  # For each type: the toleration of its own taint, if it has one.
+  tolerations: >-
+    ${{ mapValues(params.nodeTypes, .taint != nil ? [{key: taint(.taint).key, operator: "Exists"}] : []) }}
+  # For each type: its Helm values.
   placement: >-
-    ${{ fromPairs(map(keys(params.nodeTypes),
-      let given = params.nodeTypes[#];
-      let fields = {
-        nodeSelector: fromPairs(concat(toPairs(given.nodeSelector), toPairs(vars.labels[#]))),
-        tolerations: concat(given.taint == nil ? [] : [{key: taint(given.taint).key, operator: "Exists"}], given.tolerations),
-        affinity: given.affinity,
-        topologySpreadConstraints: given.topologySpreadConstraints
-      };
-      [#, fromPairs(filter(toPairs(fields), len(#[1]) > 0))])) }}
-  tainted: "${{ filter(keys(params.nodeTypes), params.nodeTypes[#].taint != nil) }}"
+    ${{ mapValues(params.nodeTypes, compact({
+      nodeSelector: merge(.nodeSelector, vars.labels[#key]),
+      tolerations: concat(vars.tolerations[#key], .tolerations),
+      affinity: .affinity,
+      topologySpreadConstraints: .topologySpreadConstraints
+    })) }}
+  # For each type that has a taint: that taint.
+  taints: ${{ compact(mapValues(params.nodeTypes, .taint)) }}
 steps:
   - name: Check the release's parameters
     assert:
@@ -59,14 +59,14 @@ steps:
 
   - name: Check that the telemetry agent tolerates the ${{ type }} taint
     when: not params.acceptTelemetryLoss
-    forEach: vars.tainted
+    forEach: keys(vars.taints)
     as: type
+    vars:
+      taint: ${{ vars.taints[type] }}
     assert:
-      that: >-
-        tolerates(vars.agentTolerations, params.nodeTypes[type].taint) ||
-        taint(params.nodeTypes[type].taint).effect == "PreferNoSchedule"
+      that: tolerates(vars.agentTolerations, vars.taint) || taint(vars.taint).effect == "PreferNoSchedule"
       message: >-
-        ${{ params.nodeTypes[type].taint }} would cost these nodes their telemetry.
+        ${{ vars.taint }} would cost these nodes their telemetry.
         Use one of ${{ join(vars.agentTolerations, ", ") }}, with any value, or set acceptTelemetryLoss.
 
   - name: Label the ${{ type }} nodes
@@ -105,15 +105,17 @@ steps:
       tolerations: ${{ vars.placement[type.key].tolerations }}
 
   - name: Keep other pods off
-    when: len(vars.tainted) > 0
+    when: len(vars.taints) > 0
     steps:
       - name: Taint the ${{ type }} nodes
-        forEach: vars.tainted
+        forEach: keys(vars.taints)
         as: type
+        vars:
+          nodes: ${{ params.nodeTypes[type].nodes }}
         taint:
-          names: ${{ params.nodeTypes[type].nodes }}
-          selector: "${{ params.nodeTypes[type].nodes == nil ? selector(vars.labels[type]) : nil }}"
-          add: ["${{ params.nodeTypes[type].taint }}"]
+          names: ${{ vars.nodes }}
+          selector: "${{ vars.nodes == nil ? selector(vars.labels[type]) : nil }}"
+          add: ${{ vars.taints[type] }}
           evict: true
       - *verify
 outputs:

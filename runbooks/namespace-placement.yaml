@@ -9,9 +9,6 @@ params:
   nodeSelector: {type: labels, description: Labels that every new pod's node must have.}
   restart: {type: bool, default: false, description: "Replace the pods that lack the defaults, one at a time, and verify them."}
   replace: {type: bool, default: false, description: "Overwrite each default that is given, instead of adding to it."}
-vars:
-  # Evicting any other pod would lose it, or the work of its Job.
-  replacers: [ReplicaSet, StatefulSet, DaemonSet]
 steps:
   - name: Check that there is something to do
     assert:
@@ -36,6 +33,12 @@ steps:
 
   - name: Bring the defaults to the running pods
     when: params.restart
+    vars:
+      defaults:
+        nodeSelector: ${{ params.nodeSelector }}
+        tolerations: ${{ params.tolerations }}
+      # Evicting any other pod would lose it, or the work of its Job.
+      replacers: [ReplicaSet, StatefulSet, DaemonSet]
     steps:
       - name: Find the pods that lack the defaults
         id: lacking
@@ -44,10 +47,7 @@ steps:
           namespace: ${{ params.namespace }}
           all: true
           optional: true
-          where: >-
-            object.status.phase not in ["Succeeded", "Failed"] && object.metadata.deletionTimestamp == nil && (
-              any(params.tolerations, not tolerates(object, #)) ||
-              any(keys(params.nodeSelector), object.spec.nodeSelector[#] != params.nodeSelector[#]))
+          where: active(object) and not hasPlacement(object, vars.defaults)
 
       - name: Restart them
         restart:

@@ -15,7 +15,7 @@ import (
 
 // parse gives each `let` a name of its own, so that it may hide any other.
 func parse(source string) (*parser.Tree, error) {
-	tree, err := parser.Parse(source)
+	tree, err := parseWithMapValues(source)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +46,7 @@ func blurName(kind Kind) string { return "as " + string(kind) }
 
 // check returns the kind of the tree's value. It spoils the tree.
 func check(tree *parser.Tree, names Names) (Kind, error) {
+	ast.Walk(&tree.Node, lowerMapValues{})
 	config, words, chooses := conf.CreateNew(), map[string]bool{}, false
 	ast.Walk(&tree.Node, visit(func(node ast.Node) {
 		switch node := node.(type) {

@@ -16,6 +16,8 @@ import (
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
+
+	"github.com/runbook/runbook/engine/internal/placement"
 )
 
 // MaxLength is the most bytes that one expression may have.
@@ -28,6 +30,8 @@ type Expr struct {
 	Type Type
 	// Reads are the places that it reads.
 	Reads []Read
+	// Inherits is set if its value depends on the scope's Inheritance.
+	Inherits bool
 
 	program func() (*vm.Program, error)
 }
@@ -50,6 +54,7 @@ func Compile(source string, names Names) (*Expr, error) {
 		return nil, locate(source, err)
 	}
 	e := &Expr{Source: source, program: sync.OnceValues(func() (*vm.Program, error) { return build(source) })}
+	e.Inherits = calls(tree.Node, effectiveName)
 	whole, isPath := pathOf(tree.Node)
 	if e.Reads, err = readsOf(tree, names); err == nil {
 		e.Type.Kind, err = check(tree, names)
@@ -64,12 +69,20 @@ func Compile(source string, names Names) (*Expr, error) {
 	return e, nil
 }
 
+func calls(root ast.Node, function string) bool {
+	return ast.Find(root, func(node ast.Node) bool {
+		call, isCall := node.(*ast.CallNode)
+		return isCall && call.Callee.String() == function
+	}) != nil
+}
+
 // build compiles without the types, since whatever its type, a value may be nil.
 func build(source string) (*vm.Program, error) {
 	tree, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
+	ast.Walk(&tree.Node, lowerMapValues{})
 	ast.Walk(&tree.Node, rewriter{})
 	tree.Node = meteredCall((*meter).result, tree.Node)
 	return compiler.Compile(tree, nil)
@@ -102,6 +115,8 @@ func locate(source string, err error) *Error {
 // A Scope holds the values that expressions see.
 type Scope struct {
 	Values map[string]any
+	// Inheritance is what effective goes by.
+	Inheritance placement.Inheritance
 	// Inspect, if set, sees each evaluation, and can fail it.
 	Inspect func(e *Expr, values map[string]any, result any) error
 	// Budget, if set, is charged for each evaluation.
@@ -137,7 +152,11 @@ func (e *Expr) run(scope Scope) (any, error) {
 		return nil, locate(e.Source, err)
 	}
 	machine, m := vm.VM{MemoryBudget: MaxCost / 10}, &meter{left: MaxCost}
-	result, err := machine.Run(program, scope.With(meterName, m).Values)
+	values := scope.With(meterName, m).Values
+	if e.Inherits {
+		values[inheritanceName] = scope.Inheritance
+	}
+	result, err := machine.Run(program, values)
 	if scope.Budget != nil {
 		scope.Budget.spent += MaxCost - max(m.left, 0)
 	}

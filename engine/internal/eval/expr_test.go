@@ -253,6 +253,43 @@ func TestHelpers(t *testing.T) {
 	}
 }
 
+func TestMapValuesAndCompact(t *testing.T) {
+	wantValues(t, [][2]string{
+		{`mapValues(params.labels, #key + "=" + #)`, `{"a":"a=3","m":"m=2","z":"z=1"}`},
+		{`"é" + toJSON(params.ports | mapValues(# + 1) | values() | first())`, `"é81"`},
+		{`mapValues(params.types, map(.nodes, #key + "/" + #))`, `{"data":["data/d"]}`},
+		{`mapValues({a: {x: 1}}, {let outer = #key; mapValues(#, [outer, #key, #])})`, `{"a":{"x":["a","x",1]}}`},
+		{`map([{a: 1}, {b: 2}], mapValues(#, # * 2))`, `[{"a":2},{"b":4}]`},
+		{`[mapValues(params.noLabels, 1), mapValues({a: 1}, nil), "mapValues(x)"]`, `[{},{"a":null},"mapValues(x)"]`},
+		{`compact({a: nil, b: [], c: {}, d: "", e: 0, f: false, g: [nil]})`, `{"d":"","e":0,"f":false,"g":[null]}`},
+		{`[compact([nil, 1, [], ""]), compact(params.noLabels), compact(split("a", ","))]`, `[[1,""],null,["a"]]`},
+	})
+	for source, want := range map[string]string{
+		`mapValues(params.nodes, #)`:        "mapValues needs a map",
+		`mapValues(params.types, .nodse)`:   `did you mean "nodes"?`,
+		`map(params.nodes, #key)`:           "unknown pointer #key",
+		`compact(params.name)`:              "compact needs a map or a list",
+		`hasPlacement(pod, {selector: {}})`: `a placement has no "selector"`,
+	} {
+		if _, err := evaluate(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", source, err, want)
+		}
+	}
+}
+
+func TestActiveAndHasPlacement(t *testing.T) {
+	const placed = `let p = {spec: {nodeSelector: {infra: ""}, tolerations: [{key: "k", value: "v"}]}}; `
+	wantValues(t, [][2]string{
+		{`map(["Pending", "Running", "Succeeded", "Failed"], active({status: {phase: #}}))`, `[true,true,false,false]`},
+		{`[active({metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}}), active(nil)]`, `[false,false]`},
+		{placed + `map([{infra: ""}, {infra: "x"}, {other: ""}, nil], hasPlacement(p, {nodeSelector: #}))`, `[true,false,false,true]`},
+		{placed + `map(["k=v:NoExecute", "k=v", "k", "k=w"], hasPlacement(p, {tolerations: [#]}))`, `[true,true,false,false]`},
+		{`[hasPlacement(pod, {tolerations: ["k=v"]}), hasPlacement({spec: {template: pod}}, {tolerations: ["k"]})]`, `[true,true]`},
+		{`hasPlacement(pod, {topologySpreadConstraints: [{topologyKey: "zone", maxSkew: 1}]})`, `false`},
+		{`[hasPlacement(pod, nil), hasPlacement(nil, {tolerations: ["k"]})]`, `[true,false]`},
+	})
+}
+
 func TestFaultsFoundAtLoad(t *testing.T) {
 	for _, c := range []struct{ source, at, want string }{
 		{`params.naem`, "naem", `unknown parameter "naem"; did you mean "name"?`},

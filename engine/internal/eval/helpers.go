@@ -2,16 +2,16 @@ package eval
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/placement"
-	"github.com/runbook/runbook/engine/internal/schedule"
 )
 
 // A Helper is a function that expressions have beyond expr's own.
@@ -25,12 +25,22 @@ type Helper struct {
 
 // Helpers is sorted by name.
 var Helpers = []Helper{
+	{"active", `active(pod)`, "Whether the pod has neither finished nor been deleted.",
+		new(func(any) bool), active},
+	{"compact", `compact({a: nil, b: [], c: 1})`, "The map or the list without its entries that are nil, an empty list or an empty map. An empty string, 0 and false stay.",
+		new(func(any) any), compact},
 	{"condition", `condition(object, "Ready")`, "Whether the object has that condition with status True.",
 		new(func(any, string) bool), condition},
+	{effectiveName, `effective(object)`, "The object with the defaults that it [inherits](#inheritance) filled in.",
+		new(func(any) map[string]any), effective},
 	{"hasLabel", `hasLabel(object, "key")`, "Whether the object has a label with that key, whatever its value.",
 		new(func(any, string) bool), hasLabel},
+	{"hasPlacement", `hasPlacement(pod, {nodeSelector: {role: "web"}})`, "Whether a pod or a workload's template has all of the nodeSelector, affinity, tolerations and topologySpreadConstraints. A wider toleration counts.",
+		new(func(any, any) bool), hasPlacement},
 	{"hasTaint", `hasTaint(node, "k=v:Effect")`, "Whether the node has such a taint. The value and the effect may be left out.",
 		new(func(any, any) bool), hasTaint},
+	{mapValuesName, `mapValues({a: 1}, #key + string(#))`, "The map with each value replaced by the expression, in which # is the value and #key its key.",
+		new(func(any) []any), pairsOf},
 	{"names", `names(objects)`, "The objects' names.",
 		new(func(any) []any), objectNames},
 	{"quantity", `quantity("500m")`, "A Kubernetes quantity as a number.",
@@ -106,6 +116,36 @@ func hasTaint(a ...any) any {
 	})
 }
 
+func compact(a ...any) any {
+	isEmpty := func(value any) bool {
+		v := reflect.ValueOf(value)
+		return value == nil || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
+	}
+	switch given := a[0].(type) {
+	case nil:
+		return nil
+	case map[string]any:
+		kept := maps.Clone(given)
+		maps.DeleteFunc(kept, func(_ string, value any) bool { return isEmpty(value) })
+		return kept
+	}
+	if reflect.ValueOf(a[0]).Kind() != reflect.Slice {
+		panic(fmt.Errorf("compact needs a map or a list, not %s", Describe(a[0])))
+	}
+	return slices.DeleteFunc(append([]any{}, entries(a[0])...), isEmpty)
+}
+
+const effectiveName = "effective"
+
+// effective is handed the scope's inheritance after its argument.
+func effective(a ...any) any {
+	object, _ := Plain(field(a[0])).(map[string]any)
+	if len(object) == 0 {
+		return a[0]
+	}
+	return a[1].(placement.Inheritance).Effective(object)
+}
+
 func objectNames(a ...any) any {
 	names := []any{}
 	for _, object := range entries(a[0]) {
@@ -136,21 +176,6 @@ func selector(a ...any) any {
 func taint(a ...any) any {
 	t := spelt[placement.Taint](a[0])
 	return map[string]any{"key": t.Key, "value": t.Value, "effect": string(t.Effect)}
-}
-
-func tolerates(a ...any) any {
-	given := a[0]
-	if _, isObject := given.(map[string]any); isObject {
-		given = field(a[0], "spec", "template", "spec", "tolerations")
-		if given == nil {
-			given = field(a[0], "spec", "tolerations")
-		}
-	}
-	var tolerations []corev1.Toleration
-	for _, t := range entries(given) {
-		tolerations = append(tolerations, corev1.Toleration(spelt[placement.Toleration](t)))
-	}
-	return schedule.Tolerates(tolerations, spelt[placement.Taint](a[1]).Core())
 }
 
 func toleration(a ...any) any {

@@ -20,8 +20,9 @@ const (
 	stepCost     = 10
 	valueCost    = 4
 
-	// meterName cannot be written in an expression.
-	meterName = "the meter"
+	// These names cannot be written in an expression.
+	meterName       = "the meter"
+	inheritanceName = "the inheritance"
 )
 
 var (

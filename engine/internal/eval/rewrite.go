@@ -66,6 +66,9 @@ func rewriteCall(n *ast.CallNode) ast.Node {
 	}
 	switch callee := n.Callee.(type) {
 	case *ast.IdentifierNode:
+		if callee.Value == effectiveName {
+			return call(effective, metered((*meter).weigh, n.Arguments[0]), &ast.IdentifierNode{Value: inheritanceName})
+		}
 		return call(helper(callee.Value).call, n.Arguments...)
 	case *ast.MemberNode:
 		return call(method, append([]ast.Node{callee.Node, callee.Property}, n.Arguments...)...)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/snapshot"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
@@ -54,7 +55,7 @@ func render() ([]byte, error) {
 	err = page.Execute(&b, map[string]any{
 		"File": spec.FileFields(), "Param": spec.Fields(&spec.Param{}), "Step": spec.StepFields(),
 		"Target": target.fields, "Workloads": workloads.fields, "Pacing": pacing.fields,
-		"Kinds": kinds, "Helpers": eval.Helpers, "Limits": limits,
+		"Rule": spec.Fields(&placement.Rule{}), "Kinds": kinds, "Helpers": eval.Helpers, "Limits": limits,
 	})
 	return b.Bytes(), err
 }

@@ -16,8 +16,12 @@ import (
 type code struct {
 	templates map[*yaml.Node]*eval.Template
 	exprs     map[*yaml.Node]*eval.Expr
-	// reads collects what they read, for whoever wants to know.
-	reads []eval.Read
+	// compiled collects the expressions, for whoever wants to know what they read.
+	compiled []*eval.Expr
+}
+
+func newCode() *code {
+	return &code{templates: map[*yaml.Node]*eval.Template{}, exprs: map[*yaml.Node]*eval.Expr{}}
 }
 
 func (d decoder) isTemplate(node *yaml.Node) bool {
@@ -38,9 +42,7 @@ func (d decoder) evaluate(node *yaml.Node, what string, kinds ...eval.Kind) (any
 		return nil, d.failIn(node, err)
 	}
 	d.code.templates[node] = template
-	for _, e := range template.Exprs {
-		d.code.reads = append(d.code.reads, e.Reads...)
-	}
+	d.code.compiled = append(d.code.compiled, template.Exprs...)
 	if kind := template.Type().Kind; kind != eval.Any && len(kinds) > 0 && !slices.Contains(kinds, kind) {
 		d.failf(node, "%s must be %s, but this is %s", what, kinds[0], kind)
 	}
@@ -105,7 +107,7 @@ func (d decoder) bare(node *yaml.Node, what string, kinds ...eval.Kind) *eval.Ex
 		d.failf(node, "%s must be %s, but this is %s%s", what, kinds[0], kind,
 			map[eval.Kind]string{eval.Bool: "; compare it with something, as in `x != nil` or `len(x) > 0`"}[kinds[0]])
 	}
-	d.code.exprs[node], d.code.reads = e, append(d.code.reads, e.Reads...)
+	d.code.exprs[node], d.code.compiled = e, append(d.code.compiled, e)
 	return e
 }
 

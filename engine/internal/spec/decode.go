@@ -27,6 +27,9 @@ type decoder struct {
 	names eval.Names  // at load: what expressions may see
 	scope *eval.Scope // in a run: what they do see
 	room  *int        // in a run: how much more the templates may give, by eval.Size
+	// target is, at load, the default target that the groups around give.
+	target *yaml.Node
+	sights sights
 	// data is set where text is never a template.
 	data bool
 }

@@ -82,8 +82,5 @@ func (in *loading) kindIn(step *yaml.Node) (kind *Kind, body *yaml.Node) {
 
 // fits reports whether body has any of the kind's fields.
 func fits(body *yaml.Node, kind *Kind) bool {
-	return slices.ContainsFunc(kind.keys(), func(name string) bool {
-		key, _ := lookup(body, name)
-		return key != nil
-	})
+	return hasAny(body, kind.keys()...)
 }

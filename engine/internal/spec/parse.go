@@ -54,7 +54,7 @@ func (d decoder) identifier(node *yaml.Node, what string) {
 }
 
 func (in *loading) runbook(doc *document) *Runbook {
-	d := decoder{document: doc, faults: &in.faults, code: &code{templates: map[*yaml.Node]*eval.Template{}, exprs: map[*yaml.Node]*eval.Expr{}}}
+	d := decoder{document: doc, faults: &in.faults, code: newCode()}
 	if _, kind := lookup(doc.root, "kind"); kind != nil && text.Nearest(kind.Value, []string{"Runbook"}) == "" && kind.Value != "" {
 		d.failf(kind, "this file holds a %s, not a Runbook; `runbook show NAME -o yaml` prints a runbook to start from", kind.Value)
 		return nil
@@ -80,11 +80,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 		"params": r.shape().evalType(), "vars": eval.Record(nil), "steps": eval.Record(nil),
 		"run": eval.Record(eval.Names{"id": word, "startedAt": word}),
 	}
-	for _, pair := range d.declarations(file.Vars, "vars") {
-		d.identifier(pair[0], "the var name")
-		d.dynamic(pair[1], asTyped)
-		d.names = d.names.With("vars", eval.Record(d.names["vars"].Fields.With(pair[0].Value, d.typeOf(pair[1]))))
-	}
+	d.names = d.declareVars(file.Vars)
 	if file.Steps != nil {
 		r.Steps, d.names = in.steps(d, file.Steps, r)
 	}

@@ -71,53 +71,84 @@ func (in *loading) split(d decoder, written draft) *Step {
 	return s
 }
 
+// step reads one step, and returns what is in sight after it.
 func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Names) {
 	written := in.mend(d, node)
-	node, sound := written.node, written.sound
 	s, outer := in.split(d, written), d.names
-	s.ID, s.Use = s.layout.ID, s.layout.Use
+	node, s.ID, s.Use = written.node, s.layout.ID, s.layout.Use
 	r.size++
-	d.code.reads = nil
-	if when := s.layout.When; when != nil {
-		s.When = when.Value
-		d.bare(when, "when", eval.Bool)
-	}
-	d.decode(s.settings, &stepSettings{}, "a step")
-	d.names = in.loop(d, node, s)
-	if name := s.layout.Name; name != nil {
-		s.Name = name.Value
-		d.prose(name, new(string), "name")
-	}
+	d.code.compiled = nil
+	d.names = in.header(d, node, s)
 	outputs := eval.Type{} // of anything, after a fault
 	switch {
 	case s.kind != nil:
+		d.checkKind(s)
 		outputs = eval.Record(s.kind.Outputs)
-		if d.decode(s.body, s.kind.New(), s.Kind) == absent {
-			d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)
-		}
 	case s.Use != "":
 		in.used(d, node, s)
 		if s.used != nil {
 			outputs, s.Steps, r.size = eval.Record(s.used.outputTypes), s.used.Steps, r.size+s.used.size
 		}
 	}
-	if key, _ := lookup(node, "with"); key != nil && s.Use == "" && (sound || s.kind != nil) {
+	if key, _ := lookup(node, "with"); key != nil && s.Use == "" && (written.sound || s.kind != nil) {
 		d.failf(key, "with gives parameters to use, which this step lacks")
 	}
-	for _, read := range d.code.reads {
-		s.usesRun = s.usesRun || read.Path[0] == "run"
-		if read.Path[0] == "steps" {
-			s.reads = append(s.reads, append(read.Path[1:len(read.Path):len(read.Path)], eval.Wildcard)[0])
-		}
-	}
+	s.noteReads(d.code.compiled)
+	inside := in.enterTarget(d, node, s)
 	if s.layout.Steps != nil {
 		var inner eval.Names
-		s.Steps, inner = in.steps(d, s.layout.Steps, r)
+		s.Steps, inner = in.steps(inside, s.layout.Steps, r)
 		if s.layout.ForEach == nil {
-			outer = inner
+			outer = outer.With("steps", inner["steps"])
 		}
 	}
-	return s, in.identify(d, node, s, outer, outputs)
+	after := in.identify(d, node, s, outer, outputs)
+	d.names, d.code.compiled = d.names.With("steps", after["steps"]), nil
+	d.checkInheritance(node, s)
+	s.noteReads(d.code.compiled)
+	return s, after
+}
+
+// header checks all that comes before a step's body, and returns what the body sees.
+func (in *loading) header(d decoder, node *yaml.Node, s *Step) eval.Names {
+	loops := s.layout.ForEach != nil
+	if !loops {
+		d.names = d.declareVars(s.layout.Vars)
+	}
+	if when := s.layout.When; when != nil {
+		s.When = when.Value
+		s.whenReadsVars = readsVarOf(d.bare(when, "when", eval.Bool), s.layout.Vars)
+	}
+	d.decode(s.settings, &stepSettings{}, "a step")
+	d.names = in.loop(d, node, s)
+	if loops {
+		d.names = d.declareVars(s.layout.Vars)
+	}
+	if name := s.layout.Name; name != nil {
+		s.Name = name.Value
+		d.prose(name, new(string), "name")
+	}
+	return d.names
+}
+
+func (d decoder) checkKind(s *Step) {
+	s.body = d.withTarget(s.kind, s.body)
+	if d.decode(s.body, s.kind.New(), s.Kind) == absent {
+		d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)
+	}
+}
+
+// noteReads records what the step's expressions depend on.
+func (s *Step) noteReads(exprs []*eval.Expr) {
+	for _, e := range exprs {
+		s.inherits = s.inherits || e.Inherits
+		s.usesRun = s.usesRun || e.Uses("run")
+		for _, read := range e.Reads {
+			if read.Path[0] == "steps" {
+				s.reads = append(s.reads, memberOf(read))
+			}
+		}
+	}
 }
 
 // identify puts a step's outputs in sight under its id.

@@ -93,6 +93,9 @@ func (d decoder) check(node *yaml.Node, c checker, given map[string]bool) outcom
 }
 
 func (d decoder) field(node *yaml.Node, dst reflect.Value, f field) outcome {
+	if group, lent := d.sights[node]; lent {
+		d.names, d.scope = group.names, group.scope
+	}
 	switch lazy := dst.Addr().Interface().(type) {
 	case *Expr:
 		return d.seeing(f).condition(node, lazy, f.key)

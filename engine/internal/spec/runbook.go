@@ -67,10 +67,14 @@ type Step struct {
 	body     *yaml.Node
 	kind     *Kind
 	used     *Runbook
-	// reads holds the ids of the earlier steps that it reads, and usesRun whether
-	// it reads `run`; neither counts the steps inside it.
-	reads   []string
-	usesRun bool
+	// reads holds the ids of the earlier steps that it reads, usesRun whether it
+	// reads `run`, and inherits whether it calls effective. None of them counts the
+	// steps inside it.
+	reads    []string
+	usesRun  bool
+	inherits bool
+	// whenReadsVars is set if `when` needs one of the step's own vars.
+	whenReadsVars bool
 }
 
 // The structs below are the file's layout, for the decoder and the schema.
@@ -92,15 +96,18 @@ type metadata struct {
 
 // stepLayout is what is fixed at load, and stepSettings what may be a template.
 type stepLayout struct {
-	Name    *yaml.Node `json:"name" required:"true" doc:"What the step does, for people."`
-	ID      string     `json:"id" doc:"The name under which later steps see its outputs, as steps.ID."`
-	When    *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
-	ForEach *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
-	As      string     `json:"as" doc:"The name of the element, in place of item."`
-	Batch   *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count or a percentage."`
-	Steps   *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
-	Use     string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
-	With    *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
+	Name        *yaml.Node `json:"name" required:"true" doc:"What the step does, for people."`
+	ID          string     `json:"id" doc:"The name under which later steps see its outputs, as steps.ID."`
+	When        *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
+	ForEach     *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
+	As          string     `json:"as" doc:"The name of the element, in place of item."`
+	Batch       *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count or a percentage."`
+	Vars        *yaml.Node `json:"vars" doc:"Named values for this step and those inside it, evaluated in order. With forEach they are evaluated for each round, and see its element."`
+	Steps       *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
+	Target      *yaml.Node `json:"target" doc:"On a group, the default target of its steps."`
+	Use         string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
+	With        *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
+	Inheritance *yaml.Node `json:"inheritance" doc:"Declares, for the rest of the run, which defaults an operator gives to its objects. It is evaluated once the step has ended, and sees the step's own id."`
 }
 
 type stepSettings struct {

@@ -81,9 +81,14 @@ func (l Loader) JSONSchema() ([]byte, error) {
 	for key, setting := range g.record(reflect.TypeFor[stepSettings]()).Properties {
 		step.Properties[key] = setting
 	}
+	step.Properties["target"] = described(g.fields(reflect.TypeFor[stepLayout](), l.targetFields()), step.Properties["target"])
+	step.Properties["inheritance"] = described(g.of(reflect.TypeFor[[]placement.Rule]()), step.Properties["inheritance"])
 	step.OneOf = []*jsonSchema{{Required: []string{"steps"}}, {Required: []string{"use"}}}
 	for _, kind := range l.Kinds {
 		body := anyOf(g.record(reflect.TypeOf(kind.New()).Elem()), ref("template"))
+		if kind.targetFields() != nil {
+			body.AnyOf = append(body.AnyOf, typed("null")) // with a group's target, it may need no field
+		}
 		body.Description, step.Properties[kind.Name] = kind.Doc, body
 		step.OneOf = append(step.OneOf, &jsonSchema{Required: []string{kind.Name}})
 	}
@@ -99,9 +104,16 @@ func (l Loader) JSONSchema() ([]byte, error) {
 // A generator holds the definitions of the structs that it has met.
 type generator map[string]*jsonSchema
 
-func (g generator) record(t reflect.Type) *jsonSchema {
+func described(s, like *jsonSchema) *jsonSchema {
+	s.Description = like.Description
+	return s
+}
+
+func (g generator) record(t reflect.Type) *jsonSchema { return g.fields(t, fieldsOf(t)) }
+
+func (g generator) fields(t reflect.Type, fields []field) *jsonSchema {
 	s := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Others: false}
-	for _, f := range fieldsOf(t) {
+	for _, f := range fields {
 		property := g.of(f.Type)
 		if options := f.enum(); len(options) > 0 {
 			one := anyOf(&jsonSchema{Enum: options}, ref("template"))

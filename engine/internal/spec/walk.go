@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -50,9 +48,10 @@ type Walker struct {
 	Secrets *journal.Secrets
 
 	// preview passes over whatever depends on a cluster or on the run.
-	preview bool
-	visited int
-	budget  eval.Budget
+	preview  bool
+	visited  int
+	budget   eval.Budget
+	declared declared
 }
 
 // A frame is one runbook, or one round of a loop, in progress.
@@ -64,6 +63,7 @@ type frame struct {
 	sources map[string][]string
 	// inherited holds what the steps around these give them.
 	inherited Task
+	sights    sights
 }
 
 // Conceal tells secrets of the invocation's secret values.
@@ -82,19 +82,18 @@ func (inv *Invocation) Walk(w Walker) (map[string]any, error) {
 
 // runbook also returns the keys of the steps that the outputs may depend on.
 func (w *Walker) runbook(r *Runbook, params map[string]any, inherited Task) (map[string]any, []string, error) {
-	vars := map[string]any{}
 	f := &frame{Walker: w, runbook: r, sources: map[string][]string{}, inherited: inherited, scope: eval.Scope{
 		Inspect: w.Inspect, Budget: &w.budget,
 		Values: map[string]any{
 			"params": r.shape().visible(params, func(_ *Param, value any) { w.Secrets.Add(value) }),
-			"vars":   vars, "steps": map[string]any{},
+			"vars":   map[string]any{}, "steps": map[string]any{},
 			"run": map[string]any{"id": w.RunID, "startedAt": w.StartedAt.UTC().Format(time.RFC3339)},
 		},
 	}}
 	if w.preview {
 		f.scope.Values["run"] = map[string]any{"id": "preview", "startedAt": time.Unix(0, 0).UTC().Format(time.RFC3339)}
 	}
-	if err := f.named(r.vars, vars); err != nil {
+	if err := f.enterVars(r.vars); err != nil {
 		return nil, nil, err
 	}
 	if err := f.steps(r.Steps, inherited.Key); err != nil || w.preview {
@@ -113,22 +112,16 @@ func (w *Walker) runbook(r *Runbook, params map[string]any, inherited Task) (map
 func (f *frame) with(decode func(d decoder)) error {
 	var faults Errors
 	d := f.runbook.source
-	d.faults, d.scope, d.room = &faults, new(f.scope), new(eval.MaxSize)
+	d.faults, d.scope, d.room, d.sights = &faults, f.sight(), new(eval.MaxSize), f.sights
 	decode(d)
 	return faults.orNil()
 }
 
-// named evaluates a map's values in order.
-func (f *frame) named(node *yaml.Node, into map[string]any) error {
-	return f.with(func(d decoder) {
-		for _, pair := range d.pairs(node, "") {
-			if value, result := d.dynamic(pair[1], asTyped); result == unknown {
-				return // the rest may depend on it
-			} else if value != nil {
-				into[pair[0].Value] = value
-			}
-		}
-	})
+// sight returns what expressions see now.
+func (f *frame) sight() *eval.Scope {
+	scope := f.scope
+	scope.Inheritance = f.declared.rules
+	return &scope
 }
 
 func join(key string, n int) string {
@@ -140,7 +133,7 @@ func join(key string, n int) string {
 
 func (f *frame) steps(steps []*Step, key string) error {
 	for i, s := range steps {
-		if f.preview && (len(s.reads) > 0 || s.usesRun) {
+		if f.preview && (len(s.reads) > 0 || s.usesRun || s.inherits) {
 			f.visited++
 			continue
 		}

@@ -20,20 +20,19 @@ func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, 
 			task.Needs = union(append(slices.Collect(maps.Values(f.sources)), task.Needs)...)
 		}
 	}
-	task.Err = f.with(func(d decoder) {
-		if when := s.layout.When; when != nil {
-			holds, _ := d.result(when)(d.bare(when, "when").Holds(f.scope))
-			task.Skipped = holds == false
-			if holds != true {
-				return
+	if s.inherits {
+		task.Needs = union(task.Needs, f.declared.by)
+	}
+	task.Skipped, task.Err = f.admit(s)
+	if !task.Skipped && task.Err == nil {
+		task.Err = f.with(func(d decoder) {
+			d.decode(s.settings, &settings, "a step")
+			if s.layout.ForEach != nil {
+				rounds = d.rounds(s)
+				task.Skipped = len(rounds) == 0 && len(*d.faults) == 0
 			}
-		}
-		d.decode(s.settings, &settings, "a step")
-		if s.layout.ForEach != nil {
-			rounds = d.rounds(s)
-			task.Skipped = len(rounds) == 0 && len(*d.faults) == 0
-		}
-	})
+		})
+	}
 	if settings.Timeout != nil {
 		task.Timeout = *settings.Timeout
 	}
@@ -41,6 +40,31 @@ func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, 
 	task.Allow = append(except(task.Allow, settings.Deny), settings.Allow...)
 	task.Deny = append(except(task.Deny, settings.Allow), settings.Deny...)
 	return task, settings, rounds
+}
+
+// admit evaluates when and, unless the step loops, its vars. Those come first
+// only if when reads them, so that a step which is skipped cannot fail in them.
+func (f *frame) admit(s *Step) (skipped bool, err error) {
+	before, after := (*yaml.Node)(nil), s.layout.Vars
+	switch {
+	case s.layout.ForEach != nil:
+		after = nil
+	case s.whenReadsVars:
+		before, after = after, nil
+	}
+	if err := f.enterVars(before); err != nil {
+		return false, err
+	}
+	if when := s.layout.When; when != nil {
+		err = f.with(func(d decoder) {
+			holds, _ := d.result(when)(d.bare(when, "when").Holds(*d.scope))
+			skipped = holds == false
+		})
+	}
+	if skipped || err != nil {
+		return skipped, err
+	}
+	return false, f.enterVars(after)
 }
 
 func union(lists ...[]string) []string {
@@ -54,6 +78,10 @@ func except(list, dropped []string) []string {
 }
 
 func (f *frame) step(s *Step, key string) error {
+	if s.layout.Vars != nil {
+		outer := f.scope.Values["vars"]
+		defer func() { f.scope = f.scope.With("vars", outer) }()
+	}
 	task, settings, rounds := f.prepare(s, key)
 	// A warning is absorbed by the step that asked for it.
 	absorb := func(err error) error {
@@ -68,6 +96,7 @@ func (f *frame) step(s *Step, key string) error {
 	for i, item := range rounds {
 		round := *f
 		round.scope, round.sources, task.Key = f.scope.With(s.itemName(), item), maps.Clone(f.sources), join(key, i+1)
+		task.Err = round.enterVars(s.layout.Vars)
 		if err := absorb(round.body(s, task)); err != nil {
 			return err
 		}
@@ -127,6 +156,9 @@ func (f *frame) body(s *Step, task Task) error {
 	if !task.Skipped && task.Err == nil {
 		task.Err = f.with(func(d decoder) { params = d.fill(s, &task) })
 	}
+	if heir, is := task.Action.(Heir); is && heir.Inherits(f.declared.rules) {
+		task.Needs = union(task.Needs, f.declared.by)
+	}
 	var outputs map[string]any
 	var err error
 	needs := []string{task.Key}
@@ -136,10 +168,7 @@ func (f *frame) body(s *Step, task Task) error {
 	case s.used != nil:
 		outputs, needs, err = f.Walker.runbook(s.used, params, task)
 	default:
-		around := f.inherited
-		f.inherited = task
-		err = f.steps(s.Steps, task.Key)
-		f.inherited = around
+		err = f.group(s, task)
 	}
 	if s.ID != "" {
 		steps := maps.Clone(f.scope.Values["steps"].(map[string]any))
@@ -149,7 +178,18 @@ func (f *frame) body(s *Step, task Task) error {
 		}
 		f.scope = f.scope.With("steps", steps)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return f.declare(s, task)
+}
+
+// group carries out the steps of a group, with what the group gives them.
+func (f *frame) group(s *Step, task Task) error {
+	inherited, sights := f.inherited, f.sights
+	defer func() { f.inherited, f.sights = inherited, sights }()
+	f.inherited, f.sights = task, sights.with(s.layout.Target, sight{scope: f.sight()})
+	return f.steps(s.Steps, task.Key)
 }
 
 // fill decodes a step's kind into the task, or returns what it passes to `use`.

@@ -18,10 +18,12 @@ type Place struct {
 	WorkloadTarget
 	placement.Placement
 	Path    change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement."`
-	Inherit Inherit     `json:"inherit" doc:"Defaults that the edit would hide."`
+	Inherit Inherit     `json:"inherit" doc:"Defaults that the edit would hide, in place of those that an earlier step declared under inheritance."`
 	Replace bool        `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
 	Remove  bool        `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
 	Pacing
+
+	rules placement.Inheritance
 }
 
 // Check demands some placement.
@@ -53,7 +55,7 @@ func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 		var edits []effect.Edit
 		var waits []cluster.Condition
 		for _, object := range batch {
-			more, wait, err := p.plan(ctx, r, object)
+			more, wait, err := p.inheriting(object.Object.Object).plan(ctx, r, object)
 			if err != nil {
 				return err
 			}

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/placement"
 )
@@ -18,17 +16,33 @@ type Inherit struct {
 	OnCreate []string       `json:"onCreate" doc:"Other fields to copy from the defaults, where the edit creates path itself."`
 }
 
-// withDefaults returns a copy of own in which each inherited field that it lacks
-// has its default.
 func (in Inherit) withDefaults(own map[string]any, fields []string) map[string]any {
-	filled := map[string]any{}
-	for _, key := range fields {
-		if in.From[key] != nil {
-			filled[key] = in.From[key]
+	return placement.Defaults(in).Fill(own, fields)
+}
+
+// Inherits implements spec.Heir. A step's own inherit stands in for every rule.
+func (p *Place) Inherits(rules placement.Inheritance) bool {
+	if p.Inherit.From != nil || p.Inherit.Fields != nil || p.Inherit.OnCreate != nil {
+		return false
+	}
+	for _, rule := range rules {
+		if slices.Equal(rule.Path, p.Path) {
+			p.rules = append(p.rules, rule)
 		}
 	}
-	maps.Copy(filled, own)
-	return runtime.DeepCopyJSON(filled)
+	return p.rules != nil
+}
+
+// inheriting returns the step with the object's defaults for the fields that it gives.
+func (p *Place) inheriting(object map[string]any) *Place {
+	i := slices.IndexFunc(p.rules, func(rule placement.Rule) bool { return rule.Governs(object) })
+	if i < 0 {
+		return p
+	}
+	heir, given := *p, p.Fields()
+	heir.Inherit = Inherit(p.rules[i].Defaults)
+	heir.Inherit.Fields = slices.DeleteFunc(slices.Clone(heir.Inherit.Fields), func(key string) bool { return given[key] == nil })
+	return &heir
 }
 
 // effective returns the placement that applies at path, defaults included.
