@@ -3,7 +3,7 @@
 MODULE   = github.com/runbook/runbook
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 IMAGE   ?= runbook:$(VERSION)
-RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/engine/internal/runner.version=$(VERSION)'
+RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/runbook/runbook/engine/internal/runner.version=$(VERSION)'
 
 # golangci-lint from the PATH, or else built on first use.
 LINTER ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)

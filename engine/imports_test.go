@@ -21,11 +21,11 @@ func TestImportsKeepToTheDesign(t *testing.T) {
 		"k8s.io/client-go/dynamic":           {"live", "release"},
 		module + "test":                      {},
 		module + "engine/internal/live":      {"runner"},
-		module + "engine/internal/rehearsal": {"plan", "runner"},
+		module + "engine/internal/rehearsal": {"model", "plan", "rehearsal", "runner"},
 		module + "engine/internal/yamltext":  {"snapshot", "spec"},
-		module + "engine/internal/journal":   {"cli", "effect", "engine", "guard", "job", "ledger", "live", "plan", "rehearsal", "report", "runner", "snapshot", "spec", "txn"},
+		module + "engine/internal/journal":   {"cli", "effect", "engine", "guard", "job", "ledger", "live", "model", "plan", "rehearsal", "report", "runner", "snapshot", "spec", "txn", "txntest"},
 		module + "engine/internal/ledger":    {"effect", "guard", "plan", "txn"},
-		module + "engine/internal/txn":       {"guard", "plan", "runner"},
+		module + "engine/internal/txn":       {"guard", "plan", "runner", "txntest"},
 	}
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 	if len(lines) < 15 {

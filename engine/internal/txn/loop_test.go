@@ -91,9 +91,9 @@ func TestAWriteWhoseReplyIsLostIsMadeOnce(t *testing.T) {
 func TestAWriteThatLandsLateIsUndone(t *testing.T) {
 	play(t, `
   - {name: Label a, timeout: 1s, label: {resource: configmaps, name: a, set: {x: z}}}`, func(s *scene) {
-		late := sync.OnceFunc(func() {})
+		var late func()
 		s.onWrite(func(r txntest.Request) error {
-			late = sync.OnceFunc(func() { _ = r.Send() })
+			late = func() { _ = r.Send() }
 			return cluster.ErrUncertain
 		})
 		s.wantError(s.forward(), "timed out")

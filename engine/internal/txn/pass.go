@@ -39,7 +39,8 @@ func (p *pass) runStep(key string, timeout time.Duration, do func(context.Contex
 
 	l := &loop{pass: p, txn: p.txn, clock: clock}
 	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(key))
-	return because(context.Cause(ctx), do(ctx, l))
+	err := do(ctx, l)
+	return because(context.Cause(ctx), err)
 }
 
 // because words a step's error with the cause of its context's end, if it has ended.
