@@ -151,7 +151,9 @@ func TestAChangeThatIsPutBackFailsTheRun(t *testing.T) {
 	play(t, labelA+`
   - {name: Label b, label: {resource: configmaps, name: b, set: {x: z}}}`, func(s *scene) {
 		s.onWrite(func(r txntest.Request) error {
-			s.setLabel("a", "tier", "old")
+			if r.Object.Name == "b" {
+				s.setLabel("a", "tier", "old")
+			}
 			return r.Send()
 		})
 		s.wantError(s.forward(), `a change did not hold: configmap shop/a: metadata.labels.tier is "old"`)
