@@ -125,6 +125,8 @@ type Progress struct {
 	// On holds the UIDs of the pods and workloads that are waited for, and Awaits
 	// those of the objects that somebody else has yet to change.
 	On, Awaits []types.UID
+	// Warnings say what is not waited for, though it is not as it should be.
+	Warnings []string
 	// Remove lists the pods that must go for the wait to get any further.
 	Remove []Removal
 	// Clearing is set if the wait clears nodes. It concerns pods that only may be
@@ -158,6 +160,7 @@ func (p *Progress) Add(other Progress) {
 	p.Ready += other.Ready
 	p.Total += other.Total
 	p.Waiting = append(p.Waiting, other.Waiting...)
+	p.Warnings = append(p.Warnings, other.Warnings...)
 	p.On = append(p.On, other.On...)
 	p.Awaits = append(p.Awaits, other.Awaits...)
 	p.Remove = append(p.Remove, other.Remove...)

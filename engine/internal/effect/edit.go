@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/needs"
 	"github.com/runbook/runbook/engine/internal/text"
-	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // A Verb is what an edit may do to its object.
@@ -125,56 +123,6 @@ func foldStringData(secret map[string]any) {
 		}
 	}
 	delete(secret, "stringData")
-}
-
-// lookAhead records what an undo of the writes, and the check for harm, will need to know.
-func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error {
-	if err := s.noteDependents(ctx, due); err != nil {
-		return err
-	}
-	pods := make([]*corev1.Pod, len(doomed))
-	for i, d := range doomed {
-		pods[i] = d.pod
-	}
-	affected, err := workload.Behind(ctx, s.Reader, pods)
-	if err != nil {
-		return err
-	}
-	for _, w := range due {
-		reached, err := s.reachedBy(ctx, w)
-		if err != nil {
-			return err
-		}
-		s.Needs.Recovery(reached...)
-		affected = append(affected, reached...)
-	}
-	_, err = s.Affects(ctx, affected)
-	return err
-}
-
-// reachedBy returns the workloads whose pods a write may replace or remove.
-func (s *Step) reachedBy(ctx context.Context, w *write) ([]cluster.Ref, error) {
-	switch {
-	case w.before == nil || !change.TouchesSpec(w.intent.Fields):
-		return nil, nil
-	case w.Ref.IsWorkload():
-		return []cluster.Ref{w.intent.Object}, nil
-	case w.Reactions != nil:
-		return reacting(w.reactions()), nil
-	case w.Ref.IsCustom():
-		// Most custom resources own no workload, so the right to look is not demanded.
-		s.Needs.MayLook(w.Ref.Namespace)
-		owned, err := workload.Owned(ctx, s.Aside, w.intent.Object, "")
-		if apierrors.IsForbidden(err) {
-			return nil, nil
-		}
-		return owned, err
-	}
-	return nil, nil
-}
-
-func reacting(reactions []cluster.Reaction) []cluster.Ref {
-	return cluster.RefsOf(reactions, func(r cluster.Reaction) cluster.Ref { return r.Workload })
 }
 
 // need notes what an edit takes, and what its undo would.

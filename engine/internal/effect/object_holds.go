@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -24,30 +26,49 @@ func (objects) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (fau
 			faults = append(faults, fmt.Sprintf("%s was created again by %s after step %s deleted it (if that is meant, set replaced: true)",
 				t.Ref, who.culprit(ctx, t.Ref, change.Keys("metadata")), last.Step))
 		case last.Op == journal.Delete, live == nil && sweptAway(run.Ledger, t):
+		case live == nil && comesAndGoes(t.Ref.Resource):
+			run.Warn("%s has gone since step %s changed it", t.Ref, last.Step)
 		case live == nil:
 			faults = append(faults, fmt.Sprintf("%s was deleted or created anew after step %s changed it", t.Ref, last.Step))
 		default:
-			faults = append(faults, overwritten(ctx, who, t, live)...)
+			faults = append(faults, overwritten(ctx, run, who, t, live)...)
 			faults = append(faults, neverStored(run.Ledger, t, live)...)
 		}
 	}
 	return faults, nil
 }
 
-// overwritten says which fields have another value than the run's last.
-func overwritten(ctx context.Context, who *detective, t *ledger.Trail, live *cluster.Object) (faults []string) {
+// comesAndGoes reports whether it is ordinary for such an object to go in mid-run: nodes
+// leave, and Jobs end and are cleaned up.
+func comesAndGoes(resource cluster.Resource) bool {
+	return resource == cluster.Nodes || resource.Group == batchv1.GroupName && resource.Kind == "Job"
+}
+
+// overwritten says which of the fields that the run claims have another value than its
+// last. It claims what it asked for, and not what it has put back as it was.
+func overwritten(ctx context.Context, run *Run, who *detective, t *ledger.Trail, live *cluster.Object) (faults []string) {
+	net := t.Net()
 	for _, w := range t.Latest() {
 		for _, f := range w.Fields {
 			value := f.Path.Get(live.Object)
-			// Controllers go on filling in what was created.
-			if w.Op == journal.Delete || change.Equal(value, f.After) || w.Op == journal.Create && change.Covers(value, f.After) {
+			if w.Op == journal.Delete || !change.Overlaps(w.Asked, f.Path) || holds(w, f, value) {
 				continue
 			}
-			faults = append(faults, fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
-				t.Ref, f.Path, Show(t.Ref, f.Path, value), Show(t.Ref, f.Path, f.After), w.Step, who.culprit(ctx, t.Ref, f.Path)))
+			fault := fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
+				t.Ref, f.Path, Show(t.Ref, f.Path, value), Show(t.Ref, f.Path, f.After), w.Step, who.culprit(ctx, t.Ref, f.Path))
+			if w.Op == journal.Update && !change.Overlaps(net, f.Path) {
+				run.Warn("%s, after the run had finished with it", fault)
+			} else {
+				faults = append(faults, fault)
+			}
 		}
 	}
 	return faults
+}
+
+// holds allows for controllers, which go on filling in what was created.
+func holds(w ledger.Write, f change.Field, value any) bool {
+	return change.Equal(value, f.After) || w.Op == journal.Create && change.Covers(value, f.After)
 }
 
 // neverStored says which fields the server dropped. A step that is resumed may take

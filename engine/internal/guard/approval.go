@@ -8,12 +8,15 @@ import (
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // An Approval holds a run to the changes of a plan. It looks at every write, since the
 // cluster can change after the plan was compared.
 type Approval struct {
+	txn.Lenient
 	lines []string
 	has   map[string]bool
 }
@@ -33,7 +36,7 @@ func (a Approval) Beyond(other Approval) []string {
 }
 
 // Admit implements txn.Guard.
-func (a Approval) Admit(_ context.Context, intents []ledger.Deed) error {
+func (a Approval) Admit(_ context.Context, _ *spec.Task, intents []ledger.Deed) error {
 	changes := make([]journal.Change, len(intents))
 	for i, intent := range intents {
 		changes[i] = intent.Change
@@ -42,9 +45,4 @@ func (a Approval) Admit(_ context.Context, intents []ledger.Deed) error {
 		return fmt.Errorf("the approved plan does not have this change: %s", text.Fold(extra, "\n"))
 	}
 	return nil
-}
-
-// Watch implements txn.Guard.
-func (Approval) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
-	return ctx, func() {}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/txn"
 	"github.com/runbook/runbook/engine/internal/window"
 )
 
@@ -18,6 +18,7 @@ var errClosed = errors.New("the maintenance window's time for changes is over")
 // Hours are a maintenance window less the time that it keeps for a rollback. The zero
 // Hours are always open.
 type Hours struct {
+	txn.Lenient
 	window  *window.Window
 	reserve time.Duration
 }
@@ -28,11 +29,8 @@ func HoursOf(start *journal.Start) (Hours, error) {
 		return Hours{}, nil
 	}
 	w, err := window.Parse(start.Window)
-	return Hours{&w, text.ParseDuration(start.RollbackReserve)}, err
+	return Hours{window: &w, reserve: text.ParseDuration(start.RollbackReserve)}, err
 }
-
-// Admit implements txn.Guard.
-func (Hours) Admit(context.Context, []ledger.Deed) error { return nil }
 
 // Watch implements txn.Guard. The context ends when the reserve begins.
 func (h Hours) Watch(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -15,10 +15,12 @@ const (
 	Stranded  FindingKind = "stranded"
 	Drift     FindingKind = "drift"
 	Data      FindingKind = "data"
+	// Unhealthy is found by a run, in a workload that ends less available than it began.
+	Unhealthy FindingKind = "unhealthy"
 )
 
 // FindingKinds names every kind of finding.
-var FindingKinds = []string{"pending", "budget", "unmanaged", "volumes", "reboot", "stranded", "drift", "data"}
+var FindingKinds = []string{"pending", "budget", "unmanaged", "volumes", "reboot", "stranded", "drift", "data", "unhealthy"}
 
 // Blocks reports whether the kind stops a run unless it is allowed.
 func (k FindingKind) Blocks() bool { return k != Stranded && k != Drift && k != Data }

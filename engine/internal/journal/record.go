@@ -34,6 +34,7 @@ const (
 	Evicting  Type = "evicting"  // Evictions that are about to be asked for
 	Evicted   Type = "evicted"   // Evictions that happened
 	Checked   Type = "assertion" // Assertion
+	Found     Type = "finding"   // Findings of the run itself, rather than of its rehearsal
 	Remarked  Type = "warning"   // Reason: something that the user should know
 	Reversed  Type = "rollback"  // Reason: all that follows undoes the run
 	Ended     Type = "end"       // End
@@ -58,6 +59,7 @@ type Record struct {
 	Changes   []Change   `json:"changes,omitempty"`
 	Evictions []Eviction `json:"evictions,omitempty"`
 	Assertion *Assertion `json:"assertion,omitempty"`
+	Findings  []Finding  `json:"findings,omitempty"`
 	Reason    string     `json:"reason,omitempty"`
 	End       *End       `json:"end,omitempty"`
 

@@ -22,6 +22,7 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 	record.Step = edited(record.Step, r.step)
 	record.Assertion = edited(record.Assertion, r.assertion)
 	record.End = edited(record.End, r.end)
+	record.Findings = each(record.Findings, r.finding)
 	record.Changes = each(record.Changes, r.change)
 	record.Evictions = each(record.Evictions, r.eviction)
 	record.Baselines = each(record.Baselines, func(b *Baseline) {
@@ -177,13 +178,15 @@ func (r *redactor) assertion(a *Assertion) {
 	a.Saw = each(a.Saw, func(o *Observation) { r.all(&o.Of, &o.Name, &o.Value) })
 }
 
+func (r *redactor) finding(f *Finding) {
+	r.ref(&f.Object)
+	r.all(&f.Cause, &f.Remedy)
+	f.Nodes = each(f.Nodes, r.inPlace)
+}
+
 func (r *redactor) plan(p *Plan) {
 	p.Approved = each(p.Approved, r.change)
-	p.Findings = each(p.Findings, func(f *Finding) {
-		r.ref(&f.Object)
-		r.all(&f.Cause, &f.Remedy)
-		f.Nodes = each(f.Nodes, r.inPlace)
-	})
+	p.Findings = each(p.Findings, r.finding)
 	p.Moves, p.Evictions, p.NodeSets = each(p.Moves, r.move), each(p.Evictions, r.eviction), maps.Clone(p.NodeSets)
 	for key, nodes := range p.NodeSets {
 		p.NodeSets[key] = each(nodes, r.inPlace)

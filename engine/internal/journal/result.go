@@ -82,6 +82,8 @@ func Fold(records []Record) *Result {
 			}
 		case Evicted:
 			r.Evictions = append(r.Evictions, record.Evictions...)
+		case Found:
+			r.Findings = append(r.Findings, record.Findings...)
 		case Checked:
 			r.Assertions = append(r.Assertions, StepAssertion{record.StepKey, *record.Assertion})
 		case Reversed:

@@ -55,3 +55,13 @@ func (l *Ledger) Baselines(scope Scope) []workload.Baseline {
 	}
 	return first
 }
+
+// FirstToAffect returns the key of the first step that has a baseline of a workload, or "".
+func (l *Ledger) FirstToAffect(ref cluster.Ref) string {
+	for _, entry := range l.Steps {
+		if slices.ContainsFunc(entry.Baselines, func(b workload.Baseline) bool { return b.Workload.Key() == ref.Key() }) {
+			return entry.Key
+		}
+	}
+	return ""
+}

@@ -20,7 +20,7 @@ import (
 // forecast sums up what has been played so far.
 func (p *performance) forecast(ctx context.Context) journal.Plan {
 	plan := p.world.Forecast(ctx)
-	p.world.judge(plan.Findings, slices.Concat(p.txn.Ledger.Allowed, p.stage.Allow))
+	plan.Findings = p.world.judged(plan.Findings)
 	plan.Unverified = len(p.world.unverified)
 	plan.Warnings = journal.Warnings(p.records())
 	plan.Evictions = distinct(slices.Concat(played(p.records()), plan.Evictions, p.deadlocks(plan.Moves)))
@@ -73,7 +73,7 @@ func distinct(evictions []journal.Eviction) []journal.Eviction {
 // forecastRollback goes on to undo the rehearsed run, off the record.
 func (p *performance) forecastRollback(ctx context.Context) *journal.RollbackForecast {
 	afterwards := *p.world
-	afterwards.unverified = map[string]string{}
+	afterwards.unverified, afterwards.targets = map[string]string{}, newTargets()
 	back := txn.New(ctx, &afterwards, p.journal.Fork(), p.stage.Settings)
 	remaining, err := back.RollBack(ctx, "rehearsal")
 	p.txn.Needs.Add(back.Needs)

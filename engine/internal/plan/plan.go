@@ -33,8 +33,6 @@ type Stage struct {
 	// Overhead adds what any run needs, such as the right to store its journal.
 	Overhead func(*needs.Needs)
 	Settings txn.Settings
-	// Allow holds the kinds of finding that do not block, besides those in the journal.
-	Allow []string
 
 	terms Terms
 }
@@ -85,6 +83,11 @@ type Rehearsal struct {
 	// Journal is the rehearsal's own, and Plan has the secrets that its lines lack.
 	Journal *journal.Journal
 	Plan    journal.Plan
+	// Targets are the objects that its steps have picked.
+	Targets *Targets
+
+	stage   Stage
+	allowed []string
 	// usesRun is set if the changes may depend on the run's id or time.
 	usesRun bool
 }
@@ -93,7 +96,7 @@ type Rehearsal struct {
 // It takes the journal over.
 func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
 	p := s.begin(ctx, j)
-	outputs, err := p.txn.Forward(ctx, inv)
+	outputs, err := p.txn.Forward(ctx, inv, scout{targets: p.world.targets})
 	plan := p.forecast(ctx)
 	if err == nil && !p.txn.Ledger.Untouched() {
 		plan.Rollback = p.forecastRollback(ctx)
@@ -121,8 +124,10 @@ type performance struct {
 func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
 	s.Settings.Concurrency = 1
 	s.Settings.Notice, s.Settings.Report = func(string) {}, func(txn.Progress) {}
-	w := newWorld(rehearsal.New(s.Source, s.Server), s)
-	return &performance{stage: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
+	w := newWorld(s, nil)
+	p := &performance{stage: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
+	w.allowed = p.txn.Ledger.Allowed
+	return p
 }
 
 func (p *performance) records() []journal.Record { return p.journal.Whole()[p.from:] }
@@ -148,7 +153,8 @@ func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.En
 	}
 	p.txn.Record(journal.Record{Type: journal.Rehearsed, Plan: &plan}, journal.Record{Type: journal.Ended, End: &end})
 	return &Rehearsal{
-		Result: p.journal.Result(), Journal: p.journal, Plan: plan, usesRun: need.Run,
+		Result: p.journal.Result(), Journal: p.journal, Plan: plan, Targets: p.world.targets,
+		stage: p.stage, allowed: p.world.allowed, usesRun: need.Run,
 		Access: need.All(), Charts: need.Charts, Taints: taintsOf(need, p.txn.Ledger), Namespaces: namespacesOf(p.txn.Ledger),
 	}
 }

@@ -26,6 +26,8 @@ type world struct {
 	*rehearsal.Cluster
 	rights   Rights
 	releases effect.Releases
+	allowed  []string
+	targets  *Targets
 	// rules holds what each step allows and denies, and unverified why some are that.
 	rules      map[string]rules
 	unverified map[string]string
@@ -37,11 +39,15 @@ type world struct {
 
 type rules struct{ allow, deny []string }
 
-func newWorld(copied *rehearsal.Cluster, s Stage) *world {
-	return &world{
-		Cluster: copied, rights: s.Rights, releases: copied.Releases(s.Helm),
-		rules: map[string]rules{}, unverified: map[string]string{},
+// newWorld copies the stage's source. Findings of the allowed kinds block no step.
+func newWorld(s Stage, allowed []string) *world {
+	copied := rehearsal.New(s.Source, s.Server)
+	w := &world{
+		Cluster: copied, rights: s.Rights, releases: copied.Releases(s.Helm), allowed: allowed,
+		rules: map[string]rules{}, unverified: map[string]string{}, targets: newTargets(),
 	}
+	copied.Accepts = w.accepts
+	return w
 }
 
 func (w *world) Releases() effect.Releases { return w.releases }
@@ -79,7 +85,11 @@ func (w *world) Begin(task *spec.Task) {
 
 func (w *world) End(ctx context.Context, task *spec.Task, result error) string {
 	w.playing = ""
-	doubt := w.doubt(task, w.Cluster.End(ctx), result)
+	doubts := w.Cluster.End(ctx)
+	doubt := w.doubt(task, doubts, result)
+	if doubt != "" || doubts.Absent != "" {
+		w.targets.open[groupOf(task)] = true
+	}
 	if doubt != "" {
 		w.unverified[task.Key] = doubt
 	}
@@ -114,12 +124,27 @@ func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) strin
 	return ""
 }
 
-// judge says of each finding whether it blocks.
-func (w *world) judge(findings []journal.Finding, allowed []string) {
+// judged returns the findings, each saying whether it blocks.
+func (w *world) judged(found []journal.Finding) []journal.Finding {
+	findings := slices.Clone(found)
 	for i, f := range findings {
 		step, kind := w.rules[f.Step], string(f.Kind)
 		blocking := f.Kind.Blocks() || slices.Contains(step.deny, kind)
-		findings[i].Allowed = blocking && (slices.Contains(allowed, kind) || slices.Contains(step.allow, kind))
+		findings[i].Allowed = blocking && (slices.Contains(w.allowed, kind) || slices.Contains(step.allow, kind))
 		findings[i].Blocks = blocking && !findings[i].Allowed
 	}
+	return findings
+}
+
+// accepts reports whether the user has allowed what keeps a wait from ending. Such a user
+// knows something that the rehearsal does not, such as that a node will arrive.
+func (w *world) accepts(found []journal.Finding) bool {
+	accepted := false
+	for _, f := range w.judged(found) {
+		if f.Blocks {
+			return false
+		}
+		accepted = accepted || f.Allowed && f.Kind != journal.Unmanaged && f.Kind.Blocks()
+	}
+	return accepted
 }

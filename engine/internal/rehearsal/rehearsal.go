@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,6 +32,9 @@ type Server interface {
 
 // A Cluster is a copy of a cluster, as the steps of a runbook meet it.
 type Cluster struct {
+	// Accepts, if set, reports whether the findings so far are ones that the user has
+	// accepted. A wait that they hold up is then not sure to fail.
+	Accepts   func([]journal.Finding) bool
 	store     *store.Store
 	world     *model.World
 	validator *validator
@@ -87,6 +91,15 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 	return c.world.Budgets.Evict(ctx, removal)
 }
 
+// Lose removes a pod as that cause would, whatever its budget says.
+func (c *Cluster) Lose(ctx context.Context, pod *corev1.Pod, cause cluster.Cause) {
+	how := model.Evicted
+	if cause == cluster.ByTaint {
+		how = model.DeletedByTaint
+	}
+	c.world.Pods.Lose(ctx, pod, how)
+}
+
 // Pause implements cluster.Cluster. No time passes, but tolerations run out.
 func (c *Cluster) Pause(ctx context.Context, d time.Duration) error {
 	c.world.Elapse(ctx, d)
@@ -115,10 +128,14 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 
 // giveUp ends a wait that gets no further.
 func (c *Cluster) giveUp(ctx context.Context, p cluster.Progress) error {
-	if c.world.Stuck(ctx, p.On) || c.probeKnown && slices.Contains(p.On, cluster.ProbeUID) {
+	why := "waits for something that is not modelled"
+	switch blocked := c.world.Stuck(ctx, p.On); {
+	case blocked && c.Accepts != nil && c.Accepts(c.world.Report.Findings()):
+		why = "waits in spite of a finding that was allowed"
+	case blocked, c.probeKnown && slices.Contains(p.On, cluster.ProbeUID):
 		return &cluster.StuckError{Certain: true}
 	}
-	c.world.Doubts.StopWaiting(p, fmt.Sprintf("step %s waits for something that is not modelled", c.world.Report.Step))
+	c.world.Doubts.StopWaiting(p, fmt.Sprintf("step %s %s", c.world.Report.Step, why))
 	return &cluster.StuckError{}
 }
 

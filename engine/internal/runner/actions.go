@@ -47,7 +47,7 @@ func (goForward) perform(ctx context.Context, t *takeover, s *session) (*journal
 	if err := t.checkHours(); err != nil {
 		return nil, err
 	}
-	return s.conduct(ctx, t.opening(ahead), s.transact)
+	return s.conduct(ctx, t.opening(ahead), s.transact(ahead))
 }
 
 // hours returns when the run may go forward. It fails if it never can.
@@ -92,11 +92,11 @@ func (retry) perform(ctx context.Context, t *takeover, s *session) (*journal.Res
 	if ahead.refused() {
 		objection = errors.New(ahead.shown.Reason)
 	}
-	if err := t.p.confirm(ctx, ahead.shown); err != nil {
+	if err := t.p.confirm(ctx, ahead); err != nil {
 		return nil, err
 	}
 	if objection == nil {
-		return s.conduct(ctx, t.opening(ahead), s.transact)
+		return s.conduct(ctx, t.opening(ahead), s.transact(ahead))
 	}
 	return s.conduct(ctx, t.opening(ahead), func(context.Context) journal.End {
 		return s.fail(fmt.Errorf("the rest of the run was refused: %w", objection))

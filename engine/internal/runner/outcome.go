@@ -12,19 +12,33 @@ import (
 	"github.com/runbook/runbook/engine/internal/txn"
 )
 
-// transact takes the run forward under its guards, and back if that fails.
-func (s *session) transact(ctx context.Context) journal.End {
-	ctx, cancel := s.whileHeld(ctx)
-	defer cancel()
+// transact is the work of taking the run forward under its guards, and back if that fails.
+func (s *session) transact(ahead preview) work {
+	return func(ctx context.Context) journal.End {
+		ctx, cancel := s.whileHeld(ctx)
+		defer cancel()
+		guards, err := s.guards(ahead)
+		if err != nil {
+			return s.fail(err)
+		}
+		outputs, err := s.txn.Forward(ctx, s.p.inv, guards...)
+		if err != nil {
+			return s.fail(err)
+		}
+		return journal.End{Outcome: journal.Succeeded, Outputs: outputs}
+	}
+}
+
+// guards returns those that the run's records ask for, and those of this process's preview.
+func (s *session) guards(ahead preview) ([]txn.Guard, error) {
 	guards, err := guard.All(s.txn.Ledger)
-	if err != nil {
-		return s.fail(err)
+	if s.p.agreed != nil {
+		guards = append(guards, s.p.agreed)
 	}
-	outputs, err := s.txn.Forward(ctx, s.p.inv, guards...)
-	if err != nil {
-		return s.fail(err)
+	if ahead.rehearsal != nil {
+		guards = append(guards, ahead.rehearsal.Foresight())
 	}
-	return journal.End{Outcome: journal.Succeeded, Outputs: outputs}
+	return guards, err
 }
 
 // fail ends a run that cannot go forward.

@@ -28,6 +28,9 @@ type process struct {
 	// inv is nil until it is restored from a journal, for a command that names a run.
 	inv *spec.Invocation
 
+	// agreed holds the targets of the plan that a person has said yes to, if one has.
+	agreed *plan.Targets
+
 	identity journal.Cluster
 	// stage is where it rehearses. Site is nil with a snapshot.
 	stage plan.Stage
@@ -43,7 +46,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 		opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{},
 		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal},
 	}
-	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Settings: p.settings(), Allow: opts.Allow}
+	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Settings: p.settings()}
 	if inv != nil {
 		inv.Conceal(p.secrets)
 	}
@@ -196,13 +199,16 @@ func (p *process) suspendable(ctx context.Context) (context.Context, context.Can
 }
 
 // confirm asks whether to go ahead, unless it has asked before.
-func (p *process) confirm(ctx context.Context, shown *journal.Result) error {
+func (p *process) confirm(ctx context.Context, ahead preview) error {
 	ask := p.opts.Confirm
 	if ask == nil {
 		return nil
 	}
 	p.opts.Confirm = nil
-	agreed, err := ask(ctx, shown)
+	if ahead.rehearsal != nil {
+		p.agreed = ahead.rehearsal.Targets
+	}
+	agreed, err := ask(ctx, ahead.shown)
 	if err == nil && !agreed {
 		err = errors.New("the answer was no")
 	}

@@ -125,7 +125,7 @@ func (l launch) prepare(ctx context.Context) (preview, error) {
 		if err = cmp.Or(err, ctx.Err()); err != nil || ahead.refused() {
 			return ahead, err
 		}
-		if err := p.confirm(ctx, ahead.shown); err != nil {
+		if err := p.confirm(ctx, ahead); err != nil {
 			return ahead, err
 		}
 		if err := l.checkHours(hours); err != nil {
@@ -186,7 +186,7 @@ func (l launch) begin(ctx context.Context, ahead preview) (*journal.Result, erro
 	}
 	s := newSession(p, held, j)
 	defer s.close()
-	return s.conduct(ctx, slices.Insert(ahead.records(), 0, p.start()), s.transact)
+	return s.conduct(ctx, slices.Insert(ahead.records(), 0, p.start()), s.transact(ahead))
 }
 
 // A preview is what a person is shown before a session.

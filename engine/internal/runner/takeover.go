@@ -185,7 +185,7 @@ func (t *takeover) approve(ctx context.Context, ahead preview) (*journal.Result,
 		t.p.refuse(errors.New(ahead.shown.Reason), ahead.records()...)
 		return ahead.shown, nil
 	}
-	return nil, t.p.confirm(ctx, ahead.shown)
+	return nil, t.p.confirm(ctx, ahead)
 }
 
 // opening returns the first records of the session.

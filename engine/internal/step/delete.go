@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"slices"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
@@ -16,18 +17,20 @@ type Delete struct {
 
 // Run implements Action.
 func (d *Delete) Run(ctx context.Context, r Runner) (Outputs, error) {
-	objects, err := d.search(ctx, search{reader: r, namespace: r.Namespace(), touched: r.Touched()})
+	objects, err := d.findToEdit(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	return nil, inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
+	return nil, d.inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
 		if err := r.Do(ctx, effect.Edits(d.edits(batch, effect.Edit{Verb: effect.Remove, Replaced: d.Replaced})...)); err != nil {
 			return err
 		}
-		refs := make([]cluster.Ref, len(batch))
-		for i, object := range batch {
-			refs[i] = object.ref
+		// One that was spared is not waited for. One that was on its way out already is.
+		deleted := map[cluster.Ref]bool{}
+		for _, ref := range r.Touched() {
+			deleted[ref] = true
 		}
-		return r.Await(ctx, cluster.Gone(refs...))
+		going := slices.DeleteFunc(slices.Clone(batch), func(o found) bool { return !deleted[o.ref] && o.GetDeletionTimestamp() == nil })
+		return r.Await(ctx, cluster.Gone(refsOf(going)...))
 	})
 }

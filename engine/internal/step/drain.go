@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,7 +25,14 @@ type Drain struct {
 // Run implements Action.
 func (d *Drain) Run(ctx context.Context, r Runner) (Outputs, error) {
 	r.MayEvict(cluster.ByDrain)
-	return nil, d.eachBatch(ctx, r, d.Pacing, func(nodes []found) error { return d.drain(ctx, r, sortedNames(nodes)) })
+	return nil, d.eachBatch(ctx, r, d.Pacing, func(nodes []found) error {
+		// No write to the nodes would show that they are no longer picked.
+		nodes, err := d.stillPicked(ctx, r, nodes)
+		if err != nil || len(nodes) == 0 {
+			return err
+		}
+		return d.drain(ctx, r, sortedNames(nodes))
+	})
 }
 
 func (d *Drain) drain(ctx context.Context, r Runner, nodes []string) error {
@@ -34,7 +42,7 @@ func (d *Drain) drain(ctx context.Context, r Runner, nodes []string) error {
 	}
 	baselines, err := clearNodes(ctx, r, nodes, leaves)
 	if err == nil {
-		err = r.Await(ctx, recovery(baselines))
+		err = r.Await(ctx, recovery(baselines, (*workload.Workload).Recovery))
 	}
 	if err == nil {
 		leaves, err = d.picker(ctx, r, nodes)
@@ -43,6 +51,7 @@ func (d *Drain) drain(ctx context.Context, r Runner, nodes []string) error {
 		return err
 	}
 	back, err := podsOn(ctx, r, nodes, leaves)
+	back = slices.DeleteFunc(back, workload.Terminating)
 	if err != nil || len(back) == 0 {
 		return err
 	}
@@ -149,7 +158,7 @@ func gone(q cluster.Query, cause cluster.Cause, pods ...*corev1.Pod) cluster.Con
 		p := cluster.Progress{Ready: len(pods) - len(left), Total: len(pods)}
 		for _, pod := range left {
 			if workload.Terminating(pod) {
-				p.Wait(pod.UID, "%s", workload.Trouble(pod))
+				err = cmp.Or(err, awaitEnd(ctx, r, &p, pod))
 				continue
 			}
 			p.Wait(pod.UID, "%s is not evicted yet", cluster.Pods.Ref(pod))
@@ -157,4 +166,18 @@ func gone(q cluster.Query, cause cluster.Cause, pods ...*corev1.Pod) cluster.Con
 		}
 		return p, err
 	}
+}
+
+// awaitEnd waits for a deleted pod, unless it is overdue on a node that is down.
+func awaitEnd(ctx context.Context, r cluster.Reader, p *cluster.Progress, pod *corev1.Pod) (err error) {
+	marooned := false
+	if workload.Overdue(pod) {
+		marooned, err = workload.Marooned(ctx, r, pod)
+	}
+	if marooned {
+		p.Warnings = append(p.Warnings, workload.LeftBehind(pod))
+	} else {
+		p.Wait(pod.UID, "%s", workload.Trouble(pod))
+	}
+	return err
 }

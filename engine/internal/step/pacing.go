@@ -2,8 +2,11 @@ package step
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
@@ -16,26 +19,90 @@ type Pacing struct {
 	Pause time.Duration `json:"pause" doc:"How long to wait between batches. It does not count towards the timeout."`
 }
 
-// inBatches calls do for each batch of items, and pauses in between.
+// inBatches calls do for each batch of items. In between, it waits until the last batch's
+// damage is mended, and then pauses.
 func inBatches[T any](ctx context.Context, r Runner, p Pacing, items []T, do func([]T) error) error {
-	first := true
-	for batch := range slices.Chunk(items, p.Batch.Of(len(items))) {
-		if !first && p.Pause > 0 {
-			if err := r.Pause(ctx, p.Pause); err != nil {
+	for i, batch := range slices.Collect(slices.Chunk(items, p.Batch.Of(len(items)))) {
+		if i > 0 {
+			if err := p.rest(ctx, r); err != nil {
 				return err
 			}
 		}
 		if err := do(batch); err != nil {
 			return err
 		}
-		first = false
 	}
 	return nil
 }
 
+func (p Pacing) rest(ctx context.Context, r Runner) error {
+	if err := r.Recover(ctx); err != nil || p.Pause == 0 {
+		return err
+	}
+	return r.Pause(ctx, p.Pause)
+}
+
+// inBatches calls do for each batch of the objects that the target picked. A write checks
+// the selector again by itself, but only a new reading can show that where still holds.
+func (t *Target) inBatches(ctx context.Context, r Runner, p Pacing, objects []found, do func([]found) error) error {
+	fresh := true
+	return inBatches(ctx, r, p, objects, func(batch []found) (err error) {
+		if !fresh && t.Where.IsSet() {
+			batch, err = t.stillPicked(ctx, r, batch)
+		}
+		fresh = false
+		if err != nil || len(batch) == 0 {
+			return err
+		}
+		return do(batch)
+	})
+}
+
+// stillPicked reads the objects again, and drops those that the target no longer picks.
+func (t *Target) stillPicked(ctx context.Context, r Runner, objects []found) (picked []found, _ error) {
+	now, err := cluster.GetAll(ctx, r, refsOf(objects), detailFor(t.Where))
+	if err != nil {
+		return nil, err
+	}
+	touched := r.Touched()
+	for i, object := range now {
+		ref := objects[i].ref
+		if object == nil || object.GetUID() != ref.UID {
+			r.Warn("%s was left alone: it has gone", ref)
+			continue
+		}
+		holds, err := t.Where.For("object", object.Object)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", ref, err)
+		}
+		selected := t.Selector.Selector == nil || t.Selector.Matches(labels.Set(object.GetLabels()))
+		if holds && selected || slices.Contains(touched, ref) {
+			picked = append(picked, found{ref, object})
+		} else {
+			r.Warn("%s was left alone: it is no longer among the step's targets", ref)
+		}
+	}
+	return picked, nil
+}
+
+func refsOf(objects []found) []cluster.Ref {
+	return cluster.RefsOf(objects, func(object found) cluster.Ref { return object.ref })
+}
+
+// aim puts the objects before the guards. A controller's pods come and go, so no earlier
+// list of them could bind the step.
+func aim(r Runner, objects []found) error {
+	lasting := slices.DeleteFunc(slices.Clone(objects), func(o found) bool { return cluster.GeneratedFrom(o.ref.Resource, o.Object) != "" })
+	return r.Aim(refsOf(lasting))
+}
+
 // findToEdit returns the target's objects, for a step that changes them.
 func (t *Target) findToEdit(ctx context.Context, r Runner) ([]found, error) {
-	return t.search(ctx, search{reader: r, namespace: r.Namespace(), touched: r.Touched(), detail: detailFor(t.Where)})
+	objects, err := t.search(ctx, search{reader: r, namespace: r.Namespace(), touched: r.Touched(), detail: detailFor(t.Where)})
+	if err != nil {
+		return nil, err
+	}
+	return objects, aim(r, objects)
 }
 
 // detailFor returns how much of an object to read: only an expression looks at its status.
@@ -48,6 +115,10 @@ func detailFor(e spec.Expr) cluster.Detail {
 
 // edits applies one edit to each of the objects.
 func (t *Target) edits(objects []found, edit effect.Edit) []effect.Edit {
+	edit.Selector = t.Selector.Selector
+	if t.All {
+		edit.Selector = labels.Everything()
+	}
 	edits := make([]effect.Edit, len(objects))
 	for i, object := range objects {
 		edit.Ref, edit.Read, edit.Named = object.ref, object.Object, t.names() != nil
@@ -62,7 +133,7 @@ func (t *Target) editAll(ctx context.Context, r Runner, p Pacing, edit effect.Ed
 	if err != nil {
 		return err
 	}
-	return inBatches(ctx, r, p, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(t.edits(batch, edit)...)) })
+	return t.inBatches(ctx, r, p, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(t.edits(batch, edit)...)) })
 }
 
 // eachBatch calls do for each batch of the target's nodes.
@@ -74,5 +145,5 @@ func (t *NodeTarget) eachBatch(ctx context.Context, r Runner, p Pacing, do func(
 	if err != nil {
 		return err
 	}
-	return inBatches(ctx, r, p, nodes, do)
+	return t.inBatches(ctx, r, p, nodes, do)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/workload"
@@ -26,6 +27,15 @@ func (s *Restart) Run(ctx context.Context, r Runner) (Outputs, error) {
 		r.MayEvict(cluster.ByRestart, w.Ref)
 		pods = append(pods, w.Pods...)
 	}
+	var targets []cluster.Ref
+	for _, w := range workloads {
+		if w.Object != nil && (w.Ref.Resource != cluster.Pods || metav1.GetControllerOf(w.Object) == nil) {
+			targets = append(targets, w.Ref)
+		}
+	}
+	if err := r.Aim(targets); err != nil {
+		return nil, err
+	}
 	owners, err := workload.Of(ctx, r, pods)
 	if err != nil {
 		return nil, err
@@ -33,7 +43,7 @@ func (s *Restart) Run(ctx context.Context, r Runner) (Outputs, error) {
 	// After an interruption, the last replacement may still be starting.
 	baselines, err := r.Affects(ctx, nil)
 	if err == nil {
-		err = r.Await(ctx, recovery(baselines))
+		err = r.Await(ctx, recovery(baselines, (*workload.Workload).Replenishment))
 	}
 	if err != nil {
 		return nil, err
@@ -55,7 +65,7 @@ func (s *Restart) Run(ctx context.Context, r Runner) (Outputs, error) {
 		for _, pod := range batch {
 			own := baselinesOf(baselines, owners[pod.UID])
 			if replacement := len(own) > 0 && !own[0].Had(pod); !replacement && !r.IsSelf(pod) && !workload.Mirror(pod) {
-				conditions = append(conditions, gone(cluster.Pods.Ref(pod).Query(), cluster.ByRestart, pod), recovery(own))
+				conditions = append(conditions, gone(cluster.Pods.Ref(pod).Query(), cluster.ByRestart, pod), recovery(own, (*workload.Workload).Replenishment))
 			}
 		}
 		return r.Await(ctx, allOf(conditions))

@@ -39,6 +39,10 @@ type Runner interface {
 	Do(ctx context.Context, work effect.Work) error
 	// Await waits for the condition, and evicts the pods that it asks to remove.
 	Await(ctx context.Context, condition cluster.Condition) error
+	// Aim fails unless the step may work on the objects that its target has picked.
+	Aim(targets []cluster.Ref) error
+	// Recover waits until the workloads that the step has affected are as available as they were.
+	Recover(ctx context.Context) error
 	// Pause waits, if anything was changed since the last pause. The time does not
 	// count towards the step's timeout.
 	Pause(ctx context.Context, d time.Duration) error
@@ -53,6 +57,8 @@ type Runner interface {
 	MayEvict(cause cluster.Cause, workloads ...cluster.Ref)
 	// Restores has a rollback put these fields back as they are now.
 	Restores(object cluster.Ref, fields []change.Field)
+	// Warn tells the user something, and records it.
+	Warn(format string, args ...any)
 	// Asserted records a check.
 	Asserted(that string, passed bool, saw []Observation)
 

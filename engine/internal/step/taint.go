@@ -108,7 +108,7 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 // workloads are as available as they were.
 func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Taint) error {
 	for _, daemons := range []bool{false, true} {
-		baselines, err := clearNodes(ctx, r, nodes, func(pod *corev1.Pod) (bool, error) {
+		_, err := clearNodes(ctx, r, nodes, func(pod *corev1.Pod) (bool, error) {
 			doomed, _ := schedule.Eviction(pod, taints)
 			returns := daemons && schedule.Tolerates(pod.Spec.Tolerations, placement.Fence.Core())
 			return doomed && workload.Daemon(pod) == daemons && !returns, nil
@@ -116,7 +116,7 @@ func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Tain
 		if err != nil {
 			return err
 		}
-		if err := r.Await(ctx, recovery(baselines)); err != nil {
+		if err := r.Recover(ctx); err != nil {
 			return err
 		}
 	}

@@ -35,13 +35,18 @@ func (v *Verify) Check(given spec.Given) error {
 
 // Run implements Action.
 func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
-	workloads, err := v.survey(ctx, r)
+	workloads, err := v.scheduled(ctx, r)
 	if err != nil || len(workloads) == 0 && v.Optional {
 		return nil, err
 	}
 	var pods []*corev1.Pod
 	var faults []string
 	for _, w := range workloads {
+		for _, pod := range w.Pods {
+			if pod.Spec.NodeName == "" && !workload.Terminating(pod) {
+				faults = append(faults, workload.Trouble(pod))
+			}
+		}
 		placed := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" || workload.Terminating(pod) })
 		if pods = append(pods, placed...); len(placed) == 0 && w.Desired > 0 {
 			faults = append(faults, fmt.Sprintf("%s has no running pod", w.Ref))
@@ -57,6 +62,9 @@ func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
 	var saw []Observation
 	var open []string
 	for i, pod := range pods {
+		if v.Each.IsSet() && whole[i] == nil {
+			continue // it has gone since, as when an autoscaler removes it
+		}
 		name, possible := cluster.Pods.Ref(pod).String(), r.PossibleNodes(pod)
 		var wrong []string
 		for _, node := range possible {
@@ -74,6 +82,9 @@ func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
 			open = append(open, name+" may be on "+wrong[0])
 		}
 	}
+	if saw == nil && faults == nil {
+		faults = []string{"every pod went while it was being checked"}
+	}
 	r.Asserted(v.claim(), faults == nil && open == nil, saw)
 	if faults != nil {
 		return nil, unmet("%s", text.Fold(faults, "\n"))
@@ -81,6 +92,31 @@ func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, fmt.Errorf("%s; where the scheduler puts it is %w", open[0], cluster.ErrUnknowable)
 	}
 	return nil, nil
+}
+
+// scheduled surveys the target once the scheduler has tried each of its pods.
+func (v *Verify) scheduled(ctx context.Context, r Runner) ([]*workload.Workload, error) {
+	workloads, err := v.survey(ctx, r)
+	if err != nil || untried(workloads).Done() {
+		return workloads, err
+	}
+	refs := cluster.RefsOf(workloads, func(w *workload.Workload) cluster.Ref { return w.Ref })
+	err = r.Await(ctx, func(ctx context.Context, from cluster.Reader) (_ cluster.Progress, err error) {
+		workloads, err = workload.Survey(ctx, from, refs)
+		return untried(workloads), err
+	})
+	return workloads, err
+}
+
+func untried(workloads []*workload.Workload) (p cluster.Progress) {
+	for _, w := range workloads {
+		for _, pod := range w.Pods {
+			if workload.Untried(pod) {
+				p.Wait(pod.UID, "%s", workload.Trouble(pod))
+			}
+		}
+	}
+	return p
 }
 
 // read returns the pods' nodes by name and, if `each` needs them, the whole pods.
@@ -118,8 +154,7 @@ func (v *Verify) fault(pod, node *cluster.Object, name string) (string, error) {
 		return fmt.Sprintf("%s, which matches %s", name, v.NotOnNodes), nil
 	case !v.Each.IsSet():
 		return "", nil
-	case pod == nil:
-		return name + ", but went while it was being checked", nil
+
 	}
 	if cluster.NodeOf(pod) != name {
 		pod = pod.DeepCopy()

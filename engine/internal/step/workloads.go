@@ -89,16 +89,12 @@ func (t *WorkloadTarget) survey(ctx context.Context, r Runner) ([]*workload.Work
 	return workload.Survey(ctx, r, refs)
 }
 
-// recovery waits until the workloads are as healthy as at their baselines.
-func recovery(baselines []workload.Baseline) cluster.Condition {
-	refs := make([]cluster.Ref, len(baselines))
-	for i, b := range baselines {
-		refs[i] = b.Workload
-	}
-	return func(ctx context.Context, r cluster.Reader) (p cluster.Progress, err error) {
-		workloads, err := workload.Survey(ctx, r, refs)
+// recovery waits until the workloads are as healthy as at their baselines, by one measure.
+func recovery(baselines []workload.Baseline, measure func(*workload.Workload, workload.Baseline) cluster.Progress) cluster.Condition {
+	return func(ctx context.Context, r cluster.Reader) (p cluster.Progress, _ error) {
+		workloads, err := workload.Revisit(ctx, r, baselines)
 		for i, w := range workloads {
-			p.Add(w.Recovery(baselines[i]))
+			p.Add(measure(w, baselines[i]))
 		}
 		return p, err
 	}

@@ -46,6 +46,9 @@ func (l *loop) Await(ctx context.Context, condition cluster.Condition) error {
 		}
 		return p, err
 	})
+	for _, warning := range last.Warnings {
+		l.txn.warn("%s", warning)
+	}
 	if halt != nil && ctx.Err() == nil {
 		return halt
 	}

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
@@ -28,6 +27,9 @@ func (w walk) conclude(ctx context.Context) error {
 		return err
 	}
 	if err := t.recheck(ctx); err != nil {
+		return err
+	}
+	if err := w.checkHealth(ctx); err != nil {
 		return err
 	}
 	return t.ObserveRestores(ctx)
@@ -57,7 +59,7 @@ func byEffect(trails []*ledger.Trail) iter.Seq2[effect.Effect, []*ledger.Trail] 
 // Moves says where the pods of the affected workloads were, and where they are.
 func (t *Txn) Moves(ctx context.Context) (moves []journal.Move) {
 	baselines := t.Ledger.Baselines(ledger.WholeRun)
-	workloads, _ := workload.Survey(ctx, t.world, workloadsOf(baselines)) // the picture is no reason to fail
+	workloads, _ := workload.Survey(ctx, t.world, workload.Refs(baselines)) // the picture is no reason to fail
 	for i, w := range workloads {
 		if move := moveOf(w, baselines[i]); move.Replaced > 0 || !slices.Equal(move.From, move.To) {
 			moves = append(moves, move)
@@ -86,8 +88,4 @@ func moveOf(w *workload.Workload, b workload.Baseline) journal.Move {
 	slices.Sort(move.From)
 	slices.Sort(move.To)
 	return move
-}
-
-func workloadsOf(baselines []workload.Baseline) []cluster.Ref {
-	return cluster.RefsOf(baselines, func(b workload.Baseline) cluster.Ref { return b.Workload })
 }

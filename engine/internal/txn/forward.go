@@ -19,6 +19,8 @@ import (
 type walk struct {
 	txn  *Txn
 	pass *pass
+	// allowed holds, by key, the kinds of finding that each step so far accepts.
+	allowed map[string][]string
 }
 
 // Forward carries out the steps that have not ended yet, checks that every change
@@ -32,7 +34,7 @@ func (t *Txn) Forward(ctx context.Context, inv *spec.Invocation, guards ...Guard
 	if err := t.settle(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	w := walk{txn: t, pass: &pass{txn: t, running: ctx, guards: guards, flush: t.Flush}}
+	w := walk{txn: t, allowed: map[string][]string{}, pass: &pass{txn: t, running: ctx, guards: guards, flush: t.Flush}}
 	inv.Conceal(t.run.Secrets)
 	outputs, err := inv.Walk(spec.Walker{
 		RunID: t.run.ID, StartedAt: t.Ledger.Start.Time, Secrets: t.run.Secrets, Visit: w.visit, Inspect: newInspector(ctx, t).inspect,
@@ -46,9 +48,20 @@ func (t *Txn) Forward(ctx context.Context, inv *spec.Invocation, guards ...Guard
 
 // visit carries one step out, unless an earlier process has.
 func (w walk) visit(task *spec.Task) (map[string]any, error) {
+	w.allowed[task.Key] = task.Allow
 	if earlier, finished := w.txn.Ledger.Finished(task.Key); finished {
 		return w.replay(earlier)
 	}
+	return w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
+		return task.Action.(step.Action).Run(ctx, newStepRunner(l))
+	})
+}
+
+// An act is all that a step does.
+type act func(context.Context, *loop) (outputs map[string]any, _ error)
+
+// carryOut records an act as a step.
+func (w walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 	if err := context.Cause(w.pass.running); err != nil {
 		return nil, err
 	}
@@ -57,7 +70,7 @@ func (w walk) visit(task *spec.Task) (map[string]any, error) {
 		Timeout: text.OptionalDuration(task.Timeout), StartedAt: journal.Now(),
 	}
 	w.txn.world.Begin(task)
-	outputs, err := w.perform(task, record)
+	outputs, err := w.perform(task, record, do)
 	if errors.Is(err, ErrSuspended) || Superseded(err) {
 		return nil, err // the step has not ended: whoever resumes takes it up
 	}
@@ -78,7 +91,7 @@ func (w walk) visit(task *spec.Task) (map[string]any, error) {
 	return outputs, nil
 }
 
-func (w walk) perform(task *spec.Task, record journal.Step) (outputs map[string]any, err error) {
+func (w walk) perform(task *spec.Task, record journal.Step, do act) (outputs map[string]any, err error) {
 	if task.Skipped {
 		return nil, nil
 	}
@@ -86,10 +99,13 @@ func (w walk) perform(task *spec.Task, record journal.Step) (outputs map[string]
 	if task.Err != nil {
 		return nil, brief(task.Err)
 	}
-	err = w.pass.runStep(task.Key, cmp.Or(task.Timeout, w.txn.stepTimeout()), func(ctx context.Context, l *loop) (err error) {
-		outputs, err = task.Action.(step.Action).Run(ctx, newStepRunner(l, task.Role))
+	err = w.pass.runStep(task, cmp.Or(task.Timeout, w.txn.stepTimeout()), func(ctx context.Context, l *loop) (err error) {
+		outputs, err = do(ctx, l)
 		return err
 	})
+	if harm, is := errors.AsType[*Harm](err); is {
+		w.txn.Record(journal.Record{Type: journal.Found, StepKey: task.Key, Findings: harm.Findings})
+	}
 	return outputs, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -21,6 +22,7 @@ import (
 type loop struct {
 	txn   *Txn
 	pass  *pass
+	task  *spec.Task
 	step  *effect.Step
 	clock *clock
 	// unpaused is set if the step has changed something since its last pause.
@@ -49,7 +51,7 @@ func (l *loop) Commit(ctx context.Context, attempts ...effect.Attempt) ([]effect
 		return nil, err
 	}
 	for _, guard := range l.pass.guards {
-		if err := guard.Admit(ctx, intents); err != nil {
+		if err := guard.Admit(ctx, l.task, intents); err != nil {
 			return nil, refusal{err}
 		}
 	}

@@ -13,8 +13,9 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
-	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/txn"
 	"github.com/runbook/runbook/engine/internal/txn/txntest"
 )
 
@@ -58,9 +59,11 @@ func TestNothingIsWrittenWithoutTheJournal(t *testing.T) {
 }
 
 // refuser is a guard that admits nothing.
-type refuser struct{ guard.Hours }
+type refuser struct{ txn.Lenient }
 
-func (refuser) Admit(context.Context, []ledger.Deed) error { return errors.New("not today") }
+func (refuser) Admit(context.Context, *spec.Task, []ledger.Deed) error {
+	return errors.New("not today")
+}
 
 func TestAGuardStopsEveryKindOfEffectEvenUnderWarn(t *testing.T) {
 	for _, action := range []string{"delete: {resource: configmaps, name: b}", "drain: {name: one}"} {

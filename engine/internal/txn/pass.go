@@ -8,6 +8,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 )
 
@@ -31,14 +32,14 @@ func (p *pass) halts(err error) bool {
 }
 
 // runStep calls do under a timeout, and words its failure if that runs out.
-func (p *pass) runStep(key string, timeout time.Duration, do func(context.Context, *loop) error) error {
+func (p *pass) runStep(task *spec.Task, timeout time.Duration, do func(context.Context, *loop) error) error {
 	ctx, cancel := context.WithCancelCause(p.running)
 	defer cancel(nil)
-	clock := startClock(p.txn.world.Patience(timeout), func() { cancel(fmt.Errorf("timed out after %s", timeout)) })
+	clock := startClock(p.txn.world.Patience(timeout), func() { cancel(timeoutError(timeout)) })
 	defer clock.timer.Stop()
 
-	l := &loop{pass: p, txn: p.txn, clock: clock}
-	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(key))
+	l := &loop{pass: p, txn: p.txn, task: task, clock: clock}
+	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(task.Key))
 	err := do(ctx, l)
 	return because(context.Cause(ctx), err)
 }
@@ -46,10 +47,11 @@ func (p *pass) runStep(key string, timeout time.Duration, do func(context.Contex
 // because words a step's error with the cause of its context's end, if it has ended.
 func because(cause, err error) error {
 	unfinished, wasWaiting := errors.AsType[*waitError](err)
+	_, harmful := errors.AsType[*Harm](err)
 	switch {
 	case err == nil || cause == nil:
 		return err
-	case errors.Is(err, step.ErrHalfDone):
+	case harmful, errors.Is(err, step.ErrHalfDone):
 		return fmt.Errorf("%w: %w", cause, err)
 	case errors.Is(cause, ErrInterrupted):
 		return cause // what it was waiting for is not at fault
@@ -61,14 +63,19 @@ func because(cause, err error) error {
 	return fmt.Errorf("%w: %w", cause, err)
 }
 
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
+
 // A clock is a step's timeout, which its pauses put off.
 type clock struct {
 	timer    *time.Timer
+	timeout  time.Duration
 	deadline time.Time
 }
 
 func startClock(timeout time.Duration, expire func()) *clock {
-	return &clock{timer: time.AfterFunc(timeout, expire), deadline: time.Now().Add(timeout)}
+	return &clock{timer: time.AfterFunc(timeout, expire), timeout: timeout, deadline: time.Now().Add(timeout)}
 }
 
 func (c *clock) extend(d time.Duration) {
@@ -77,3 +84,6 @@ func (c *clock) extend(d time.Duration) {
 		c.timer.Reset(time.Until(c.deadline))
 	}
 }
+
+// restart gives the step its whole timeout again, unless it has more than that left.
+func (c *clock) restart() { c.extend(max(0, c.timeout-time.Until(c.deadline))) }

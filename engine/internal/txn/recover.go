@@ -34,7 +34,7 @@ func (u *undo) recover(ctx context.Context) error {
 }
 
 func (u *undo) noteUnrecovered(ctx context.Context, baselines []workload.Baseline) {
-	workloads, err := workload.Survey(ctx, u.txn.world, workloadsOf(baselines))
+	workloads, err := workload.Revisit(ctx, u.txn.world, baselines)
 	for i, baseline := range baselines {
 		reason := fmt.Sprint("it could not be checked: ", err)
 		if err == nil {
@@ -52,7 +52,7 @@ func (u *undo) noteUnrecovered(ctx context.Context, baselines []workload.Baselin
 
 // noteUnfollowed reports the workloads whose operator has not taken a change back.
 func (u *undo) noteUnfollowed(ctx context.Context, baselines []workload.Baseline, changes []journal.Change) {
-	workloads, _ := workload.Survey(ctx, u.txn.world, workloadsOf(baselines)) // the last wait reports a failure
+	workloads, _ := workload.Survey(ctx, u.txn.world, workload.Refs(baselines)) // the last wait reports a failure
 	for i, w := range workloads {
 		if f := stillCarries(w, baselines[i], changes); f != nil {
 			u.strays = append(u.strays, journal.Leftover{
@@ -79,7 +79,7 @@ func (r restored) condition() cluster.Condition {
 		freer.Baselines[baseline.Workload.Key()] = baseline
 	}
 	return func(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
-		workloads, err := workload.Survey(ctx, from, workloadsOf(r.baselines))
+		workloads, err := workload.Revisit(ctx, from, r.baselines)
 		if err != nil {
 			return p, err
 		}

@@ -23,18 +23,17 @@ type stepRunner struct {
 	loop  *loop
 	txn   *Txn
 	entry *ledger.Entry
-	role  spec.Role
 }
 
 var _ step.Runner = stepRunner{}
 
-func newStepRunner(l *loop, role spec.Role) stepRunner {
-	return stepRunner{Reader: l.step.Reader, loop: l, txn: l.txn, entry: l.step.Entry, role: role}
+func newStepRunner(l *loop) stepRunner {
+	return stepRunner{Reader: l.step.Reader, loop: l, txn: l.txn, entry: l.step.Entry}
 }
 
 func (r stepRunner) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Object, error) {
 	objects, err := r.Reader.Objects(ctx, q)
-	if r.role == spec.Updates && cluster.LacksPermission(err) {
+	if r.loop.task.Role == spec.Updates && cluster.LacksPermission(err) {
 		// The step gets no further, but what it was reading is what it would edit.
 		r.txn.Needs.Require(q.Resource.Access("patch", q.Namespace, q.Name))
 	}
@@ -52,6 +51,21 @@ func (r stepRunner) Pause(ctx context.Context, d time.Duration) error { return r
 func (r stepRunner) Affects(ctx context.Context, workloads []cluster.Ref) ([]workload.Baseline, error) {
 	return r.loop.Affects(ctx, workloads)
 }
+
+func (r stepRunner) Aim(targets []cluster.Ref) error {
+	for _, guard := range r.loop.pass.guards {
+		if err := guard.Aim(r.loop.task, targets); err != nil {
+			return refusal{err}
+		}
+	}
+	return nil
+}
+
+func (r stepRunner) Recover(ctx context.Context) error {
+	return r.loop.awaitHealth(ctx, r.txn.standards(r.entry.Baselines, r.loop.task.Allow))
+}
+
+func (r stepRunner) Warn(format string, args ...any) { r.txn.warn(format, args...) }
 
 func (r stepRunner) Helm() effect.Helm { return r.loop.step.Helm() }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // minUndoTimeout keeps a short --step-timeout, which made a run fail, from also
@@ -97,7 +98,7 @@ func (u *undo) step(ctx context.Context, entry *ledger.Entry) error {
 			err = following
 		}
 		if followed && err != nil {
-			u.shared.Unrestored = append(u.shared.Unrestored, workloadsOf(entry.Baselines)...)
+			u.shared.Unrestored = append(u.shared.Unrestored, workload.Refs(entry.Baselines)...)
 		}
 		return cmp.Or(err, u.restore(ctx, l))
 	})
@@ -142,7 +143,7 @@ func (u *undo) asStep(of journal.Step, do func(context.Context, *loop) error) er
 	record := journal.Step{Key: of.Key, Name: of.Name, Kind: of.Kind, Status: journal.Running, Undo: true, StartedAt: journal.Now()}
 	t.Record(journal.Record{Type: journal.StepBegan, StepKey: of.Key, Step: new(record)})
 	t.world.Begin(task)
-	err := u.pass.runStep(of.Key, u.timeout(of), do)
+	err := u.pass.runStep(task, u.timeout(of), do)
 	if u.pass.halts(err) {
 		return err
 	}

@@ -1,10 +1,13 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -89,32 +92,55 @@ func (a ancestry) get(ctx context.Context, parent metav1.OwnerReference, namespa
 	return found, err
 }
 
-// Of returns, by the pod's UID, the workload of each pod that has one.
+// Of returns, by the pod's UID, the controller that replaces each pod that has one. A Job
+// is none, since its pods are meant to end.
 func Of(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]cluster.Ref, error) {
-	workloads := map[types.UID]cluster.Ref{}
+	controllers := map[types.UID]cluster.Ref{}
+	deployments, err := deploymentsOf(ctx, s, pods)
+	if err != nil {
+		return nil, err
+	}
+	resources := map[string]cluster.Resource{}
+	for _, known := range append(slices.Clone(cluster.Workloads), cluster.ReplicaSets) {
+		resources[cluster.KindName(known.APIVersion(), known.Kind)] = known
+	}
+	for _, pod := range pods {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner == nil {
+			continue
+		}
+		owner = cmp.Or(deployments[owner.UID], owner)
+		kind := cluster.KindName(owner.APIVersion, owner.Kind)
+		if _, asked := resources[kind]; !asked {
+			resources[kind], _ = s.Resolve(ctx, kind) // what is not served replaces nothing
+		}
+		if resource := resources[kind]; resource.Namespaced && resource.Group != batchv1.GroupName {
+			controllers[pod.UID] = cluster.Ref{Resource: resource, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+		}
+	}
+	return controllers, nil
+}
+
+// deploymentsOf returns, by its UID, the Deployment of each of the pods' ReplicaSets that has one.
+func deploymentsOf(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]*metav1.OwnerReference, error) {
 	deployments, listed := map[types.UID]*metav1.OwnerReference{}, map[string]bool{}
 	for _, pod := range pods {
 		owner := metav1.GetControllerOfNoCopy(pod)
-		if owner != nil && owner.Kind == cluster.ReplicaSets.Kind {
-			if !listed[pod.Namespace] {
-				sets, err := s.Typed(ctx, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
-				if err != nil && !errors.Is(err, cluster.ErrUnknowable) {
-					return nil, err
-				}
-				for _, set := range sets {
-					deployments[set.GetUID()] = metav1.GetControllerOfNoCopy(set)
-				}
-				listed[pod.Namespace] = true
-			}
-			owner = deployments[owner.UID]
+		if owner == nil || owner.Kind != cluster.ReplicaSets.Kind || listed[pod.Namespace] {
+			continue
 		}
-		for _, resource := range cluster.Workloads {
-			if owner != nil && owner.Kind == resource.Kind && owner.APIVersion == resource.APIVersion() {
-				workloads[pod.UID] = cluster.Ref{Resource: resource, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+		listed[pod.Namespace] = true
+		sets, err := s.Typed(ctx, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
+		if err != nil && !errors.Is(err, cluster.ErrUnknowable) {
+			return nil, err
+		}
+		for _, set := range sets {
+			if parent := metav1.GetControllerOfNoCopy(set); parent != nil && parent.Kind == cluster.Deployments.Kind {
+				deployments[set.GetUID()] = parent
 			}
 		}
 	}
-	return workloads, nil
+	return deployments, nil
 }
 
 // Behind returns the workloads of the pods, once each.

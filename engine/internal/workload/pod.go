@@ -29,6 +29,11 @@ func Unschedulable(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && condition(pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
 }
 
+// Untried reports whether the scheduler has yet to say anything about a pod.
+func Untried(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && !Terminating(pod) && condition(pod, corev1.PodScheduled).Type == ""
+}
+
 // Mirror reports whether a pod only shows a static pod of its kubelet.
 func Mirror(pod *corev1.Pod) bool {
 	_, is := pod.Annotations[corev1.MirrorPodAnnotationKey]

@@ -1,33 +1,23 @@
-// Package workload reads Deployments, StatefulSets and DaemonSets with their
-// pods, and judges them by those pods: whether a rollout is over, whether a
-// workload is back at its baseline, and what would free one that is stuck. It
-// only reads.
+// Package workload reads workloads with their pods, and judges them by those pods. It
+// has the one definition of "available" and of "rolled out", says whether a workload is
+// as well off as at its baseline, and what would free one that is stuck. It only reads.
 package workload
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"reflect"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/placement"
-	"github.com/runbook/runbook/engine/internal/schedule"
 )
 
-// A Workload is a Deployment, StatefulSet or DaemonSet with its pods, or one
-// pod standing for itself.
+// A Workload is a controller with its pods, or one pod standing for itself.
 type Workload struct {
 	Ref cluster.Ref
 	// Object is nil if the workload does not exist.
@@ -37,6 +27,16 @@ type Workload struct {
 	// Pods holds those that have not finished, the terminating ones included.
 	Pods []*corev1.Pod
 
+	// minReady is how long a pod must have been Ready to be available, and tolerated how
+	// many pods a rollout may take away at a time.
+	minReady  time.Duration
+	tolerated int
+	// interchangeable is set if scaling down removes the broken pods first.
+	interchangeable bool
+	// uncounted is set if the controller does not say how many pods it wants.
+	uncounted bool
+	// marooned holds the pods that are known to be on a node that is down or gone.
+	marooned map[types.UID]bool
 	// unseen is set until the controller has seen the latest spec.
 	unseen  bool
 	current func(*corev1.Pod) bool
@@ -65,7 +65,7 @@ func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workl
 	var namespaces []string
 	for i, ref := range refs {
 		workloads[i] = &Workload{
-			Ref: ref, Template: &corev1.PodTemplateSpec{},
+			Ref: ref, Template: &corev1.PodTemplateSpec{}, marooned: map[types.UID]bool{},
 			current: func(*corev1.Pod) bool { return true }, held: func(*corev1.Pod) string { return "" },
 		}
 		if byNamespace[ref.Namespace] == nil {
@@ -77,8 +77,8 @@ func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workl
 		in := &survey{ctx: ctx, source: s, namespace: namespace, alone: len(byNamespace[namespace]) == 1, read: map[cluster.Resource]*index{}}
 		for _, w := range byNamespace[namespace] {
 			in.fill(w)
-			if in.err != nil {
-				return nil, in.err
+			if err := cmp.Or(in.err, w.noteMarooned(ctx, s, Overdue)); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -139,13 +139,33 @@ func (in *survey) pods(owner metav1.Object) (pods []*corev1.Pod) {
 	return pods
 }
 
-func (in *survey) fill(w *Workload) {
-	q := cluster.Query{Resource: w.Ref.Resource, Namespace: in.namespace}
+// find returns a workload's object. Any other controller than the three that have a Go
+// type here is read whole, and counts as absent if it may not be read.
+func (in *survey) find(ref cluster.Ref) metav1.Object {
+	q := cluster.Query{Resource: ref.Resource, Namespace: in.namespace}
 	if in.alone {
-		q.Name = w.Ref.Name
+		q.Name = ref.Name
 	}
-	w.Object = in.list(q).byName[w.Ref.Name]
+	if ref.IsWorkload() || ref.Resource == cluster.Pods {
+		return in.list(q).byName[ref.Name]
+	}
+	q.Name, q.Optional = ref.Name, true
+	objects, err := in.source.Objects(in.ctx, q)
+	if !cluster.Unreadable(err) {
+		in.err = cmp.Or(in.err, err)
+	}
+	if len(objects) == 0 {
+		return nil
+	}
+	return objects[0]
+}
+
+func (in *survey) fill(w *Workload) {
+	in.selector = nil
+	w.Object = in.find(w.Ref)
 	switch object := w.Object.(type) {
+	case *cluster.Object:
+		in.other(w, object)
 	case *appsv1.Deployment:
 		in.deployment(w, object)
 	case *appsv1.StatefulSet:
@@ -163,116 +183,4 @@ func (in *survey) fill(w *Workload) {
 		w.Ref.UID = w.Object.GetUID()
 	}
 	cluster.Sort(w.Pods)
-}
-
-func (in *survey) deployment(w *Workload, d *appsv1.Deployment) {
-	in.selector = d.Spec.Selector
-	w.Template, w.Desired, w.unseen = &d.Spec.Template, int(ptr.Deref(d.Spec.Replicas, 1)), d.Status.ObservedGeneration < d.Generation
-	current := map[types.UID]func() bool{}
-	for _, set := range in.owned(cluster.ReplicaSets, d) {
-		w.Pods = append(w.Pods, in.pods(set)...)
-		current[set.GetUID()] = sync.OnceValue(func() bool { return SameTemplate(&set.(*appsv1.ReplicaSet).Spec.Template, w.Template) })
-	}
-	in.owned(cluster.Pods, d) // so that a wait watches them before there is a ReplicaSet
-	w.current = func(pod *corev1.Pod) bool {
-		isCurrent := current[metav1.GetControllerOfNoCopy(pod).UID]
-		return isCurrent != nil && isCurrent()
-	}
-	if d.Spec.Paused {
-		w.held = func(*corev1.Pod) string { return "it is paused; resume it with `kubectl rollout resume`" }
-	}
-	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			w.trouble = c.Message
-		}
-	}
-}
-
-// SameTemplate compares templates as the Deployment controller does.
-func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	a, b = new(*a), new(*b)
-	a.Labels, b.Labels = maps.Clone(a.Labels), maps.Clone(b.Labels)
-	delete(a.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	delete(b.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return reflect.DeepEqual(a, b) || apiequality.Semantic.DeepEqual(a, b) // the first is much quicker
-}
-
-const onDeleteHold = "its update strategy is OnDelete; set evictStale: true, or add a restart step"
-
-func (in *survey) statefulSet(w *Workload, s *appsv1.StatefulSet) {
-	in.selector = s.Spec.Selector
-	w.Template, w.Desired, w.unseen = &s.Spec.Template, int(ptr.Deref(s.Spec.Replicas, 1)), s.Status.ObservedGeneration < s.Generation
-	w.Pods, w.onDelete = in.pods(s), s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
-	w.current = func(pod *corev1.Pod) bool {
-		return s.Status.UpdateRevision == "" || pod.Labels[appsv1.ControllerRevisionHashLabelKey] == s.Status.UpdateRevision
-	}
-	w.held = func(pod *corev1.Pod) string {
-		if w.onDelete {
-			return onDeleteHold
-		}
-		if partition := Partition(s); Ordinal(pod) < partition {
-			return fmt.Sprintf("its rollout is partitioned at %d; lower spec.updateStrategy.rollingUpdate.partition", partition)
-		}
-		return ""
-	}
-}
-
-// Partition returns the ordinal below which a StatefulSet's pods are not updated.
-func Partition(s *appsv1.StatefulSet) int {
-	first := int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
-	return first + int(ptr.Deref(ptr.Deref(s.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0))
-}
-
-// Ordinal returns the number at the end of a StatefulSet pod's name.
-func Ordinal(pod *corev1.Pod) int {
-	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:]) // the controller wrote it
-	return n
-}
-
-// daemonSet works the desired nodes out from the nodes themselves. The status
-// lags behind a new label or taint, and does not show that it does.
-func (in *survey) daemonSet(w *Workload, d *appsv1.DaemonSet) {
-	in.selector = d.Spec.Selector
-	w.Template, w.unseen = &d.Spec.Template, d.Status.ObservedGeneration < d.Generation
-	latest := &appsv1.ControllerRevision{}
-	for _, object := range in.owned(cluster.Revisions, d) {
-		if revision := object.(*appsv1.ControllerRevision); revision.Revision >= latest.Revision {
-			latest = revision
-		}
-	}
-	const hash = appsv1.ControllerRevisionHashLabelKey
-	w.current = func(pod *corev1.Pod) bool { return latest.Name == "" || pod.Labels[hash] == latest.Labels[hash] }
-	w.onDelete = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
-	if w.onDelete {
-		w.held = func(*corev1.Pod) string { return onDeleteHold }
-	}
-	onNode := map[string][]*corev1.Pod{}
-	for _, pod := range in.pods(d) {
-		onNode[DaemonNode(pod)] = append(onNode[DaemonNode(pod)], pod)
-	}
-	w.evicted = map[types.UID]bool{}
-	for _, object := range in.list(cluster.Query{Resource: cluster.Nodes}).all {
-		node := object.(*corev1.Node)
-		if Down(node) {
-			continue // nothing starts or ends there
-		}
-		shouldRun, mayStay := schedule.DaemonOn(&w.Template.Spec, node)
-		w.Pods = append(w.Pods, onNode[node.Name]...)
-		for _, pod := range onNode[node.Name] {
-			w.evicted[pod.UID] = !mayStay
-		}
-		if shouldRun || mayStay && len(onNode[node.Name]) > 0 {
-			w.Desired++
-		}
-		if shouldRun && len(onNode[node.Name]) == 0 {
-			w.vacant = append(w.vacant, node.Name)
-		}
-	}
-}
-
-// Down reports whether a node says that it is not Ready.
-func Down(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
 }

@@ -94,6 +94,16 @@ var running = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.Po
 	{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: corev1.ConditionTrue},
 }}
 
+// Lose is take for a pod that was read elsewhere. It does nothing if the copy lacks it.
+func (p *Pods) Lose(ctx context.Context, pod *corev1.Pod, how End) {
+	if !p.world.load(ctx, cluster.Pods, pod.Namespace, "the pods that would be removed") {
+		return
+	}
+	if own := store.Get[*corev1.Pod](p.world.Store, cluster.Pods, pod.Namespace, pod.Name); own != nil {
+		p.take(ctx, own, how)
+	}
+}
+
 // take ends a pod that its controller wants, and has the controller look again.
 func (p *Pods) take(ctx context.Context, pod *corev1.Pod, how End) {
 	g := p.world.groups.of(ctx, pod)

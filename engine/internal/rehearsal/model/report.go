@@ -93,6 +93,9 @@ func (r *Report) Unchecked(what string) {
 	}
 }
 
+// Findings returns those since the last Take.
+func (r *Report) Findings() []journal.Finding { return r.findings }
+
 // Gaps returns all that could not be checked.
 func (r *Report) Gaps() []string { return r.gaps }
 

@@ -1,0 +1,127 @@
+package workload
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/placement"
+)
+
+// A Baseline is a workload as it was before a step.
+type Baseline struct {
+	Workload  cluster.Ref          `json:"workload"`
+	Placement *placement.Placement `json:"placement,omitempty"`
+	Desired   int                  `json:"desired"`
+	Ready     int                  `json:"ready"`
+	// Stale counts pods that were not of the workload's template.
+	Stale int   `json:"stale,omitempty"`
+	Pods  []Pod `json:"pods,omitempty"`
+}
+
+// A Pod is where one pod was.
+type Pod struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid,omitempty"`
+	Node string    `json:"node,omitempty"`
+	// Unavailable is set if it does not count towards Ready.
+	Unavailable bool `json:"unavailable,omitempty"`
+}
+
+// Baseline returns the workload as it is now.
+func (w *Workload) Baseline() Baseline {
+	b := Baseline{Workload: w.Ref, Placement: new(w.Placement()), Desired: w.Desired}
+	for _, pod := range w.Pods {
+		b.Pods = append(b.Pods, Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Unavailable: !w.Available(pod)})
+		if w.Available(pod) {
+			b.Ready++
+		}
+		if !w.current(pod) {
+			b.Stale++
+		}
+	}
+	return b
+}
+
+// Had reports whether the pod was there at the baseline.
+func (b Baseline) Had(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(b.Pods, func(p Pod) bool { return p.UID == pod.UID })
+}
+
+// Recovery says how far the workload is from being as healthy as at baseline.
+func (w *Workload) Recovery(b Baseline) cluster.Progress {
+	if w.Object == nil {
+		return cluster.Progress{}
+	}
+	return w.progress(b.want(w), anyPod)
+}
+
+// Restoration is Recovery, and also waits for the pods of a template that has
+// been taken back to be gone.
+func (w *Workload) Restoration(b Baseline) cluster.Progress {
+	if w.Object == nil {
+		return cluster.Progress{}
+	}
+	return w.progress(b.want(w), func(pod *corev1.Pod) bool { return w.predates(b, pod) })
+}
+
+// predates reports whether a pod is none of the run's doing: it was there at
+// the baseline, or stands in for one that was old even then.
+func (w *Workload) predates(b Baseline, pod *corev1.Pod) bool {
+	return b.Had(pod) || b.Stale > 0 && !w.onDelete && Ready(pod)
+}
+
+// Refs returns the workloads of the baselines.
+func Refs(baselines []Baseline) []cluster.Ref {
+	return cluster.RefsOf(baselines, func(b Baseline) cluster.Ref { return b.Workload })
+}
+
+// Revisit surveys the baselines' workloads, and finds out which of the pods that they
+// had have been lost with their nodes.
+func Revisit(ctx context.Context, s cluster.Source, baselines []Baseline) ([]*Workload, error) {
+	workloads, err := Survey(ctx, s, Refs(baselines))
+	for i, w := range workloads {
+		fallen := func(pod *corev1.Pod) bool { return !Ready(pod) && !Terminating(pod) && baselines[i].hadAvailable(pod) }
+		if err := w.noteMarooned(ctx, s, fallen); err != nil {
+			return nil, err
+		}
+	}
+	return workloads, err
+}
+
+func (b Baseline) hadAvailable(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(b.Pods, func(p Pod) bool { return p.UID == pod.UID && !p.Unavailable })
+}
+
+// want is how many pods must be available: as many as were, unless the workload has been
+// scaled down. What was broken then need not heal, and a node's death is not the run's doing.
+func (b Baseline) want(w *Workload) int {
+	room := w.Desired
+	switch {
+	case w.uncounted:
+		return 0 // its pods may be meant to go
+	case !w.interchangeable:
+		room -= max(0, b.Desired-b.Ready)
+	}
+	want := min(b.Ready, room)
+	for _, pod := range w.Pods {
+		if w.marooned[pod.UID] && !Terminating(pod) {
+			want--
+		}
+	}
+	return max(0, want)
+}
+
+// Replenishment is Recovery for a workload whose pods are evicted so as to be replaced,
+// which is expected of every controller.
+func (w *Workload) Replenishment(b Baseline) cluster.Progress {
+	if !w.uncounted {
+		return w.Recovery(b)
+	}
+	return w.progress(b.Ready, anyPod)
+}
+
+func anyPod(*corev1.Pod) bool { return true }

@@ -1,0 +1,37 @@
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
+
+// A Standard is what a run owes a workload that it has touched.
+type Standard struct {
+	Baseline
+	// MayPend is set if the user has accepted that pods find no node.
+	MayPend bool
+}
+
+// Harm says how far the workload is from being as available as at its baseline.
+func (w *Workload) Harm(s Standard) cluster.Progress {
+	if w.Object == nil || s.want(w) == 0 || s.MayPend && w.Stalled() {
+		return cluster.Progress{}
+	}
+	return w.Recovery(s.Baseline)
+}
+
+// Threat is Harm, and also waits for a rollout that may yet take the workload below its
+// baseline. Its Ready then counts the pods that have rolled out.
+func (w *Workload) Threat(s Standard) cluster.Progress {
+	harm := w.Harm(s)
+	want := s.want(w)
+	replaceable := func(pod *corev1.Pod) bool { return !Terminating(pod) && !w.current(pod) && w.held(pod) == "" }
+	safe := want == 0 || w.Desired-w.tolerated >= want || s.MayPend && w.Stalled()
+	if safe || !slices.ContainsFunc(w.Pods, replaceable) {
+		return harm
+	}
+	return w.Rollout()
+}
