@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // A Journal is one run's chain of records. It is not safe for concurrent use.
@@ -27,12 +29,16 @@ type Journal struct {
 	// Observe sees each new record, without its secrets.
 	Observe func(Record)
 
+	// Damage says what is wrong with a journal that was salvaged.
+	Damage error
+
 	whole []Record // with their secrets
 	lines []Line
 	seals map[int][]byte // by seq, of the lines that are not stored yet
-	// chained counts the lines that have their hash, stored those that are durable,
-	// and parts the Secrets that hold them.
-	chained, stored, parts int
+	// chained counts the lines that have their hash, and stored those that are durable.
+	chained, stored int
+	// parts are the Secrets that hold them.
+	parts []*corev1.Secret
 	// unsure is a segment whose storing failed. It is retried as it is, since it
 	// may have been stored after all.
 	unsure *segment
@@ -94,11 +100,11 @@ func (j *Journal) Flush(ctx context.Context) error {
 		if j.unsure == nil {
 			j.unsure = j.queued()
 		}
-		parts, err := j.Store.put(ctx, j.RunID, j.parts+1, j.unsure)
+		parts, err := j.Store.put(ctx, j.RunID, j.lastPart()+1, j.unsure)
 		if err != nil {
 			return err
 		}
-		j.stored, j.parts, j.unsure = j.unsure.last, j.parts+parts, nil
+		j.stored, j.parts, j.unsure = j.unsure.last, append(j.parts, parts...), nil
 	}
 	clear(j.seals)
 	if err := j.Log.catchUp(j.lines); err != nil {
@@ -106,6 +112,13 @@ func (j *Journal) Flush(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", ErrLog, err)
 	}
 	return nil
+}
+
+func (j *Journal) lastPart() int {
+	if len(j.parts) == 0 {
+		return 0
+	}
+	return partOf(j.parts[len(j.parts)-1])
 }
 
 // sealPrefix starts a segment's line that holds the seal of the line before.
@@ -149,6 +162,18 @@ func (j *Journal) restore(text []byte) error {
 	}
 	j.lines, j.chained, j.stored = lines, len(lines), len(lines)
 	return nil
+}
+
+// Recall makes secret again whatever an earlier process kept out of the lines of its changes.
+func (j *Journal) Recall() {
+	for i, record := range j.whole {
+		for k, whole := range record.Changes {
+			j.Secrets.AddFields(whole.Object, whole.Fields)
+			if shown := j.lines[i].Changes; whole.Release == nil && len(shown) == len(record.Changes) {
+				j.Secrets.addHidden(whole, shown[k])
+			}
+		}
+	}
 }
 
 // Resumable reports whether another process can ever go on from this journal.

@@ -165,3 +165,34 @@ func (s *Secrets) AddFields(object cluster.Ref, fields []change.Field) {
 		}
 	}
 }
+
+// addHidden makes secret each text of a change that its public form does not show.
+func (s *Secrets) addHidden(whole, shown Change) {
+	values := func(c Change) map[string]any {
+		all := map[string]any{"name": c.Object.Name, "namespace": c.Object.Namespace}
+		for i, f := range c.Fields {
+			all[fmt.Sprint("before", i)], all[fmt.Sprint("after", i)] = f.Before, f.After
+		}
+		return all
+	}
+	s.addDiffering(values(whole), values(shown))
+}
+
+func (s *Secrets) addDiffering(whole, shown any) {
+	fields, isMap := whole.(map[string]any)
+	shownFields, shownAsMap := shown.(map[string]any)
+	items, isList := whole.([]any)
+	shownItems, _ := shown.([]any)
+	switch {
+	case isMap && shownAsMap:
+		for key, value := range fields {
+			s.addDiffering(value, shownFields[key])
+		}
+	case isList && len(items) == len(shownItems):
+		for i, item := range items {
+			s.addDiffering(item, shownItems[i])
+		}
+	case !change.Equal(whole, shown):
+		s.Add(whole)
+	}
+}

@@ -101,14 +101,14 @@ func active(lines []Line) (total time.Duration) {
 	return total
 }
 
-// put stores a segment from part number first on, and returns how many it took.
-func (s *Store) put(ctx context.Context, run string, first int, segment *segment) (int, error) {
+// put stores a segment from part number first on, and returns the parts that it took.
+func (s *Store) put(ctx context.Context, run string, first int, segment *segment) (parts []*corev1.Secret, _ error) {
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // a valid level
 	_, _ = writer.Write(segment.text)                         // to memory
 	summary, err := json.Marshal(segment.summary)
 	if err = errors.Join(err, writer.Close()); err != nil {
-		return 0, err
+		return nil, err
 	}
 	pieces := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
 	for i, piece := range pieces {
@@ -127,10 +127,11 @@ func (s *Store) put(ctx context.Context, run string, first int, segment *segment
 			secret.Annotations[summaryAnnotation] = string(summary)
 		}
 		if err := s.create(ctx, secret); err != nil {
-			return 0, fmt.Errorf("writing the journal to namespace %s: %w", s.Namespace, err)
+			return nil, fmt.Errorf("writing the journal to namespace %s: %w", s.Namespace, err)
 		}
+		parts = append(parts, secret)
 	}
-	return len(pieces), nil
+	return parts, nil
 }
 
 // create is safe to repeat: finding our own content there is a success.
@@ -187,32 +188,40 @@ func listParts[Part metav1.Object, List runtime.Object](ctx context.Context,
 	return parts, err
 }
 
-// read returns a run's text, and the number of its last part. A segment that a
-// crash left incomplete is passed over: nothing was done on the strength of it.
-func (s *Store) read(ctx context.Context, run string) (text []byte, parts int, err error) {
-	secrets, err := listParts[*corev1.Secret](ctx, s.Secrets.List, runLabel+"="+run, dataPage)
+// parts returns a run's Secrets, in order.
+func (s *Store) parts(ctx context.Context, run string) ([]*corev1.Secret, error) {
+	parts, err := listParts[*corev1.Secret](ctx, s.Secrets.List, runLabel+"="+run, dataPage)
 	if err != nil {
-		return nil, 0, fmt.Errorf("reading the journal in namespace %s: %w", s.Namespace, err)
+		return nil, fmt.Errorf("reading the journal in namespace %s: %w", s.Namespace, err)
 	}
+	return parts, nil
+}
+
+// unpack returns the text of all the segments that can be read, and the first fault. One
+// that a crash left incomplete is passed over: nothing was done on the strength of it.
+func unpack(parts []*corev1.Secret) (text []byte, fault error) {
 	var packed []byte
-	for _, secret := range secrets {
+	for _, secret := range parts {
 		var piece, of int
 		if _, err := fmt.Sscanf(secret.Annotations[pieceAnnotation], "%d/%d", &piece, &of); err != nil {
-			return nil, 0, fmt.Errorf("secret %s/%s is not a part of a journal: %w", s.Namespace, secret.Name, err)
+			fault = cmp.Or[error](fault, &Fault{Problem: fmt.Sprintf("secret %s/%s is not a part of a journal: %v", secret.Namespace, secret.Name, err)})
+			continue
 		}
-		if parts = partOf(secret); piece == 1 {
+		if piece == 1 {
 			packed = nil
 		}
-		if packed = append(packed, secret.Data[dataKey]...); piece < of {
+		packed = append(packed, secret.Data[dataKey]...)
+		if piece < of {
 			continue
 		}
 		unpacked, err := gunzip(packed)
 		if err != nil {
-			return nil, 0, &Fault{Problem: fmt.Sprintf("secret %s/%s is damaged: %v", s.Namespace, secret.Name, err)}
+			fault = cmp.Or[error](fault, &Fault{Problem: fmt.Sprintf("secret %s/%s is damaged: %v", secret.Namespace, secret.Name, err)})
+			continue
 		}
 		text = append(text, unpacked...)
 	}
-	return text, parts, nil
+	return text, fault
 }
 
 func gunzip(packed []byte) ([]byte, error) {
@@ -225,20 +234,20 @@ func gunzip(packed []byte) ([]byte, error) {
 
 // Open returns a run's journal, which is empty if the run is new.
 func (s *Store) Open(ctx context.Context, run string) (*Journal, error) {
-	text, parts, err := s.read(ctx, run)
-	if err != nil {
-		return nil, err
+	j, err := s.Salvage(ctx, run)
+	if err == nil && j.Damage != nil {
+		return nil, fmt.Errorf("the journal of run %[1]s cannot be trusted: %[2]w. Put its Secrets back from a backup, or close the run with `runbook abandon %[1]s`", run, j.Damage)
 	}
-	j := &Journal{RunID: run, Store: s, parts: parts}
-	if err := j.restore(text); err != nil {
-		return nil, fmt.Errorf("the journal of run %s cannot be trusted: %w", run, err)
-	}
-	return j, nil
+	return j, err
 }
 
 // Export returns a run's chain as JSON Lines, as it is, without its seals.
 func (s *Store) Export(ctx context.Context, run string) ([]byte, error) {
-	text, _, err := s.read(ctx, run)
+	parts, err := s.parts(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	text, err := unpack(parts)
 	if err == nil && len(text) == 0 {
 		err = s.NoRun(run)
 	}

@@ -45,6 +45,9 @@ func (s *screen) run(v view) {
 	}
 	s.moves(v.Moves, "was", "now")
 	s.evictions(v.Evictions)
+	for _, n := range v.Warnings {
+		s.notes(n)
+	}
 	s.findings(v.Findings)
 }
 

@@ -24,8 +24,9 @@ type view struct {
 	Findings                    list[findingView]
 	// Leftovers are never folded: somebody has to see to each.
 	Leftovers []leftoverView
-	Notes     []notes
-	Outputs   []output
+	// Warnings are those of the Notes that a real run has made.
+	Warnings, Notes []notes
+	Outputs         []output
 }
 
 func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
@@ -33,8 +34,9 @@ func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
 		Kind: "Run", Runbook: r.Runbook, Description: r.Description, RunID: r.RunID, Rehearsal: r.Rehearsal,
 		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, limit),
 		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r.Findings, limit),
-		Notes: notesOf(r.Plan, limit), Outputs: outputsOf(r.Outputs),
+		Notes: notesOf(r.Plan, limit), Warnings: warningsOf(r, limit), Outputs: outputsOf(r.Outputs),
 	}
+	v.Notes = slices.Concat(v.Warnings, v.Notes)
 	switch {
 	case r.Rehearsal && r.Undone:
 		v.Kind = "Rollback plan"
@@ -124,6 +126,13 @@ type notes struct {
 	Title string
 	Tone  tone
 	list[string]
+}
+
+func warningsOf(r *journal.Result, limit limits) []notes {
+	if r.Rehearsal || len(r.Warnings) == 0 {
+		return nil
+	}
+	return []notes{{"Warnings", caution, folded(r.Warnings, limit.items)}}
 }
 
 func notesOf(plan *journal.Plan, limit limits) []notes {

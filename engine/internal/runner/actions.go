@@ -8,6 +8,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // An action is what a command does with a run that stands where it does.
@@ -95,12 +96,17 @@ func (retry) perform(ctx context.Context, t *takeover, s *session) (*journal.Res
 	if err := t.p.confirm(ctx, ahead); err != nil {
 		return nil, err
 	}
-	if objection == nil {
-		return s.conduct(ctx, t.opening(ahead), s.transact(ahead))
+	do := s.transact(ahead)
+	if objection != nil {
+		do = func(context.Context) journal.End {
+			return s.fail(fmt.Errorf("the rest of the run was refused: %w", objection))
+		}
 	}
-	return s.conduct(ctx, t.opening(ahead), func(context.Context) journal.End {
-		return s.fail(fmt.Errorf("the rest of the run was refused: %w", objection))
-	})
+	result, err := s.conduct(ctx, t.opening(ahead), do)
+	if errors.Is(err, journal.ErrLog) {
+		err = fmt.Errorf("%w: %w", txn.ErrSuspended, err) // the change is still half made, so the Job must try again
+	}
+	return result, err
 }
 
 // goBack rolls a run back because a person asks for that.

@@ -46,6 +46,7 @@ func standingOf(result *journal.Result) standing {
 type command struct {
 	name  journal.Command
 	waits waitFor
+	open  func(*journal.Store, context.Context, string) (*journal.Journal, error)
 	// checks must pass before anything is done, or answered.
 	checks  []func(*takeover) error
 	actions map[standing]action
@@ -53,7 +54,7 @@ type command struct {
 
 // runAgain is `runbook run` with the id of a run that has begun, as when a Job is retried.
 var runAgain = command{
-	name: journal.RunCommand, waits: waitFor{deadHolder: true, sameRun: true},
+	name: journal.RunCommand, waits: waitFor{deadHolder: true, sameRun: true}, open: (*journal.Store).Open,
 	checks: []func(*takeover) error{(*takeover).sameCluster, (*takeover).sameInput},
 	actions: map[standing]action{
 		halfDone:     retry{},
@@ -68,7 +69,7 @@ var runAgain = command{
 }
 
 var resume = command{
-	name: journal.ResumeCommand, waits: waitFor{deadHolder: true},
+	name: journal.ResumeCommand, waits: waitFor{deadHolder: true}, open: (*journal.Store).Open,
 	checks: []func(*takeover) error{(*takeover).sameCluster},
 	actions: map[standing]action{
 		halfDone:     goForward{},
@@ -83,7 +84,7 @@ var resume = command{
 }
 
 var rollback = command{
-	name: journal.RollbackCommand, waits: waitFor{deadHolder: true},
+	name: journal.RollbackCommand, waits: waitFor{deadHolder: true}, open: (*journal.Store).Open,
 	checks: []func(*takeover) error{(*takeover).sameCluster},
 	actions: map[standing]action{
 		halfDone:     goBack{},
@@ -98,7 +99,7 @@ var rollback = command{
 }
 
 var abandon = command{
-	name: journal.AbandonCommand, waits: waitFor{deadHolder: true},
+	name: journal.AbandonCommand, waits: waitFor{deadHolder: true}, open: (*journal.Store).Salvage,
 	actions: map[standing]action{
 		halfDone:     giveUp{},
 		halfUndone:   giveUp{},

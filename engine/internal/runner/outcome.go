@@ -79,8 +79,12 @@ func (s *session) reverse(ctx context.Context, reason string) journal.End {
 }
 
 func (s *session) abandon(context.Context) journal.End {
+	reason := "closed by " + s.p.actor.User
+	if damage := s.journal.Damage; damage != nil {
+		reason += fmt.Sprintf("\nIts journal is damaged (%v), so it may have made changes that are not listed", damage)
+	}
 	return journal.End{
-		Outcome: journal.Abandoned, Reason: "closed by " + s.p.actor.User,
+		Outcome: journal.Abandoned, Reason: reason,
 		Remaining: effect.Standing(s.txn.Ledger, "nothing will undo it; settle it by hand"),
 	}
 }

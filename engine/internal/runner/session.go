@@ -62,31 +62,47 @@ func (s *session) conduct(ctx context.Context, opening []journal.Record, do work
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.open(opening); err != nil {
+		return nil, err
+	}
+	actor := s.p.actor
+	s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", actor.User, actor.Action, s.txn.Ledger.Start.Start.Runbook)
+	result := s.finish(do(ctx))
+	s.announce(live.Announcement{Reason: "RunEnded", Warning: result.Outcome != journal.Succeeded}, "%s: %s", result.Runbook, result.State())
+	return result, nil
+}
+
+// open stores the first records. If the audit log does not take them, it leaves the run
+// standing as it did.
+func (s *session) open(opening []journal.Record) error {
 	p, j := s.p, s.journal
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
 	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
 	s.txn = txn.New(s.life, p.site, j, p.settings())
-	s.txn.Record(opening...)
-
+	l := s.txn.Ledger
 	flush := s.txn.Flush
-	if s.txn.Ledger.Reversed {
-		flush = s.txn.FlushToCluster
+	if l.Reversed {
+		flush = s.txn.FlushToCluster // a rollback that is under way is never held up
 	}
-	var end journal.End
-	switch err := flush(); {
-	case errors.Is(err, journal.ErrLog) && s.txn.Ledger.Untouched():
-		end = journal.End{Outcome: journal.Refused, Reason: err.Error()}
-	case errors.Is(err, journal.ErrLog):
-		end = s.stopped(journal.Suspended, err)
-	case err != nil:
-		return nil, err
+	// The log first gets the earlier records that it lacks, which may already show that it is full.
+	if err := flush(); err != nil {
+		return err
+	}
+	earlier := l.End
+	s.txn.Record(opening...)
+	err := flush()
+	if !errors.Is(err, journal.ErrLog) {
+		return err
+	}
+	switch {
+	case earlier != nil:
+	case l.Untouched():
+		earlier = &journal.End{Outcome: journal.Refused, Reason: err.Error()}
 	default:
-		s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", p.actor.User, p.actor.Action, s.txn.Ledger.Start.Start.Runbook)
-		end = do(ctx)
+		earlier = new(s.stopped(journal.Suspended, err))
 	}
-	result := s.finish(end)
-	s.announce(live.Announcement{Reason: "RunEnded", Warning: result.Outcome != journal.Succeeded}, "%s: %s", result.Runbook, result.State())
-	return result, nil
+	s.txn.Record(journal.Record{Type: journal.Ended, End: earlier})
+	return errors.Join(err, s.txn.Flush())
 }
 
 func (s *session) announce(event live.Announcement, format string, args ...any) {
@@ -97,22 +113,48 @@ func (s *session) announce(event live.Announcement, format string, args ...any) 
 	}
 }
 
-// finish writes the last record. A run whose journal does not say how it ended
-// is never reported as having ended well.
+// finish writes the last record. A run whose journal does not say how it ended, or
+// cannot undo it, is never reported as having ended well.
 func (s *session) finish(end journal.End) *journal.Result {
 	if end.Outcome != journal.Suspended {
 		ctx, cancel := context.WithTimeout(s.life, time.Minute)
 		end.Moves = s.txn.Moves(ctx)
 		cancel()
 	}
+	err := s.txn.Mend()
+	if err != nil && s.life.Err() == nil && end.Outcome != journal.Suspended {
+		end = s.unrecorded(end, err)
+	}
 	s.txn.Record(journal.Record{Type: journal.Ended, End: &end})
-	err := s.txn.FlushToCluster()
-	if err == nil || end.Outcome == journal.Suspended {
+	err = s.txn.FlushToCluster()
+	if err == nil {
 		return s.journal.Result()
 	}
+	if end.Outcome != journal.Suspended {
+		end = s.unrecorded(end, err)
+	}
+	if current := s.successorsAccount(); current != nil {
+		// What this process knows of the changes is out of date.
+		end.Outcome, end.Remaining = journal.Suspended, nil
+		end.Reason += fmt.Sprintf("\nAnother process has taken the run over, and it is now %s; `runbook report %s` shows it", current.State(), s.p.id)
+	}
 	local := s.journal.Fork()
-	local.Append(journal.Record{Type: journal.Ended, End: new(s.unrecorded(end, err))})
+	local.Append(journal.Record{Type: journal.Ended, End: &end})
 	return local.Result()
+}
+
+// successorsAccount returns the run as it is stored, if another process has gone on with it.
+func (s *session) successorsAccount() *journal.Result {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	stored, err := s.p.store().Open(ctx, s.p.id)
+	if err != nil {
+		return nil
+	}
+	if current := stored.Result(); len(current.Actors) > len(s.journal.Result().Actors) {
+		return current
+	}
+	return nil
 }
 
 // unrecorded returns what to tell the user of an end that could not be stored.

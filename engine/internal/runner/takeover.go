@@ -38,7 +38,7 @@ func (c command) call(ctx context.Context, to dialer, id string, opts Options) (
 
 // takeOver does what can be done without the lock, and then goes on under it.
 func (c command) takeOver(ctx context.Context, p *process) (*journal.Result, error) {
-	j, err := p.store().Open(ctx, p.id)
+	j, err := c.open(p.store(), ctx, p.id)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (c command) takeOver(ctx context.Context, p *process) (*journal.Result, err
 		return nil, err
 	}
 	defer held.Release()
-	if j, err = p.store().Open(ctx, p.id); err != nil {
+	if j, err = c.open(p.store(), ctx, p.id); err != nil {
 		return nil, err
 	}
 	return c.goOn(ctx, p, held, j)
@@ -87,11 +87,7 @@ func (c command) adopt(p *process, j *journal.Journal) (*takeover, action, error
 		return nil, nil, p.store().NoRun(p.id)
 	}
 	j.Secrets = p.secrets
-	for _, record := range j.Whole() {
-		for _, written := range record.Changes {
-			p.secrets.AddFields(written.Object, written.Fields)
-		}
-	}
+	j.Recall()
 	t := &takeover{p: p, journal: j, start: j.Whole()[0].Start, result: j.Result()}
 	for _, check := range c.checks {
 		if err := check(t); err != nil {
@@ -99,7 +95,16 @@ func (c command) adopt(p *process, j *journal.Journal) (*takeover, action, error
 		}
 	}
 	t.unloadable = t.restoreRunbook()
-	return t, c.actions[standingOf(t.result)], nil
+	return t, c.actions[t.standing()], nil
+}
+
+// standing takes a run whose journal is damaged for stuck, unless it has been closed.
+func (t *takeover) standing() standing {
+	at := standingOf(t.result)
+	if t.journal.Damage != nil && at != abandoned {
+		return stuck
+	}
+	return at
 }
 
 func (t *takeover) restoreRunbook() error {

@@ -104,8 +104,7 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 
 // makeWay evicts the pods that the taints would delete, sooner or later. Those of
 // DaemonSets go last, as the others may need them to shut down; one that would
-// come back through the fence is left to the taint. It returns once the pods'
-// workloads are as available as they were.
+// come back through the fence is left to the taint.
 func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Taint) error {
 	for _, daemons := range []bool{false, true} {
 		_, err := clearNodes(ctx, r, nodes, func(pod *corev1.Pod) (bool, error) {
@@ -116,9 +115,7 @@ func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Tain
 		if err != nil {
 			return err
 		}
-		if err := r.Recover(ctx); err != nil {
-			return err
-		}
+
 	}
 	return nil
 }

@@ -120,6 +120,15 @@ func (t *Txn) FlushToCluster() error {
 	return err
 }
 
+// Mend stores again what has been deleted of the journal.
+func (t *Txn) Mend() error {
+	mended, err := t.journal.Mend(t.run.Life)
+	if mended != nil {
+		t.warn("somebody deleted %s of the journal, which the run has stored again", text.Count(len(mended), "Secret"))
+	}
+	return err
+}
+
 func (t *Txn) notice(format string, args ...any) {
 	t.settings.Notice(t.run.Secrets.Mask(fmt.Sprintf(format, args...)))
 }
