@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -27,7 +28,8 @@ func TestTheReportOfAnAuditLogLosesNothing(t *testing.T) {
 		run := offline.JSON(0, "report", r.file("audit.jsonl"))
 		r.mustKeepReport(t, run.Stdout)
 		offline.JSON(0, "report", r.file("plan.jsonl")).Foretold(run)
-		for _, format := range []string{"text", "markdown", "html"} {
+		offline.Run("report", r.file("audit.jsonl"), "-o", "text").Exits(0).Says("Succeeded", "6 objects changed", "1 pod evicted")
+		for _, format := range []string{"markdown", "html"} {
 			offline.Run("report", r.file("audit.jsonl"), "-o", format).Exits(0).Says("move-web", "example.com/role", "banner")
 		}
 	})
@@ -38,7 +40,9 @@ func TestASnapshotPlansWhatTheSavedPlanHas(t *testing.T) {
 		offline := drive.User{T: t}
 		saved := offline.JSON(0, "report", r.file("plan.jsonl"))
 		planned := offline.JSON(0, "plan", runbookFile, password, "--snapshot", r.file("snapshot.json"))
-		if diff := cmp.Diff(saved.Lines(), planned.Lines()); diff != "" {
+		// A snapshot holds no Secret, and so no Helm release either.
+		want := slices.DeleteFunc(saved.Lines(), func(line string) bool { return strings.Contains(line, "(secret)") })
+		if diff := cmp.Diff(want, planned.Lines()); diff != "" {
 			t.Errorf("the changes differ (-saved +planned):\n%s", diff)
 		}
 	})
