@@ -22,7 +22,7 @@ lab-programs:
 
 # Every test belongs to exactly one suite. test-full has the packages in FULL, and
 # the tests elsewhere whose names end in _Full. test has the rest.
-FULL  = $(wildcard $(addprefix ./test/,applied foresight harm helm incluster verdicts))
+FULL  = $(wildcard $(addprefix ./test/,applied bench demo foresight harm helm incluster lab verdicts))
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
 MIXED = $(filter $(OTHER),$(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\(' .))))
@@ -48,6 +48,7 @@ lint: ## Check formatting, vet, lint and generated files
 	go vet ./...
 	$(LINTER) run --timeout 20m ./...
 	go run ./engine/internal/reference -check
+	go run ./test/api
 	go mod tidy -diff
 
 generate: ## Write docs/reference.md again

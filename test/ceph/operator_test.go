@@ -13,7 +13,7 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestALateOperatorIsWaitedFor(t *testing.T) {
+func TestALateOperatorIsWaitedFor_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 	c.odf.SetDelay(20 * time.Second)
 

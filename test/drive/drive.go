@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -93,6 +95,7 @@ func (b *buffer) String() string {
 // Start starts the program. It is killed when the test ends.
 func (u User) Start(args ...string) *Process {
 	u.T.Helper()
+	catchHangups()
 	binary := Binary(u.T)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	p := &Process{t: u.T, command: exec.CommandContext(ctx, binary, args...)}
@@ -201,3 +204,11 @@ func Runbook(t testing.TB, body string) string {
 	t.Helper()
 	return File(t, "test.yaml", "apiVersion: runbook/v1\nkind: Runbook\nmetadata: {name: test}\n"+body+"\n")
 }
+
+// catchHangups keeps children from inheriting an ignored SIGHUP, as they would under
+// nohup. A signal that this process catches is back to its default in them.
+var catchHangups = sync.OnceFunc(func() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+})

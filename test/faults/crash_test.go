@@ -160,7 +160,7 @@ func (s *sweep) mustNotExist(t *testing.T, command string) {
 	capture(t, s.lab).mustBe(t, "the start", s.start)
 }
 
-func TestAKilledRunIsResumedToTheSameEnd(t *testing.T) {
+func TestAKilledRunIsResumedToTheSameEnd_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
 	s.eachPoint(t, "", func(kill killer, journalled bool) {
@@ -191,7 +191,7 @@ func TestAKilledRunIsRolledBackToTheStart(t *testing.T) {
 	})
 }
 
-func TestAFailedRunThatIsKilledInItsRollbackIsResumedToTheStart(t *testing.T) {
+func TestAFailedRunThatIsKilledInItsRollbackIsResumedToTheStart_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
 	s.eachPoint(t, "patch deployments/shop/idle", func(kill killer, _ bool) {
@@ -202,7 +202,7 @@ func TestAFailedRunThatIsKilledInItsRollbackIsResumedToTheStart(t *testing.T) {
 	})
 }
 
-func TestAKilledRollbackIsRepeatedToTheStart(t *testing.T) {
+func TestAKilledRollbackIsRepeatedToTheStart_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
 	s.eachPoint(t, "", func(kill killer, _ bool) {

@@ -51,7 +51,7 @@ func mustHaveRelease(t *testing.T, l *lab.Lab, status, values string) {
 	}
 }
 
-func TestAKillInAHelmUpgradeLeavesNoPendingRelease(t *testing.T) {
+func TestAKillInAHelmUpgradeLeavesNoPendingRelease_Full(t *testing.T) {
 	t.Parallel()
 	const (
 		oldValues = `{"license":{"key":"bought"}}`

@@ -79,7 +79,7 @@ type tally struct {
 	taints          int
 }
 
-func TestSchedules(t *testing.T) {
+func TestSchedules_Full(t *testing.T) {
 	t.Parallel()
 	first, count := setting(t, "RUNBOOK_FAULT_SEED", "1"), setting(t, "RUNBOOK_FAULT_SCHEDULES", "24")
 	sum := &tally{outcomes: map[string]int{}, fired: map[string]int{}}

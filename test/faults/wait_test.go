@@ -21,7 +21,7 @@ func holdNewPods(l *lab.Lab) {
 	l.Kubelet.SetRule(func(*corev1.Pod) lab.Behaviour { return lab.Behaviour{ReadyAfter: lab.Never} })
 }
 
-func TestAWaitOutlastsAClosedConnectionAnExpiredWatchAndAnOutage(t *testing.T) {
+func TestAWaitOutlastsAClosedConnectionAnExpiredWatchAndAnOutage_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	shop(t, l)
@@ -112,7 +112,7 @@ steps: [{name: Label, label: {resource: nodes, name: worker-1, set: {a: b}}}]`))
 	}
 }
 
-func TestASchemaThatIsNotPublishedYetIsWaitedFor(t *testing.T) {
+func TestASchemaThatIsNotPublishedYetIsWaitedFor_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	l.ArgoCD(t, lab.ArgoCDOptions{})

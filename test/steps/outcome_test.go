@@ -200,7 +200,7 @@ func TestARevertedUpgradeIsNoSuccess(t *testing.T) {
 	p.Wait().Exits(1).Says("did not hold", "deployment shop/app-broker", "self-heal")
 }
 
-func TestBatchesDoNotListTheClusterAgain(t *testing.T) {
+func TestBatchesDoNotListTheClusterAgain_Full(t *testing.T) {
 	w := newWorld(t)
 	var names []string
 	for i := range 320 {

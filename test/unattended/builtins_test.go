@@ -68,7 +68,7 @@ var builtins = map[string]builtin{
 	"namespace-placement": {prepare: shop(`{namespace: shop, nodeSelector: {pool: b}, tolerations: ["pool=b:NoSchedule"], restart: true}`)},
 }
 
-func TestEveryBuiltInRollsBackAndSucceedsAsAJob(t *testing.T) {
+func TestEveryBuiltInRollsBackAndSucceedsAsAJob_Full(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
 		t.Skip("needs the lab")

@@ -80,7 +80,7 @@ func (p jobPod) endsItsJob(code int) {
 	})
 }
 
-func TestAJobWhosePodIsDeletedMakesItsChangeOnce(t *testing.T) {
+func TestAJobWhosePodIsDeletedMakesItsChangeOnce_Full(t *testing.T) {
 	s := newScene(t)
 	first := startJob(t, s.Lab, s.runbook)
 	first.awaitLog(atTheGate)
@@ -95,7 +95,7 @@ func TestAJobWhosePodIsDeletedMakesItsChangeOnce(t *testing.T) {
 	equal(t, "who", readTrail(t, s.export(first.runID()))[0].Actor.User, "system:serviceaccount:runbook-system:"+first.Pod.Spec.ServiceAccountName)
 }
 
-func TestAJobIsRetriedAfterACrash(t *testing.T) {
+func TestAJobIsRetriedAfterACrash_Full(t *testing.T) {
 	s := newScene(t)
 	first := startJob(t, s.Lab, s.runbook)
 	first.awaitLog(atTheGate)
@@ -155,7 +155,7 @@ func TestAPlanAChartAndAKeyTravelWithTheJob(t *testing.T) {
 	equal(t, "ticket", readTrail(t, s.export(pod.runID()))[0].Start.Ticket, "CHG-$(HOME)")
 }
 
-func TestEachOfACronJobsJobsIsARunOfItsOwn(t *testing.T) {
+func TestEachOfACronJobsJobsIsARunOfItsOwn_Full(t *testing.T) {
 	s := newScene(t)
 	s.setGate("open")
 	s.RunKubectl(t, "apply", "-f", generate(t, s.Lab, s.runbook, "--schedule", "0 22 29 2 *"))

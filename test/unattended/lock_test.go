@@ -23,7 +23,7 @@ func (s *scene) lease() coordinationv1.LeaseSpec {
 }
 
 // A frozen process is a dead one to its successor, and then comes back.
-func TestTheLockExpiresAndItsOldHolderWritesNoMore(t *testing.T) {
+func TestTheLockExpiresAndItsOldHolderWritesNoMore_Full(t *testing.T) {
 	s := newScene(t)
 	first := s.runToGate("night")
 	first.Signal(syscall.SIGSTOP)
