@@ -18,6 +18,7 @@ type Result struct {
 	Evictions              []Eviction
 	Moves                  []Move
 	Findings               []Finding
+	Warnings               []string
 	Outputs                map[string]any
 	Remaining              []Leftover
 	Plan                   struct {
