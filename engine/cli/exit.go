@@ -79,8 +79,8 @@ func (c *console) printError(err error) {
 	case c.logFormat != "text":
 		c.newLogger().Error(message)
 	case placed: // each starts with its place, as a compiler's does
-		fmt.Fprintln(os.Stderr, message)
+		fmt.Fprintln(stderr, message)
 	default:
-		fmt.Fprintln(os.Stderr, "error:", message)
+		fmt.Fprintln(stderr, "error:", message)
 	}
 }

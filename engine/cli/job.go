@@ -28,7 +28,8 @@ func (a *app) job() *cobra.Command {
 need. It plans first to learn that, and refuses if a step would fail.
 
 The flags of run are passed on to the Job. The output holds a Secret with the
-parameters and the signing key.`,
+parameters and the signing key. The state namespace is created now if it is
+missing, so that deleting the manifests can never delete the journals.`,
 		Example: `  runbook job gitops-infra --set taint=true --image registry.example.com/runbook:1.0 \
     --window 'Sat 22:00-04:00 Europe/Berlin' --wait-for-window | kubectl apply -f -
 
@@ -55,7 +56,11 @@ parameters and the signing key.`,
 		}
 		// The window, the id and the log are those of the run to come.
 		options.Window, options.WaitForWindow, options.RollbackReserve, options.RunID, options.AuditLog = "", false, 0, "", ""
-		rehearsal, err := a.rehearse(command.Context(), invocation, options, snapshot)
+		target, err := a.cluster.target(snapshot)
+		if err != nil {
+			return err
+		}
+		rehearsal, err := rehearseOn(command.Context(), target, invocation, options)
 		if err != nil {
 			return err
 		}
@@ -64,6 +69,10 @@ parameters and the signing key.`,
 		}
 		if err := describeNeeds(&wanted, rehearsal); err != nil {
 			return err
+		}
+		options.Observe = func(event runner.Event) { a.out.warn(event.Notice) }
+		if wanted.HasStateNamespace, err = runner.PrepareState(command.Context(), target, options); err != nil {
+			return refusal{err}
 		}
 		return a.printJob(wanted)
 	}

@@ -39,8 +39,7 @@ func styleOf(w io.Writer) report.Style {
 
 func (c *console) newLogger() *log.Logger {
 	formatters := map[string]log.Formatter{"text": log.TextFormatter, "json": log.JSONFormatter, "logfmt": log.LogfmtFormatter}
-	// Given the file itself, the logger would query the terminal and read its input.
-	return log.NewWithOptions(struct{ io.Writer }{os.Stderr}, log.Options{
+	return log.NewWithOptions(stderr, log.Options{
 		Formatter: formatters[c.logFormat], TimeFormat: time.RFC3339,
 		ReportTimestamp: c.logFormat != "text" || !isTerminal(os.Stderr),
 	})

@@ -85,6 +85,10 @@ func (a *app) rehearse(ctx context.Context, invocation *spec.Invocation, options
 	if err != nil {
 		return nil, err
 	}
+	return rehearseOn(ctx, target, invocation, options)
+}
+
+func rehearseOn(ctx context.Context, target runner.Target, invocation *spec.Invocation, options runner.Options) (*runner.Rehearsal, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	options.DryRun, options.SkipRehearsal = false, false

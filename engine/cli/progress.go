@@ -28,7 +28,7 @@ func (d *display) observe(event runner.Event) {
 	}
 	if d.progress == nil {
 		if style := styleOf(os.Stderr); style.Color && d.out.logFormat == "text" {
-			d.progress = report.NewLive(os.Stderr, style)
+			d.progress = report.NewLive(stderr, style)
 		} else {
 			d.progress = report.NewLogged(d.out.logger)
 		}

@@ -54,6 +54,9 @@ func (s *Step) prepareAll(ctx context.Context, writes []*write) error {
 	for i, object := range objects {
 		unread[i].prepare(object)
 	}
+	for _, w := range writes {
+		needToGrant(s.Needs, w.Ref, w.before, w.after)
+	}
 	return err
 }
 

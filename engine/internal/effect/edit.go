@@ -8,14 +8,12 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/needs"
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
@@ -123,46 +121,4 @@ func foldStringData(secret map[string]any) {
 		}
 	}
 	delete(secret, "stringData")
-}
-
-// need notes what an edit takes, and what its undo would.
-func (e Edit) need(n *needs.Needs) {
-	ref, name := e.Ref, ""
-	if e.Named {
-		name = ref.Name
-	}
-	n.Read(ref.Query())
-	if e.Verb != Remove {
-		n.Require(ref.Access("patch", ref.Namespace, name))
-	}
-	if e.Verb != Update {
-		n.Watch(ref.Query())
-		n.Require(ref.Access("create", ref.Namespace, ""), ref.Access("delete", ref.Namespace, name))
-	}
-	switch {
-	case ref.IsWorkload():
-		n.Recovery(ref)
-	case e.Reactions != nil && e.Read != nil:
-		n.Recovery(reacting(e.Reactions(e.Read.Object, e.Read.Object))...)
-	case ref.Resource == cluster.Nodes || ref.Resource == cluster.Pods || ref.Resource == cluster.Namespaces:
-		n.Models = true
-	}
-	if ref.Resource == cluster.Nodes && e.Mutate != nil && e.Read != nil {
-		e.needTaints(n)
-	}
-}
-
-// needTaints finds out what an edit puts on a node by trying it on a bare one.
-func (e Edit) needTaints(n *needs.Needs) {
-	bare := map[string]any{"apiVersion": "v1", "kind": "Node"}
-	_ = e.Mutate(bare) // a patch that needs more of a node shows its taints in the changes
-	for _, taint := range cluster.Taints(bare) {
-		n.Taints[taint] = true
-		if taint.Effect == corev1.TaintEffectNoExecute {
-			n.MayLook("")
-		}
-	}
-	if change.Keys("spec", "unschedulable").Get(bare) == true {
-		n.Taints[corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}] = true
-	}
 }

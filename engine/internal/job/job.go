@@ -43,6 +43,8 @@ type Spec struct {
 	Schedule string
 	// StateNamespace is where the pod runs, and Namespace where targets are that name none.
 	StateNamespace, Namespace string
+	// HasStateNamespace is set if the cluster has it, so that the manifests need not.
+	HasStateNamespace bool `json:"-"`
 	// RunID stands in for the Job's UID.
 	RunID, Window, AuditLog string
 	// Flags are passed on to the run command as they are.
@@ -79,7 +81,10 @@ func Build(spec Spec) (*Manifests, error) {
 		return nil, err
 	}
 	b := &builder{Spec: spec, Manifests: Manifests{Name: name}}
-	b.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: spec.StateNamespace}})
+	if !spec.HasStateNamespace {
+		b.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: spec.StateNamespace}})
+		b.warn("the manifests hold the namespace %s, so deleting them all would delete every journal; their first lines give a command that spares it", spec.StateNamespace)
+	}
 	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(spec.StateNamespace, name)})
 	b.addRoles()
 	b.addWorkload(b.addFiles())
@@ -160,8 +165,10 @@ func (b *builder) add(typed runtime.Object) {
 // YAML returns the objects as one stream of documents.
 func (m *Manifests) YAML() ([]byte, error) {
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "# The Namespace also holds the journals of all runs. To remove the rest alone:\n"+
-		"#   kubectl delete -f THIS-FILE -l %s=%s\n", instanceLabel, m.Name)
+	if m.Objects[0].GetKind() == cluster.Namespaces.Kind {
+		fmt.Fprintf(&out, "# The Namespace also holds the journals of all runs. To remove the rest alone:\n"+
+			"#   kubectl delete -f THIS-FILE -l %s=%s\n", instanceLabel, m.Name)
+	}
 	for i, object := range m.Objects {
 		text, err := yaml.Marshal(object.Object)
 		if err != nil {

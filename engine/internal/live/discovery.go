@@ -14,6 +14,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // publication is how long discovery and OpenAPI may lag behind a new CRD.
@@ -32,9 +33,11 @@ func (c *Cluster) Catalog(ctx context.Context) (cluster.Catalog, error) {
 	}
 	groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, discovery.ToDiscoveryInterfaceWithContext(c.clients.Discovery()))
 	// One broken aggregated API must not hide all the others.
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	down, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
 		return nil, fmt.Errorf("discovering the cluster's resources: %w", err)
 	}
+	c.down = down
 	served := map[string][]metav1.APIResource{}
 	for _, list := range lists {
 		served[list.GroupVersion] = list.APIResources
@@ -65,12 +68,31 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (cluster.Resource, e
 		resource, err := catalog.Resolve(name)
 		// Only a run that is under way can have caused a resource to appear.
 		if err == nil || c.transport.lock.Load() == nil || fresh && (!c.definedLately() || backoff.Sleep(ctx, 200*time.Millisecond) != nil) {
-			return resource, err
+			return resource, c.blameOutage(name, err)
 		}
 		c.mu.Lock()
 		c.catalog = nil
 		c.mu.Unlock()
 	}
+}
+
+// blameOutage corrects the error of a resource that may only seem not to be served, since
+// an aggregated API is down. If the name says that it is of that API, it is not absent.
+func (c *Cluster) blameOutage(name string, err error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil || len(c.down) == 0 {
+		return err
+	}
+	var down []string
+	for api := range c.down {
+		if strings.HasSuffix(strings.ToLower(name), "."+api.Group) {
+			return fmt.Errorf("%s is of the API %s, which is installed but does not answer; `kubectl get apiservices` shows why", name, api)
+		}
+		down = append(down, api.String())
+	}
+	slices.Sort(down)
+	return fmt.Errorf("%w. It may also be of %s, which does not answer", err, text.Fold(down, " or "))
 }
 
 // Schema implements cluster.Source.

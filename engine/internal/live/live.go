@@ -15,6 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the logins that kubectl has
+
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,6 +57,8 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	catalog cluster.Catalog
+	// down holds the aggregated APIs that did not answer when the catalog was read.
+	down    map[schema.GroupVersion]error
 	schemas map[string]map[string]*cluster.Schema // by apiVersion and kind
 	// defined is when a CRD was last written, in Unix nanoseconds.
 	defined atomic.Int64
@@ -70,12 +75,9 @@ func Connect(ctx context.Context, config *rest.Config, userAgent string) (*Clust
 	if err != nil {
 		return nil, fmt.Errorf("the connection settings cannot be used: %w; check the kubeconfig", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	var info version.Info
-	answer, err := c.clients.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
-	if err == nil {
-		err = json.Unmarshal(answer, &info)
+	info, err := c.contact(ctx)
+	if errors.Is(err, context.DeadlineExceeded) && (config.ExecProvider != nil || config.AuthProvider != nil) {
+		info, err = c.contact(ctx) // the time may have gone on a login, which is now kept
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
@@ -91,6 +93,17 @@ func Connect(ctx context.Context, config *rest.Config, userAgent string) (*Clust
 	c.Version = info.GitVersion
 	c.transport.connected.Store(true)
 	return c, nil
+}
+
+func (c *Cluster) contact(ctx context.Context) (info version.Info, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	answer, err := c.clients.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil {
+		return info, err
+	}
+	err = json.Unmarshal(answer, &info)
+	return info, err
 }
 
 func newCluster(given *rest.Config, userAgent string) (*Cluster, error) {
@@ -115,7 +128,7 @@ func newCluster(given *rest.Config, userAgent string) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{transport: &transport{requests: requests, watches: watches}, schemas: map[string]map[string]*cluster.Schema{}}
-	c.Config = &rest.Config{Host: server.String(), Transport: c.transport, UserAgent: userAgent, QPS: -1, WarningHandler: rest.NoWarnings{}}
+	c.Config = &rest.Config{Host: server.String(), Transport: c.transport, UserAgent: userAgent, QPS: -1, WarningHandlerWithContext: forwarder{}}
 	client := &http.Client{Transport: c.transport}
 
 	binary := rest.CopyConfig(c.Config)

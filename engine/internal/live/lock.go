@@ -144,13 +144,20 @@ func (l *Lock) take(ctx context.Context, lease *coordinationv1.Lease, as Holder)
 	}
 	err := l.store(ctx, lease)
 	if apierrors.IsNotFound(err) && lease.ResourceVersion == "" {
-		_, err = l.c.clients.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.namespace}},
-			metav1.CreateOptions{FieldManager: cluster.FieldManager})
-		if err = ignore(err, apierrors.IsAlreadyExists); err == nil {
+		err = l.c.CreateStateNamespace(ctx, l.namespace)
+		if err == nil {
 			err = l.store(ctx, lease)
 		}
 	}
 	return err
+}
+
+// CreateStateNamespace creates the namespace of the lock and the journals, unless it
+// exists. It is the one thing that can be stored without the lock.
+func (c *Cluster) CreateStateNamespace(ctx context.Context, name string) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := c.clients.CoreV1().Namespaces().Create(unguarded(ctx), namespace, metav1.CreateOptions{FieldManager: cluster.FieldManager})
+	return ignore(err, apierrors.IsAlreadyExists)
 }
 
 // store writes the lease as renewed now. Our time runs from before the request.

@@ -48,6 +48,7 @@ func (c *Cluster) DryRun(ctx context.Context, w cluster.Write) (*cluster.Object,
 }
 
 func (c *Cluster) send(ctx context.Context, w cluster.Write, dryRun []string) (*cluster.Object, error) {
+	ctx = warning(ctx, w.Warn)
 	client := c.dynamic.Resource(w.Ref.GVR()).Namespace(w.Ref.Namespace)
 	if w.After == nil {
 		return nil, client.Delete(ctx, w.Ref.Name, metav1.DeleteOptions{
@@ -146,6 +147,7 @@ type denial struct {
 // most once a second, however often this is called.
 func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 	pod := removal.Pod
+	ctx = warning(ctx, removal.Warn)
 	if last, denied := c.denials.Load(pod.UID); denied && time.Since(last.(denial).at) < time.Second {
 		return last.(denial).err
 	}

@@ -32,6 +32,8 @@ type Stage struct {
 	Rights Rights
 	// Overhead adds what any run needs, such as the right to store its journal.
 	Overhead func(*needs.Needs)
+	// Room fails unless the journal can take that many more Secrets.
+	Room     func(ctx context.Context, secrets int) error
 	Settings txn.Settings
 
 	terms Terms
@@ -101,6 +103,9 @@ func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invoca
 	if err == nil && !p.txn.Ledger.Untouched() {
 		plan.Rollback = p.forecastRollback(ctx)
 	}
+	if err == nil {
+		err = s.Room(ctx, p.secrets())
+	}
 	return p.end(ctx, plan, journal.End{Outputs: outputs}, err)
 }
 
@@ -131,6 +136,18 @@ func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
 }
 
 func (p *performance) records() []journal.Record { return p.journal.Whole()[p.from:] }
+
+// secrets estimates how many the run's journal will take: one for each round of intents
+// and for each step, as many again for a rollback, and the opening and end of both.
+func (p *performance) secrets() int {
+	n := 0
+	for _, record := range p.records() {
+		if slices.Contains([]journal.Type{journal.Intended, journal.Evicting, journal.StepBegan}, record.Type) {
+			n++
+		}
+	}
+	return 2 * (n + 2)
+}
 
 // end completes the plan, gives the verdict, and closes the journal with both.
 func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.End, failure error) *Rehearsal {

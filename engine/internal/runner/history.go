@@ -14,6 +14,7 @@ import (
 const (
 	exportCommand   journal.Command = "export"
 	historyCommand  journal.Command = "history"
+	jobCommand      journal.Command = "job"
 	pruneCommand    journal.Command = "prune"
 	snapshotCommand journal.Command = "snapshot"
 	whyCommand      journal.Command = "why"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/plan"
@@ -46,7 +47,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 		opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{},
 		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal},
 	}
-	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Settings: p.settings()}
+	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Room: p.checkRoom, Settings: p.settings()}
 	if inv != nil {
 		inv.Conceal(p.secrets)
 	}
@@ -91,8 +92,17 @@ func (p *process) connect(ctx context.Context, dial dialer) (err error) {
 		p.actor.User, p.actor.Groups = user.Username, user.Groups
 		return err
 	})
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if server, err := utilversion.ParseGeneric(p.identity.Version); err == nil && server.LessThan(oldestKubernetes) {
+		p.notice(fmt.Sprintf("Kubernetes %s is older than %s, the oldest that is supported; it may drop a misspelt field without a word", p.identity.Version, oldestKubernetes))
+	}
+	return nil
 }
+
+// oldestKubernetes is the first with strict field validation and OpenAPI v3 for good.
+var oldestKubernetes = utilversion.MajorMinor(1, 27)
 
 func (p *process) openLog() (err error) {
 	if p.opts.AuditLog == "" {

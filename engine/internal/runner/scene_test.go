@@ -161,3 +161,5 @@ func (m memorySite) Lock(context.Context, string, live.Holder, func(*live.Holder
 func (memorySite) Announce(context.Context, live.Announcement) error { return nil }
 
 func (memorySite) Release() {}
+
+func (memorySite) CreateStateNamespace(context.Context, string) error { return nil }

@@ -33,8 +33,9 @@ type site interface {
 	User(ctx context.Context) (authenticationv1.UserInfo, error)
 	Catalog(ctx context.Context) (cluster.Catalog, error)
 	Helm() *release.Client
-	// Store, HolderOf and Lock concern the runs whose state is in that namespace.
+	// The rest concern the runs whose state is in that namespace.
 	Store(namespace string) *journal.Store
+	CreateStateNamespace(ctx context.Context, namespace string) error
 	HolderOf(ctx context.Context, namespace string) (*live.Holder, error)
 	Lock(ctx context.Context, namespace string, as live.Holder, wait func(*live.Holder) bool) (lock, error)
 }

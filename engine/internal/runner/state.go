@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -23,7 +24,31 @@ func (p *process) needState(n *needs.Needs) {
 	n.Require(cluster.Secrets.Access("create", in, ""), cluster.Secrets.Access("get", in, ""), cluster.Secrets.Access("list", in, ""))
 	n.Require(cluster.Leases.Access("create", in, ""), cluster.Leases.Access("get", in, live.LockName), cluster.Leases.Access("update", in, live.LockName))
 	n.Want(cluster.Events, in, "create")
+	n.Want(quotas, in, "list")
 	n.Offer(cluster.Namespaces.Access("get", "", metav1.NamespaceSystem), cluster.Namespaces.Access("get", "", in))
+}
+
+var quotas = cluster.Resource{Version: "v1", Plural: "resourcequotas", Kind: "ResourceQuota", Namespaced: true}
+
+// checkRoom fails if a quota would stop the journal before it has that many more Secrets.
+// A run could then neither go on nor be undone.
+func (p *process) checkRoom(ctx context.Context, secrets int) error {
+	in := p.opts.StateNamespace
+	if !p.stage.Rights.May(ctx, quotas.Access("list", in, "")) {
+		return nil
+	}
+	all, _ := cluster.List[*corev1.ResourceQuota](ctx, p.stage.Source, cluster.Query{Resource: quotas, Namespace: in}) // what cannot be read refuses nothing
+	for _, quota := range all {
+		for _, name := range []corev1.ResourceName{corev1.ResourceSecrets, "count/secrets"} {
+			hard, limited := quota.Status.Hard[name]
+			used := quota.Status.Used[name]
+			if room := hard.Value() - used.Value(); limited && room < int64(secrets) {
+				return fmt.Errorf("%s has room for %d more Secrets, and the journal of this run and of its rollback may take %d; raise the quota, or remove old runs with `runbook history prune`",
+					quotas.Ref(quota), max(room, 0), secrets)
+			}
+		}
+	}
+	return nil
 }
 
 // stateRights are the user's rights at a site whose state namespace may have to be created.
@@ -79,4 +104,26 @@ func unfinishedAmong(runs []journal.Summary) error {
 	}
 	return fmt.Errorf("run %[1]s (%[2]s) is %[3]s; unless it is still going, settle it first with `runbook resume %[1]s`, `runbook rollback %[1]s` or `runbook abandon %[1]s`",
 		runs[i].RunID, runs[i].Runbook, runs[i].Outcome)
+}
+
+// PrepareState reports whether the target has the state namespace, after creating it where
+// that is possible. Manifests that held the namespace would take the journals with them.
+func PrepareState(ctx context.Context, target Target, opts Options) (bool, error) {
+	p, err := visit(ctx, jobCommand, target, opts)
+	if err != nil {
+		return false, err
+	}
+	name := p.opts.StateNamespace
+	namespace, err := cluster.Get(ctx, p.stage.Source, cluster.Ref{Resource: cluster.Namespaces, Name: name})
+	if err != nil && !cluster.Unreadable(err) {
+		return false, err
+	}
+	if namespace != nil || err != nil || !p.stage.Rights.May(ctx, cluster.Namespaces.Access("create", "", "")) {
+		return namespace != nil, nil
+	}
+	if err := p.site.CreateStateNamespace(ctx, name); err != nil {
+		return false, fmt.Errorf("creating the state namespace %s: %w", name, err)
+	}
+	p.notice(fmt.Sprintf("created the namespace %s for the journals, so that the manifests need not hold it", name))
+	return true, nil
 }
