@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 )
 
 const serviceAccountMount = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -39,23 +40,20 @@ func (k *Kubelet) startContainer(ctx context.Context, pod *corev1.Pod, binary st
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig := c.root + ".kubeconfig"
-	if err := cmp.Or(c.mountVolumes(ctx), c.readVariables(ctx), writeKubeconfig(kubeconfig, withToken(k.lab.Config, token), pod.Namespace)); err != nil {
-		return nil, err
-	}
-
 	if binary, err = filepath.Abs(binary); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(binary)
-	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
-		cmd.Args = append(cmd.Args, c.relocate(c.expand(arg)))
+	if err := cmp.Or(c.mountVolumes(ctx), c.readVariables(ctx)); err != nil {
+		return nil, err
 	}
-	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOSTNAME=" + pod.Name, "HOME=" + c.root}
-	for name, value := range c.variables {
-		cmd.Env = append(cmd.Env, name+"="+c.relocate(value))
+	command := c.plain
+	if k.isConfined(pod) {
+		command = c.confined
 	}
-	cmd.Dir = filepath.Join(c.root, c.WorkingDir)
+	cmd, err := command(ctx, binary, withToken(k.lab.Config, token))
+	if err != nil {
+		return nil, err
+	}
 	stdout, err := os.Create(c.root + ".stdout")
 	if err != nil {
 		return nil, err
@@ -64,6 +62,29 @@ func (k *Kubelet) startContainer(ctx context.Context, pod *corev1.Pod, binary st
 	cmd.Stdout = stdout
 	started, err := k.lab.sandbox.start(cmd, c.root+".stderr")
 	return &PodProcess{Pod: pod, process: started, root: c.root}, err
+}
+
+// arguments returns those that follow the program's name.
+func (c container) arguments() (args []string) {
+	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
+		args = append(args, c.expand(arg))
+	}
+	return args
+}
+
+// plain runs the binary as an ordinary process, with a kubeconfig and rewritten paths.
+func (c container) plain(_ context.Context, binary string, access *rest.Config) (*exec.Cmd, error) {
+	kubeconfig := c.root + ".kubeconfig"
+	cmd := exec.Command(binary)
+	for _, arg := range c.arguments() {
+		cmd.Args = append(cmd.Args, c.relocate(arg))
+	}
+	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOSTNAME=" + c.pod.Name, "HOME=" + c.root}
+	for name, value := range c.variables {
+		cmd.Env = append(cmd.Env, name+"="+c.relocate(value))
+	}
+	cmd.Dir = filepath.Join(c.root, c.WorkingDir)
+	return cmd, writeKubeconfig(kubeconfig, access, c.pod.Namespace)
 }
 
 // token is bound to the pod, and empty if the pod mounts none.

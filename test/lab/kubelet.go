@@ -42,12 +42,14 @@ type Behaviour struct {
 // Kubelet stands in for the kubelets of all nodes: a bound pod becomes Running
 // and Ready, and a deleted one goes.
 type Kubelet struct {
-	lab     *Lab
-	client  clients
-	pods    cache.Store
-	queue   workqueue.TypedDelayingInterface[string]
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
+	// confined holds the images that run under bubblewrap.
+	confined sync.Map
+	lab      *Lab
+	client   clients
+	pods     cache.Store
+	queue    workqueue.TypedDelayingInterface[string]
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
 
 	mu        sync.Mutex
 	rule      func(*corev1.Pod) Behaviour

@@ -35,6 +35,7 @@ func (k *Kubelet) RunImage(image, binary string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.images[image] = binary
+	k.confined.Delete(image)
 }
 
 // Processes returns the pods' processes, ended ones too, in the order of their start.

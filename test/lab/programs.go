@@ -95,6 +95,9 @@ type source struct {
 
 func (s toolset) sources() ([]source, error) {
 	conda, built := source{s.condaCache, s.fromConda}, source{s.goCache, s.fromGo}
+	if s.goCache == "" {
+		return []source{conda}, nil // it is no Go program
+	}
 	switch choice := os.Getenv(EnvSource); choice {
 	case "conda":
 		return []source{conda}, nil

@@ -182,7 +182,7 @@ func TestTheManifestsCanBeRemovedWithoutTheJournals(t *testing.T) {
 		RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	})
 	instance := "app.kubernetes.io/instance=" + pod.Pod.Spec.ServiceAccountName
-	s.RunKubectl(t, "delete", "-f", manifests, "-l", instance)
+	s.RunKubectl(t, "delete", "-f", manifests)
 	equal(t, "left over", s.RunKubectl(t, "get", "jobs,sa,cm,secrets,roles,rolebindings,clusterroles,clusterrolebindings", "-A", "-l", instance, "-o", "name"), "")
 	s.Run("rollback", pod.runID(), "--yes").Exits(0)
 	s.wantTiers("old", "old")

@@ -94,11 +94,8 @@ func (p *pending) review(ctx context.Context, w *World) {
 
 // stuck reviews at once, before the step tidies up and the cause is gone.
 func (p *pending) stuck(ctx context.Context, w *World, on []types.UID) bool {
-	if !hopeless(ctx, w, on) {
-		return false
-	}
 	p.review(ctx, w)
-	return true
+	return hopeless(ctx, w, on)
 }
 
 // hopeless reports whether one of these pods is sure to get no node, or one of these
