@@ -143,7 +143,7 @@ func BareNode(node *corev1.Node) (*Object, error) {
 	}{node.ObjectMeta, node.Spec})
 }
 
-// Trim drops, in place, what neither placement nor readiness depends on. It is
+// Trim drops, in place, what neither admission, placement nor readiness depends on. It is
 // what lets a large cluster fit in memory.
 func Trim(object metav1.Object) {
 	object.SetManagedFields(nil)
@@ -172,7 +172,7 @@ func trimPod(pod *corev1.Pod) {
 		for i, c := range containers {
 			containers[i] = corev1.Container{
 				Name:          c.Name,
-				Resources:     corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: limitsWithoutRequests(c.Resources)},
+				Resources:     corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits},
 				RestartPolicy: c.RestartPolicy,
 				Ports:         kept(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 || pod.Spec.HostNetwork }),
 			}
@@ -192,16 +192,6 @@ func trimPod(pod *corev1.Pod) {
 		ContainerStatuses: kept(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
 			func(s corev1.ContainerStatus) bool { return s.State.Waiting != nil }),
 	}
-}
-
-// limitsWithoutRequests keeps limits only where they stand in for a request.
-func limitsWithoutRequests(r corev1.ResourceRequirements) corev1.ResourceList {
-	for name := range r.Limits {
-		if _, requested := r.Requests[name]; !requested {
-			return r.Limits
-		}
-	}
-	return nil
 }
 
 // kept copies the elements that pass, so that the original can be freed.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -169,15 +170,21 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 		case gone, err == nil:
 			return nil
 		case apierrors.IsTooManyRequests(err), apierrors.IsConflict(err):
-			refusal := &cluster.BudgetError{Reason: budgetReason(err)}
-			c.denials.Store(pod.UID, denial{time.Now(), refusal})
-			return refusal
+			return c.deny(pod, budgetReason(err))
+		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+			return c.deny(pod, "its namespace is being deleted, and takes it along")
 		case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
 			return cluster.ErrTwoBudgets
 		case !Transient(err) || attempt == evictionRepeats || pauses.Wait(ctx) != nil:
 			return err
 		}
 	}
+}
+
+func (c *Cluster) deny(pod *corev1.Pod, reason string) error {
+	refusal := &cluster.BudgetError{Reason: reason}
+	c.denials.Store(pod.UID, denial{time.Now(), refusal})
+	return refusal
 }
 
 func budgetReason(err error) string {

@@ -19,10 +19,16 @@ const (
 // selector of a namespace with these annotations.
 func SelectorAnnotation(annotations map[string]string) string {
 	_, has := annotations[OpenShiftSelector]
-	if _, onOpenShift := annotations[openShiftSecurityMark]; has || onOpenShift {
+	if has || OnOpenShift(annotations) {
 		return OpenShiftSelector
 	}
 	return KubernetesSelector
+}
+
+// OnOpenShift reports whether a namespace with these annotations is one of OpenShift.
+func OnOpenShift(annotations map[string]string) bool {
+	_, marked := annotations[openShiftSecurityMark]
+	return marked
 }
 
 // OfNamespace returns the defaults in a namespace's annotations.

@@ -18,6 +18,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // A world is the txn.World of a rehearsal. It follows the steps, and tells what they did
@@ -114,6 +115,10 @@ func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) strin
 	case cluster.LacksPermission(err):
 		w.forbidden = true
 		return err.Error()
+	case err == nil && doubts.Accepted != "":
+		return doubts.Accepted
+	case err == nil && task.Key == txn.HealthKey && len(w.unverified) > 0:
+		return "" // the plan is known to be open already
 	case err == nil && (task.Role == spec.Checks || task.Kind == ""):
 		return doubts.Present
 	case errors.Is(err, step.ErrUnmet), notServed:

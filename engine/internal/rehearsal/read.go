@@ -20,6 +20,8 @@ type Doubts struct {
 	Present string
 	// Absent is about objects that it did not find, but that may be there by then.
 	Absent string
+	// Accepted is about a write that was played though the server refused its dry run.
+	Accepted string
 }
 
 // Resolve implements cluster.Source.

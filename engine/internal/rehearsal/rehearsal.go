@@ -83,6 +83,7 @@ func (c *Cluster) Begin(step string) {
 // them, and returns what makes the step's own reads doubtful.
 func (c *Cluster) End(ctx context.Context) Doubts {
 	c.world.Review(ctx)
+	c.doubts.Accepted = c.validator.doubt
 	return c.doubts
 }
 

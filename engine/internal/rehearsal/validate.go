@@ -25,9 +25,11 @@ type validator struct {
 	report *model.Report
 	// dryRuns counts the step's writes that the server has seen, and writes all.
 	dryRuns, writes int
+	// doubt says why one of the step's writes may be refused after all, or is "".
+	doubt string
 }
 
-func (v *validator) beginStep() { v.dryRuns, v.writes = 0, 0 }
+func (v *validator) beginStep() { v.dryRuns, v.writes, v.doubt = 0, 0, "" }
 
 // validate returns the write as the server would store it.
 func (v *validator) validate(ctx context.Context, w cluster.Write) (model.Commit, error) {
@@ -49,6 +51,9 @@ func (v *validator) validate(ctx context.Context, w cluster.Write) (model.Commit
 	default:
 		v.dryRuns++
 		commit, err := v.dryRun(ctx, w, original)
+		if err != nil && v.doubts(err, w.Ref) {
+			return asGiven, nil
+		}
 		if why := v.excuse(err); why != "" {
 			v.report.Unchecked(fmt.Sprintf("admission of edits to %s (%s)", w.Ref.Resource.Name(), why))
 		} else if err != nil || commit.Admitted {
@@ -90,6 +95,15 @@ func (v *validator) dryRun(ctx context.Context, w cluster.Write, original *clust
 	sent.Before.SetResourceVersion("")
 	_, err = v.server.DryRun(ctx, sent)
 	return model.Commit{Write: w}, err
+}
+
+// doubts reports whether an earlier write may cure a dry run's failure, and notes that.
+func (v *validator) doubts(refusal error, refused cluster.Ref) bool {
+	cure, found := v.curedBy(refusal, refused)
+	if found {
+		v.doubt = fmt.Sprintf("%v\nThat may change, since the server does not have the rehearsal's change to %s %s", refusal, strings.ToLower(cure.Kind), cure.Name)
+	}
+	return found
 }
 
 // excuse says why a dry run's failure may not be the run's, or "".

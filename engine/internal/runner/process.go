@@ -67,6 +67,9 @@ func (p *process) open(ctx context.Context, target Target) error {
 		return p.connect(ctx, dial(target.Config))
 	}
 	p.stage.Source, p.identity = target.Snapshot, target.Snapshot.Cluster
+	if skipped := target.Snapshot.Skipped; skipped != nil {
+		p.notice(fmt.Sprintf("skipped %s without Kubernetes objects: %s", text.Count(len(skipped), "file"), text.Fold(skipped, ", ")))
+	}
 	return p.openLog()
 }
 

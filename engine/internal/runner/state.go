@@ -24,27 +24,25 @@ func (p *process) needState(n *needs.Needs) {
 	n.Require(cluster.Secrets.Access("create", in, ""), cluster.Secrets.Access("get", in, ""), cluster.Secrets.Access("list", in, ""))
 	n.Require(cluster.Leases.Access("create", in, ""), cluster.Leases.Access("get", in, live.LockName), cluster.Leases.Access("update", in, live.LockName))
 	n.Want(cluster.Events, in, "create")
-	n.Want(quotas, in, "list")
+	n.Want(cluster.Quotas, in, "list")
 	n.Offer(cluster.Namespaces.Access("get", "", metav1.NamespaceSystem), cluster.Namespaces.Access("get", "", in))
 }
-
-var quotas = cluster.Resource{Version: "v1", Plural: "resourcequotas", Kind: "ResourceQuota", Namespaced: true}
 
 // checkRoom fails if a quota would stop the journal before it has that many more Secrets.
 // A run could then neither go on nor be undone.
 func (p *process) checkRoom(ctx context.Context, secrets int) error {
 	in := p.opts.StateNamespace
-	if !p.stage.Rights.May(ctx, quotas.Access("list", in, "")) {
+	if !p.stage.Rights.May(ctx, cluster.Quotas.Access("list", in, "")) {
 		return nil
 	}
-	all, _ := cluster.List[*corev1.ResourceQuota](ctx, p.stage.Source, cluster.Query{Resource: quotas, Namespace: in}) // what cannot be read refuses nothing
+	all, _ := cluster.List[*corev1.ResourceQuota](ctx, p.stage.Source, cluster.Query{Resource: cluster.Quotas, Namespace: in}) // what cannot be read refuses nothing
 	for _, quota := range all {
 		for _, name := range []corev1.ResourceName{corev1.ResourceSecrets, "count/secrets"} {
 			hard, limited := quota.Status.Hard[name]
 			used := quota.Status.Used[name]
 			if room := hard.Value() - used.Value(); limited && room < int64(secrets) {
 				return fmt.Errorf("%s has room for %d more Secrets, and the journal of this run and of its rollback may take %d; raise the quota, or remove old runs with `runbook history prune`",
-					quotas.Ref(quota), max(room, 0), secrets)
+					cluster.Quotas.Ref(quota), max(room, 0), secrets)
 			}
 		}
 	}

@@ -136,10 +136,15 @@ type envelope struct {
 	Snapshot         json.RawMessage
 }
 
+// A foreignError is a value that does not claim to be a Kubernetes object.
+type foreignError string
+
+func (e foreignError) Error() string { return string(e) }
+
 func peek(text []byte) (envelope, error) {
 	var head envelope
 	if json.Unmarshal(text, &head) != nil {
-		return head, errors.New("this is not a Kubernetes object; give kubectl get the flag -o yaml or -o json")
+		return head, foreignError("this is not a Kubernetes object; give kubectl get the flag -o yaml or -o json")
 	}
 	return head, nil
 }
@@ -159,8 +164,13 @@ func (d *decoder) entries(from origin, text []byte, head envelope, kind schema.G
 	if head.Kind != "" {
 		kind = schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)
 	}
-	if kind.Kind == "" || kind.Version == "" {
-		return nil, errors.New("the object lacks apiVersion or kind; add them, or save the output of `kubectl get -o yaml` again")
+	const untyped = "the object lacks apiVersion or kind; add them, or save the output of `kubectl get -o yaml` again"
+	switch {
+	case kind.Kind != "" && kind.Version != "":
+	case head.APIVersion == "" && head.Metadata.Name == nil:
+		return nil, foreignError(untyped)
+	default:
+		return nil, errors.New(untyped)
 	}
 	if kind == cluster.Secrets.GVK() {
 		return nil, nil
@@ -217,5 +227,9 @@ func (d *decoder) settle(p piece, kind schema.GroupVersionKind) (_ []*entry, err
 	if err != nil {
 		return nil, err
 	}
-	return d.entries(origin{piece: p}, text, envelope{}, kind)
+	head, err := peek(text)
+	if err != nil {
+		return nil, err
+	}
+	return d.entries(origin{piece: p}, text, head, kind)
 }

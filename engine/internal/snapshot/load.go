@@ -15,10 +15,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // Load reads a snapshot, the YAML or JSON that kubectl get writes, or a folder
-// of such files. Of two objects with one name, the later counts.
+// of such files, among which others are skipped. Of two objects with one name, the later counts.
 func Load(path string) (*Snapshot, error) {
 	files, err := filesAt(path)
 	if err != nil {
@@ -26,7 +27,10 @@ func Load(path string) (*Snapshot, error) {
 	}
 	s := &Snapshot{tables: map[schema.GroupVersionKind]*table{}}
 	for _, file := range files {
-		if err := s.loadFile(file); err != nil {
+		switch err := s.loadFile(file); {
+		case is[foreignError](err) && file != path && !mentionsObjects(file):
+			s.Skipped = append(s.Skipped, file)
+		case err != nil:
 			return nil, fmt.Errorf("snapshot %s: %w", file, err)
 		}
 	}
@@ -37,6 +41,28 @@ func Load(path string) (*Snapshot, error) {
 		return nil, fmt.Errorf("snapshot %s: %w", path, err)
 	}
 	return s, nil
+}
+
+// mentionsObjects reports whether a document of a file, or an item of its list, has an
+// apiVersion. To skip such a file would lose objects.
+func mentionsObjects(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	for documents := utilyaml.NewYAMLOrJSONDecoder(asUTF8(file), 1<<12); ; {
+		var document any
+		if err := documents.Decode(&document); err != nil {
+			return !errors.Is(err, io.EOF)
+		}
+		list, _ := document.([]any)
+		for _, value := range append(list, document) {
+			if fields, _ := value.(map[string]any); fields["apiVersion"] != nil && fields["kind"] != nil {
+				return true
+			}
+		}
+	}
 }
 
 // filesAt returns path, or the visible YAML and JSON files below it, sorted.

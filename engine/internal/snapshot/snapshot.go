@@ -23,6 +23,8 @@ type Snapshot struct {
 	Cluster journal.Cluster
 	// TakenAt is zero for kubectl's files, which do not say.
 	TakenAt time.Time
+	// Skipped are the files of a folder that hold no Kubernetes object.
+	Skipped []string
 
 	mu      sync.RWMutex
 	catalog cluster.Catalog

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,6 +46,14 @@ func (p *Place) inNamespace(namespace map[string]any) error {
 	return err
 }
 
+var policyRefusal = regexp.MustCompile(`(exceeded|failed) quota|usage per (Container|Pod)|limit to request ratio|ValidatingAdmissionPolicy|admission webhook .* (denied|does not support dry run)`)
+
+// refusedForOtherReasons reports whether a quota or a policy refuses the probe itself, which
+// says nothing about the namespace's own pods.
+func refusedForOtherReasons(err error) bool {
+	return err != nil && policyRefusal.MatchString(err.Error()) && !strings.Contains(err.Error(), "selector")
+}
+
 // admitted waits until a new pod would get the defaults. The annotations do
 // nothing unless their admission plugins are on, and those read from a cache.
 func (p *Place) admitted(namespace string) cluster.Condition {
@@ -52,10 +62,14 @@ func (p *Place) admitted(namespace string) cluster.Condition {
 	}
 	return func(ctx context.Context, r cluster.Reader) (progress cluster.Progress, err error) {
 		pod, err := r.Admit(ctx, cluster.Probe(namespace))
-		if apierrors.IsForbidden(err) || apierrors.IsInternalError(err) {
+		switch {
+		case refusedForOtherReasons(err):
+			progress.Warnings = []string{fmt.Sprintf("whether new pods in namespace %s get its defaults is not checked, since a trial pod is refused: %v", namespace, err)}
+			return progress, nil
+		case apierrors.IsForbidden(err), apierrors.IsInternalError(err):
 			progress.Wait(cluster.ProbeUID, "a new pod in namespace %s is refused: %v", namespace, err)
 			return progress, nil
-		} else if err != nil {
+		case err != nil:
 			return progress, fmt.Errorf("trying a pod in namespace %s: %w", namespace, err)
 		}
 		if !placement.Of(&pod.Spec).Carries(placement.Placement{NodeSelector: p.NodeSelector}) {

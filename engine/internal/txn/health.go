@@ -15,8 +15,11 @@ import (
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
+// HealthKey is the key of the step in which a run waits for the workloads that it has touched.
+const HealthKey = "end"
+
 // checkHealth fails unless each workload that the run has touched is as available as it
-// began. If that has to be waited for, the wait is a step of its own.
+// began. If that has to be waited for, or is in doubt, it is a step of its own.
 func (w walk) checkHealth(ctx context.Context) error {
 	t := w.txn
 	if t.Ledger.Untouched() {
@@ -33,11 +36,13 @@ func (w walk) checkHealth(ctx context.Context) error {
 	for _, b := range t.Ledger.Baselines(ledger.WholeRun) {
 		owed = append(owed, t.standards([]workload.Baseline{b}, allowed[b.Workload.Key()])...)
 	}
-	if p, err := owed.met(ctx, t.reader(t.world, t.Needs.Watch)); err == nil && p.Done() {
+	task := &spec.Task{Key: HealthKey, Name: "Wait for the workloads to be available", Role: spec.Checks}
+	t.world.Begin(task)
+	p, err := owed.met(ctx, t.reader(t.world, t.Needs.Watch))
+	if err == nil && p.Done() && t.world.End(ctx, task, nil) == "" {
 		return nil
 	}
-	task := &spec.Task{Key: "end", Name: "Wait for the workloads to be available", Role: spec.Checks}
-	_, err := w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
+	_, err = w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
 		return nil, l.awaitHealth(ctx, owed)
 	})
 	return err

@@ -112,12 +112,16 @@ func (in *survey) daemonSet(w *Workload, d *appsv1.DaemonSet) {
 		onNode[DaemonNode(pod)] = append(onNode[DaemonNode(pod)], pod)
 	}
 	w.evicted = map[types.UID]bool{}
+	scope := sync.OnceValue(in.scope)
 	for _, object := range in.list(cluster.Query{Resource: cluster.Nodes}).all {
 		node := object.(*corev1.Node)
 		if Down(node) {
 			continue // nothing starts or ends there
 		}
 		shouldRun, mayStay := schedule.DaemonOn(&w.Template.Spec, node)
+		if shouldRun && len(onNode[node.Name]) == 0 {
+			shouldRun, mayStay = scope().DaemonOn(&w.Template.Spec, node)
+		}
 		w.Pods = append(w.Pods, onNode[node.Name]...)
 		for _, pod := range onNode[node.Name] {
 			w.evicted[pod.UID] = !mayStay

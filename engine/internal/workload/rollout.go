@@ -100,9 +100,9 @@ func (w *Workload) Held(evicting bool) error {
 }
 
 // Stalled reports whether the workload can get no further until the cluster
-// changes: a pod has no node, and nothing is on its way in or out.
+// changes: a pod has no node or is refused, and nothing is on its way in or out.
 func (w *Workload) Stalled() bool {
 	return !w.unseen &&
-		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.current(pod) && Unschedulable(pod) }) &&
+		(w.trouble != "" || slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.current(pod) && Unschedulable(pod) })) &&
 		!slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return !Ready(pod) && !Unschedulable(pod) || Terminating(pod) })
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +55,8 @@ type budget struct {
 	pods     []*corev1.Pod
 	// healthy pods are Ready, of expected; needed must stay so.
 	healthy, expected, needed int
+	// uncountable says why the disruption controller cannot compute it, or "".
+	uncountable string
 }
 
 func (b *budget) ref() cluster.Ref { return cluster.Budgets.Ref(b) }
@@ -60,10 +64,48 @@ func (b *budget) ref() cluster.Ref { return cluster.Budgets.Ref(b) }
 func (b *budget) covers(pod *corev1.Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }
 
 func (b *budget) grants(pod *corev1.Pod) bool {
-	if !workload.Ready(pod) {
-		return b.healthy >= b.needed || ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+	switch unready := !workload.Ready(pod); {
+	case unready && ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow:
+		return true
+	case b.uncountable != "":
+		return false
+	case unready && b.needed > 0:
+		return b.healthy >= b.needed
 	}
 	return b.healthy > b.needed
+}
+
+// shortfall says why the budget grants nothing.
+func (b *budget) shortfall() string {
+	return cmp.Or(b.uncountable, fmt.Sprintf("it needs %d healthy pods, and there can be %d", b.needed, b.healthy))
+}
+
+// goesByScale reports whether the budget is relative to its workloads' replicas.
+func (b *budget) goesByScale() bool {
+	return b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
+}
+
+// whyUncountable says why a budget that goes by scale cannot be computed. Only its status
+// shows whether a custom controller has a scale.
+func (b *budget) whyUncountable() string {
+	condition := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	failing := condition != nil && condition.Reason == policyv1.SyncFailedReason
+	controlled := false
+	for _, pod := range b.pods {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner == nil {
+			continue
+		}
+		controlled = true
+		scalable := slices.Contains([]string{cluster.ReplicaSets.Kind, cluster.StatefulSets.Kind, "ReplicationController"}, owner.Kind)
+		if owner.Kind == cluster.Jobs.Kind || workload.Daemon(pod) || failing && !scalable {
+			return fmt.Sprintf("it cannot be computed (%s), since %s %s has no replica count", policyv1.SyncFailedReason, owner.Kind, owner.Name)
+		}
+	}
+	if !controlled {
+		return "it cannot be computed, since none of its pods has a controller"
+	}
+	return ""
 }
 
 func newBudgets(w *World) *Budgets {
@@ -123,12 +165,18 @@ func (bs *Budgets) count(ctx context.Context, b *budget) {
 	}
 	b.counted = true
 	b.pods, _ = cluster.List[*corev1.Pod](ctx, bs.world.Store, cluster.Query{Resource: cluster.Pods, Namespace: b.Namespace, Selector: b.selector}) // loaded
+	if b.goesByScale() {
+		b.uncountable = b.whyUncountable()
+	}
 	scaled := map[*group]bool{}
 	for _, pod := range b.pods {
 		if workload.Ready(pod) {
 			b.healthy++
 		}
 		g := bs.world.groups.of(ctx, pod)
+		if g.ref.Resource == cluster.Pods && b.goesByScale() {
+			continue
+		}
 		if replicas, has := bs.scaleOf(ctx, g.ref); !has {
 			b.expected++
 		} else if !scaled[g] {
@@ -172,6 +220,10 @@ func (bs *Budgets) Evict(ctx context.Context, removal cluster.Removal) error {
 	if pod == nil || pod.UID != removal.Pod.UID {
 		return cluster.ErrGone
 	}
+	if w.isEnding(ctx, pod.Namespace) {
+		w.Pods.remove(pod, Retired)
+		return nil
+	}
 	if removal.Cause != cluster.ByStuck && pod.Status.Phase != corev1.PodPending {
 		switch budgets := bs.over(ctx, pod); {
 		case len(budgets) > 1:
@@ -198,14 +250,17 @@ func (bs *Budgets) reviewDenials(ctx context.Context, on []types.UID) (certain b
 		}
 		b := d.budget
 		replacementStuck := slices.ContainsFunc(b.pods, func(p *corev1.Pod) bool { return store.Imagined(p.UID) && p.Spec.NodeName == "" })
-		if (b.expected <= b.needed || replacementStuck) && !w.Doubts.Has(w.groups.of(ctx, d.pod).ref.UID) && !w.Scheduler.HasChoice(uid) {
+		if (b.uncountable != "" || b.expected <= b.needed || replacementStuck) && !w.Doubts.Has(w.groups.of(ctx, d.pod).ref.UID) && !w.Scheduler.HasChoice(uid) {
 			waiting[b] = append(waiting[b], d.pod.Name)
 		}
 	}
 	for _, b := range slices.SortedFunc(maps.Keys(waiting), func(a, b *budget) int { return compareRefs(a.ref(), b.ref()) }) {
 		slices.Sort(waiting[b])
-		w.Report.Find(journal.Budget, b.ref(), fmt.Sprintf("the eviction of %s can never be granted: it needs %d healthy pods, and there can be %d",
-			text.Fold(waiting[b], ", "), b.needed, b.healthy), "add a replica or room for one, or relax the budget")
+		remedy := "add a replica or room for one, or relax the budget"
+		if b.uncountable != "" {
+			remedy = "give the budget a whole number as minAvailable, or narrow its selector"
+		}
+		w.Report.Find(journal.Budget, b.ref(), fmt.Sprintf("the eviction of %s can never be granted: %s", text.Fold(waiting[b], ", "), b.shortfall()), remedy)
 	}
 	return len(waiting) > 0
 }

@@ -30,3 +30,16 @@ func TestABudgetThatCanNeverOpenIsAFinding(t *testing.T) {
 	}
 	s.wantFindings("budget poddisruptionbudget shop/web: .* can never be granted")
 }
+
+func TestABudgetByScaleCannotBeComputedForAJob(t *testing.T) {
+	for spec, want := range map[string]string{"maxUnavailable: 1": "needs", "minAvailable: 0%": "needs", "minAvailable: 0": ""} {
+		s := play(t, nodes("n1")+pod("work", "n1", ownedBy("batch/v1", "Job"), "")+
+			"{kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {matchLabels: {app: web}}, "+spec+"}}", disruptionBudgets())
+		wantError(t, s.evict(s.pods()[0]), want)
+		if want != "" && s.stuck() {
+			s.wantFindings("budget poddisruptionbudget shop/b: .*SyncFailed")
+		} else if want != "" {
+			t.Errorf("with %s, the wait is not sure to fail", spec)
+		}
+	}
+}

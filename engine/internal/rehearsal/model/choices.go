@@ -19,7 +19,7 @@ import (
 // eligibleFor returns the nodes that a pod's selectors and tolerations allow.
 func (s *Scheduler) eligibleFor(pod *corev1.Pod) *nodeSet {
 	if node := workload.DaemonNode(pod); pod.Spec.NodeName == "" && node != "" && workload.Daemon(pod) {
-		return &nodeSet{[]string{node}}
+		return &nodeSet{names: []string{node}}
 	}
 	signature := change.Show([]any{pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, pod.Spec.Tolerations})
 	if s.eligible[signature] == nil {
@@ -28,6 +28,9 @@ func (s *Scheduler) eligibleFor(pod *corev1.Pod) *nodeSet {
 			cordoned := node.Spec.Unschedulable && !schedule.Tolerates(pod.Spec.Tolerations, cordonTaint)
 			if !cordoned && allows(&pod.Spec, node) {
 				set.names = append(set.names, node.Name)
+				if workload.Down(node) {
+					set.down = node.Name
+				}
 			}
 		}
 		s.eligible[signature] = set
@@ -52,6 +55,15 @@ func (s *Scheduler) firstFit(fit *schedule.Fit, eligible *nodeSet, except string
 		}
 	}
 	return ""
+}
+
+// openTo returns the nodes that a pod fits now.
+func (s *Scheduler) openTo(ctx context.Context, pod *corev1.Pod) []string {
+	if pod.Spec.NodeName != "" {
+		return []string{pod.Spec.NodeName}
+	}
+	fit := s.fit(ctx, pod)
+	return slices.DeleteFunc(slices.Clone(s.eligibleFor(pod).names), func(name string) bool { return !fit.Fits(s.state.Node(name)) })
 }
 
 // fitsWithout reports whether a pod would fit somewhere if those others left.
@@ -106,7 +118,7 @@ func (s *Scheduler) narrow(fit *schedule.Fit, eligible *nodeSet, pod *corev1.Pod
 	if len(open) == len(eligible.names) {
 		return eligible
 	}
-	return &nodeSet{open}
+	return &nodeSet{names: open}
 }
 
 // inFlux reports whether a node has a pod that may be elsewhere, or is leaving.
@@ -120,7 +132,7 @@ func (s *Scheduler) inFlux(node string, pod *corev1.Pod) bool {
 // Displace follows the new pods that were put elsewhere but may really be on
 // nodes that are being cleared: they may be evicted too.
 func (s *Scheduler) Displace(ctx context.Context, clearing cluster.Clearing, cause cluster.Cause) {
-	w, cleared := s.world, &nodeSet{clearing.Nodes}
+	w, cleared := s.world, &nodeSet{names: clearing.Nodes}
 	merged := map[[2]*nodeSet]*nodeSet{}
 	for _, pod := range s.perhapsOn(cleared) {
 		if !clearing.Picks(pod) {
@@ -129,7 +141,7 @@ func (s *Scheduler) Displace(ctx context.Context, clearing cluster.Clearing, cau
 		pair := [2]*nodeSet{s.possible[pod.UID], s.eligibleFor(pod)}
 		if merged[pair] == nil {
 			stays := slices.DeleteFunc(slices.Clone(pair[0].names), cleared.has)
-			merged[pair] = &nodeSet{slices.Compact(slices.Sorted(slices.Values(append(stays, pair[1].names...))))}
+			merged[pair] = &nodeSet{names: slices.Compact(slices.Sorted(slices.Values(append(stays, pair[1].names...))))}
 		}
 		s.possible[pod.UID] = merged[pair]
 		g := w.groups.of(ctx, pod)

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -27,36 +28,51 @@ func daemonSets() Model {
 	reconcile := reconcileEach(cluster.DaemonSets, controlDaemonSet)
 	return Model{
 		Reconcile: func(ctx context.Context, w *World, changed Changes) {
-			reconcile(ctx, w, append(daemonSetsConcerned(ctx, w, changed.Of(cluster.Nodes)), changed.Of(cluster.DaemonSets)...))
+			reconcile(ctx, w, slices.Concat(daemonSetsConcerned(ctx, w, changed), changed.Of(cluster.DaemonSets)))
 		},
 		Review: reviewDaemonSets,
 	}
 }
 
 // daemonSetsConcerned returns those that see one of the nodes differently now.
-func daemonSetsConcerned(ctx context.Context, w *World, nodes Changes) (concerned Changes) {
-	if len(nodes) == 0 || !w.Scheduler.start(ctx) {
+func daemonSetsConcerned(ctx context.Context, w *World, changed Changes) (concerned Changes) {
+	if !changed.Has(cluster.Nodes, cluster.Namespaces) || !w.Scheduler.start(ctx) {
 		return nil
 	}
 	sets, err := cluster.List[*appsv1.DaemonSet](ctx, w.Store, cluster.Query{Resource: cluster.DaemonSets})
 	w.Report.tolerate(err, "DaemonSets")
+	nodes := changed.Of(cluster.Nodes)
 	for _, d := range sets {
+		scoped, scope := daemonScopes(ctx, w, d, changed)
 		differs := func(c Change) bool {
 			was, is := c.nodes()
 			if was == nil || is == nil {
 				return true
 			}
-			ran, stayed := schedule.DaemonOn(&d.Spec.Template.Spec, was)
-			runs, stays := schedule.DaemonOn(&d.Spec.Template.Spec, is)
+			ran, stayed := scope.DaemonOn(&d.Spec.Template.Spec, was)
+			runs, stays := scope.DaemonOn(&d.Spec.Template.Spec, is)
 			return ran != runs || stayed != stays
 		}
-		if slices.ContainsFunc(nodes, differs) {
+		if !maps.Equal(scoped, scope) || slices.ContainsFunc(nodes, differs) {
 			ref := cluster.DaemonSets.Ref(d)
 			w.groups.concern(w.groups.get(ref))
 			concerned = append(concerned, Change{Ref: ref})
 		}
 	}
 	return concerned
+}
+
+// daemonScopes returns a DaemonSet's scope before the changes, and after them.
+func daemonScopes(ctx context.Context, w *World, d *appsv1.DaemonSet, changed Changes) (was, is workload.Scope) {
+	is, err := workload.ScopeOf(ctx, w.Store, w.namespaceAnnotations(ctx, d.Namespace))
+	w.Report.tolerate(err, "OpenShift's default node selector")
+	for _, c := range changed {
+		if c.Ref.Resource == cluster.Namespaces && c.Ref.Name == d.Namespace && c.Was != nil {
+			was, _ = workload.ScopeOf(ctx, w.Store, c.Was.GetAnnotations()) // it fails as the other does
+			return was, is
+		}
+	}
+	return is, is
 }
 
 func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv1.DaemonSet, map[string]any) {
@@ -68,13 +84,19 @@ func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv
 	}
 	p.pods = nil
 	desired, tolerations := 0, schedule.DaemonTolerations(&d.Spec.Template.Spec)
+	_, scope := daemonScopes(ctx, p.world, d, nil)
+	stall := sync.OnceValue(func() *Obstacle { return stallOf(p, d, scope, onNode) })
 	for _, node := range p.world.Scheduler.state.Nodes() {
 		if workload.Down(node) {
 			continue
 		}
-		shouldRun, mayStay := schedule.DaemonOn(&d.Spec.Template.Spec, node)
+		shouldRun, mayStay := scope.DaemonOn(&d.Spec.Template.Spec, node)
 		pod := onNode[node.Name]
-		if pod != nil && (!mayStay || !current(pod) && d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType) {
+		updates := pod != nil && !current(pod) && d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType
+		if updates && mayStay && workload.Ready(pod) && stall() != nil {
+			p.obstacle, updates = stall(), false
+		}
+		if pod != nil && !mayStay || updates {
 			p.world.Pods.end(p.group, pod, Retired)
 			pod = nil
 		}
@@ -84,7 +106,7 @@ func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv
 		if pod != nil {
 			p.pods = append(p.pods, pod)
 		} else if shouldRun {
-			pod = p.draft(&d.Spec.Template, d, cluster.DaemonSets)
+			pod = p.draft(ctx, &d.Spec.Template, d, cluster.DaemonSets)
 			pod.Labels[revisionLabel], pod.Spec.Tolerations = revision, tolerations
 			pin(pod, node.Name)
 			p.add(ctx, pod)
@@ -97,6 +119,50 @@ func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv
 		"desiredNumberScheduled": int64(desired), "currentNumberScheduled": int64(len(p.pods)),
 		"updatedNumberScheduled": int64(p.count(current)), "numberReady": ready, "numberAvailable": ready,
 	}
+}
+
+// stallOf returns the obstacle of a rollout whose whole allowance goes to nodes that are
+// down. Without a surge, a pod that was left on such a node counts too.
+func stallOf(p *pass, d *appsv1.DaemonSet, scope workload.Scope, onNode map[string]*corev1.Pod) *Obstacle {
+	var wanted, down, littered []string
+	for _, node := range p.world.Scheduler.state.Nodes() {
+		shouldRun, _ := scope.DaemonOn(&d.Spec.Template.Spec, node)
+		if shouldRun {
+			wanted = append(wanted, node.Name)
+		}
+		switch {
+		case !workload.Down(node):
+		case shouldRun:
+			down = append(down, node.Name)
+		case onNode[node.Name] != nil || endsOn(p.world, d, node.Name):
+			littered = append(littered, node.Name)
+		}
+	}
+	rolling := ptr.Deref(d.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
+	field, amount := "maxSurge", rolling.MaxSurge
+	if amount == nil || amount.String() == "0" || amount.String() == "0%" {
+		field, amount = "maxUnavailable", intstr.ValueOrDefault(rolling.MaxUnavailable, intstr.FromInt32(1))
+		down = append(down, littered...)
+	}
+	allowance, _ := intstr.GetScaledValueFromIntOrPercent(amount, len(wanted), roundUp) // the server has checked it
+	if len(down) < max(allowance, 1) {
+		return nil
+	}
+	return &Obstacle{
+		Kind:   journal.Pending,
+		Cause:  fmt.Sprintf("its rollout would stall: its %s of %s is used up by what is down: %s", field, amount, text.Fold(down, ", ")),
+		Remedy: "bring those nodes back or delete them, or raise " + field,
+	}
+}
+
+// endsOn reports whether a DaemonSet has a terminating pod on a node.
+func endsOn(w *World, d *appsv1.DaemonSet, node string) bool {
+	for pod := range w.Store.Ending() {
+		if pod.Spec.NodeName == node && metav1.IsControlledBy(pod, d) {
+			return true
+		}
+	}
+	return false
 }
 
 // daemonRevision returns the DaemonSet's latest revision, which it makes if the
@@ -133,83 +199,4 @@ func pin(pod *corev1.Pod, node string) {
 		}}},
 	}}
 	pod.Spec.Affinity = &affinity
-}
-
-// reviewDaemonSets finds those that lose nodes, and pods that lose their CSI plugin so.
-func reviewDaemonSets(ctx context.Context, w *World, changed Changes) {
-	if !w.Scheduler.started() {
-		return
-	}
-	before := map[string]*corev1.Node{}
-	for _, c := range changed.Of(cluster.Nodes) {
-		before[c.Ref.Name], _ = c.nodes()
-	}
-	for _, g := range w.groups.concerned() {
-		d := store.Get[*appsv1.DaemonSet](w.Store, g.ref.Resource, g.ref.Namespace, g.ref.Name)
-		if d != nil && !g.created {
-			reviewLostNodes(ctx, w, g, d, before)
-		}
-	}
-}
-
-func reviewLostNodes(ctx context.Context, w *World, g *group, d *appsv1.DaemonSet, before map[string]*corev1.Node) {
-	var lost []string
-	cause, remedy := "its placement no longer selects them", "check that nothing on those nodes needs it"
-	effect := "its pods there would not be replaced"
-	for _, node := range w.Scheduler.state.Nodes() {
-		ran, _ := schedule.DaemonOn(&cmp.Or(g.atBegin, &d.Spec.Template).Spec, cmp.Or(before[node.Name], node))
-		runs, _ := schedule.DaemonOn(&d.Spec.Template.Spec, node)
-		if runs || !ran {
-			continue
-		}
-		lost = append(lost, node.Name)
-		if !slices.ContainsFunc(w.Store.PodsOn(node.Name), func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, d) }) {
-			effect = "its pods there would be deleted"
-		}
-		if taints := schedule.Untolerated(schedule.DaemonTolerations(&d.Spec.Template.Spec), node.Spec.Taints); len(taints) > 0 {
-			cause, remedy = fmt.Sprintf("it does not tolerate %s", taints[0].ToString()), fmt.Sprintf("give it a toleration of %s first", taints[0].ToString())
-		}
-	}
-	if lost != nil {
-		w.Report.Find(journal.Stranded, g.ref, fmt.Sprintf("it would lose %s: %s, so %s", text.Fold(lost, ", "), cause, effect), remedy, lost...)
-		reviewNodePlugin(ctx, w, d, lost)
-	}
-}
-
-// reviewNodePlugin counts a plugin that still runs as lost too: its next update ends it.
-func reviewNodePlugin(ctx context.Context, w *World, d *appsv1.DaemonSet, lost []string) {
-	var users, nodes []string
-	for _, node := range lost {
-		for _, pod := range w.Store.PodsOn(node) {
-			if slices.ContainsFunc(driversOf(ctx, w, pod), func(driver string) bool { return servesDriver(d, driver) }) {
-				users, nodes = append(users, pod.Namespace+"/"+pod.Name+" on "+node), append(nodes, node)
-			}
-		}
-	}
-	if users != nil {
-		cause := fmt.Sprintf("%s would be left without this CSI node plugin, and could not mount or unmount: %s", text.Count(len(users), "pod"), text.Fold(users, ", "))
-		w.Report.Find(journal.Volumes, cluster.DaemonSets.Ref(d), cause, "keep the plugin on those nodes, or move the pods off them first", slices.Compact(nodes)...)
-	}
-}
-
-func driversOf(ctx context.Context, w *World, pod *corev1.Pod) (drivers []string) {
-	for _, volume := range w.Pods.volumes(ctx, pod) {
-		if volume.Spec.CSI != nil {
-			drivers = append(drivers, volume.Spec.CSI.Driver)
-		}
-	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.CSI != nil {
-			drivers = append(drivers, volume.CSI.Driver)
-		}
-	}
-	return drivers
-}
-
-// servesDriver recognises a node plugin by the kubelet's folder for the driver,
-// where it must put its socket.
-func servesDriver(d *appsv1.DaemonSet, driver string) bool {
-	isFolder := func(path string) bool { return strings.Contains(path+"/", "plugins/"+driver+"/") }
-	return slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil && isFolder(v.HostPath.Path) }) ||
-		slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return slices.ContainsFunc(c.Args, isFolder) })
 }

@@ -21,3 +21,10 @@ func TestANodePluginIsMissedByThePodsThatUseIt(t *testing.T) {
 	s.set("DaemonSet/web", templateSelector+".host", "n1")
 	s.wantFindings("stranded .* would be deleted", "volumes daemonset shop/web: .*shop/user on n2")
 }
+
+func TestOpenShiftKeepsADaemonSetWithinItsProjectsSelector(t *testing.T) {
+	s := play(t, nodes("n1", "n2")+"{kind: Namespace, metadata: {name: shop, annotations: {openshift.io/sa.scc.uid-range: 1000/1000}}}\n"+app("DaemonSet", "", ""), daemonSets())
+	s.set("Namespace/shop", "metadata.annotations", "{openshift.io/sa.scc.uid-range: 1000/1000, openshift.io/node-selector: host=n1}")
+	s.wantPods("old@n1")
+	s.wantFindings("stranded daemonset shop/web: it would lose n2")
+}

@@ -28,8 +28,9 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 	}
 	surge, unavailable := rolloutLimits(d, desired)
 	for progressed := true; progressed; {
-		before := p.world.Store.Version()
 		slices.SortStableFunc(p.pods, worstFirst)
+		before := slices.Clone(p.pods)
+		p.obstacle = nil
 		// Old pods go, the worst first, while enough are left that are Ready or may become so.
 		spare := p.count(func(pod *corev1.Pod) bool { return !current(pod) || workload.Ready(pod) }) - (desired - unavailable)
 		missing := desired - p.count(current)
@@ -44,10 +45,10 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 			}
 		}
 		p.retry(ctx)
-		for missing > 0 && len(p.pods) < desired+surge && p.add(ctx, p.draft(&set.Spec.Template, set, cluster.ReplicaSets)) {
+		for missing > 0 && len(p.pods) < desired+surge && p.add(ctx, p.draft(ctx, &set.Spec.Template, set, cluster.ReplicaSets)) {
 			missing--
 		}
-		progressed = p.world.Store.Version() != before && p.group.refusal == nil
+		progressed = !slices.Equal(before, p.pods)
 	}
 
 	seen, status := *d, p.status(current)
@@ -57,8 +58,8 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 		available = "True"
 	}
 	status["conditions"] = []any{map[string]any{"type": "Available", "status": available}, map[string]any{"type": "Progressing", "status": "True"}}
-	if p.group.refusal != nil {
-		seen.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: p.group.refusal.Error()}}
+	if p.obstacle != nil {
+		seen.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: p.obstacle.Cause}}
 	}
 	return &seen, status
 }

@@ -73,12 +73,15 @@ func (w *World) nextPod(ctx context.Context, found *workload.Workload) (*corev1.
 			w.Store.RemovePod(pod)
 		}
 	}
-	pod := w.Pods.draft(g, found.Template, found.Object, found.Ref.Resource)
+	pod := w.Pods.draft(ctx, g, found.Template, found.Object, found.Ref.Resource)
 	if found.Ref.Resource == cluster.DaemonSets {
 		pod.Spec.Tolerations = schedule.DaemonTolerations(&found.Template.Spec)
 	}
 	if err := w.Admit(ctx, pod); err != nil {
 		return pod, []string{"admission refuses the pod: " + err.Error()}
+	}
+	if obstacle := w.Vet(ctx, pod); obstacle != nil {
+		return pod, []string{obstacle.Cause}
 	}
 	added := placement.Labels(maps.Clone(pod.Spec.NodeSelector))
 	for key := range found.Template.Spec.NodeSelector {

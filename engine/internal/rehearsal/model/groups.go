@@ -33,14 +33,17 @@ type group struct {
 	// wasPending counts the pods that had no node before the rehearsal, once counted.
 	wasPending int
 	counted    bool
-	// refusal is why admission refuses its pods, or nil.
-	refusal error
+	// wasReady counts the real pods that were Ready, once counted, and ready all that are.
+	wasReady, ready int
+	// obstacle is what keeps it from getting on, or nil.
+	obstacle *Obstacle
 	// reason is why its pods find no node, as of the step reasonAt.
 	reason, reasonAt string
 	// untried is set while the template is new and no pod has been made from it.
 	untried bool
-	// created is set if the rehearsal made it, and displaced if it may evict its new pods again.
-	created, displaced bool
+	// created and edited are set if a step has done that to it, and displaced if one may
+	// evict its new pods again.
+	created, edited, displaced bool
 }
 
 // groups holds every group that a model has met.
@@ -49,10 +52,12 @@ type groups struct {
 	all   map[cluster.Key]*group
 	// inStep holds those that the present step has concerned.
 	inStep map[cluster.Key]*group
+	// obstructed holds the workloads that have an obstacle.
+	obstructed map[cluster.Key]*group
 }
 
 func newGroups(w *World) *groups {
-	return &groups{world: w, all: map[cluster.Key]*group{}, inStep: map[cluster.Key]*group{}}
+	return &groups{world: w, all: map[cluster.Key]*group{}, inStep: map[cluster.Key]*group{}, obstructed: map[cluster.Key]*group{}}
 }
 
 func (gs *groups) get(ref cluster.Ref) *group {
@@ -86,6 +91,18 @@ func (gs *groups) of(ctx context.Context, pod *corev1.Pod) *group {
 
 func (gs *groups) concern(g *group) { gs.inStep[g.ref.Key()] = g }
 
+// obstruct notes a workload's obstacle, or with nil that it has none. One that no edit
+// has led to, and that has cost no pod, was there before the run.
+func (gs *groups) obstruct(g *group, obstacle *Obstacle) {
+	if obstacle == nil || !g.edited && g.ready >= g.wasReady {
+		g.obstacle = nil
+		delete(gs.obstructed, g.ref.Key())
+		return
+	}
+	g.obstacle = obstacle
+	gs.obstructed[g.ref.Key()] = g
+}
+
 // concerned returns the groups that the step has concerned, in order.
 func (gs *groups) concerned() []*group { return inOrder(gs.inStep) }
 
@@ -107,6 +124,7 @@ func (gs *groups) noteEdit(c Change) {
 		return
 	}
 	gs.concern(g)
+	g.edited = true
 	if c.Was == nil {
 		g.created, g.counted = true, true
 		return

@@ -24,6 +24,9 @@ type Model struct {
 	// Admit changes a new pod as admission would, or says why it is refused. The pod
 	// shares its maps and lists, so Admit replaces them and never edits them.
 	Admit func(ctx context.Context, w *World, pod *corev1.Pod) error
+	// Vet says what keeps a pod that has been admitted from running, or nil. Unlike Admit,
+	// it may depend on the other pods.
+	Vet func(ctx context.Context, w *World, pod *corev1.Pod) *Obstacle
 	// Reconcile acts on all that has changed since it was last called.
 	Reconcile func(ctx context.Context, w *World, changed Changes)
 	// Elapse lets time pass, and reports whether anything came of that.
@@ -41,12 +44,17 @@ func All() []Model {
 		namespaceSelectors(),
 		namespaceTolerations(),
 		defaultTolerations(),
+		runtimeClasses(),
 		limitRanges(),
-
+		quotas(),
+		attachments(),
+		claimProtection(),
 		machineConfigPools(),
+		nodeTaints(), // before taintEviction, which must not act on a taint that does not last
 		taintEviction(),
 		disruptionBudgets(),
 		losses(),
+		jobFailures(),
 		pendingPods(), // before the controllers: pods that have waited longest come first
 		otherControllers(),
 		daemonSets(), // before other workloads: their pods have no other node to go to

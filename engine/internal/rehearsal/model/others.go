@@ -19,6 +19,10 @@ func cloneLostPods(ctx context.Context, w *World, changed Changes) {
 		next := *pod
 		next.UID, next.Spec.NodeName = w.Store.NewUID(), ""
 		next.Name += "-" + string(next.UID)
+		if obstacle := w.Vet(ctx, &next); obstacle != nil {
+			w.Report.Find(obstacle.Kind, g.ref, obstacle.Cause, obstacle.Remedy)
+			continue
+		}
 		w.Pods.launch(ctx, g, &next)
 	}
 }

@@ -18,13 +18,16 @@ import (
 )
 
 // pendingPods tries the pods without a node again when there may be one, and
-// reports those that are left, and those that admission refuses.
+// reports those that are left, and the controllers that have met an obstacle.
 func pendingPods() Model {
 	p := &pending{reported: map[*group]int{}}
 	return Model{
-		Reconcile: retryPending,
-		Stuck:     p.stuck,
-		Review:    func(ctx context.Context, w *World, _ Changes) { p.review(ctx, w) },
+		Reconcile: func(ctx context.Context, w *World, changed Changes) {
+			retryPending(ctx, w, changed)
+			retryObstructed(ctx, w, changed)
+		},
+		Stuck:  p.stuck,
+		Review: func(ctx context.Context, w *World, _ Changes) { p.review(ctx, w) },
 	}
 }
 
@@ -73,7 +76,7 @@ func (p *pending) review(ctx context.Context, w *World) {
 	}
 	waiting := waitingByGroup(ctx, w)
 	for g := range p.reported {
-		if len(waiting[g]) == 0 && g.refusal == nil {
+		if len(waiting[g]) == 0 && g.obstacle == nil {
 			delete(p.reported, g)
 			w.Report.withdraw(g.ref.Key())
 		}
@@ -82,9 +85,9 @@ func (p *pending) review(ctx context.Context, w *World) {
 		pods := waiting[g]
 		fresh := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return store.Imagined(pod.UID) })
 		switch {
-		case g.refusal != nil:
+		case g.obstacle != nil:
 			p.reported[g] = max(p.reported[g], 1)
-			w.Report.Find(journal.Pending, g.ref, "its new pods would be refused at admission: "+g.refusal.Error(), "make its placement agree with its namespace's")
+			reportObstacle(w, g)
 		case fresh >= 0 && len(pods) > p.reported[g] && worseOff(ctx, w, g, len(pods)):
 			p.reported[g] = len(pods)
 			reportPending(ctx, w, g, pods[fresh], len(pods)-g.wasPending)
@@ -106,7 +109,7 @@ func hopeless(ctx context.Context, w *World, on []types.UID) bool {
 		waited[uid] = true
 	}
 	for _, g := range w.groups.all {
-		if waited[g.ref.UID] && g.refusal != nil && !w.Doubts.Has(g.ref.UID) {
+		if waited[g.ref.UID] && g.obstacle != nil && !w.Doubts.Has(g.ref.UID) {
 			return true
 		}
 	}
@@ -140,6 +143,15 @@ func surveyDeployment(ctx context.Context, w *World, g *group) *workload.Workloa
 		return nil // which was noted when it was reconciled
 	}
 	return found[0]
+}
+
+func reportObstacle(w *World, g *group) {
+	price := harmless
+	if g.ready < g.wasReady {
+		price = harmful
+	}
+	w.Report.noteCost(g.ref.Key(), price)
+	w.Report.Find(g.obstacle.Kind, g.ref, g.obstacle.Cause, g.obstacle.Remedy)
 }
 
 func reportPending(ctx context.Context, w *World, g *group, pod *corev1.Pod, n int) {

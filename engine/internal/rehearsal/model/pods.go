@@ -13,6 +13,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/rehearsal/store"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Pods takes pods through their lives, from a template to their end.
@@ -20,7 +21,7 @@ type Pods struct{ world *World }
 
 // draft makes a pod from a template. Where the containers are those of a real
 // pod of the group, it takes that pod's, with whatever webhooks have added.
-func (p *Pods) draft(g *group, template *corev1.PodTemplateSpec, owner metav1.Object, of cluster.Resource) *corev1.Pod {
+func (p *Pods) draft(ctx context.Context, g *group, template *corev1.PodTemplateSpec, owner metav1.Object, of cluster.Resource) *corev1.Pod {
 	uid := p.world.Store.NewUID()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: owner.GetNamespace(), Name: fmt.Sprint(g.ref.Name, "-new-", p.world.Store.Version()), UID: uid,
@@ -39,26 +40,40 @@ func (p *Pods) draft(g *group, template *corev1.PodTemplateSpec, owner metav1.Ob
 		pod.Spec.Priority, pod.Spec.PreemptionPolicy = sibling.Spec.Priority, sibling.Spec.PreemptionPolicy
 	}
 	if original == template || apiequality.Semantic.DeepEqual(original.Spec.Containers, template.Spec.Containers) {
-		pod.Spec.Containers = withResourcesOf(sibling.Spec.Containers, pod.Spec.Containers)
-		pod.Spec.InitContainers = withResourcesOf(sibling.Spec.InitContainers, pod.Spec.InitContainers)
+		pod.Spec.Containers = withSidecarsOf(sibling.Spec.Containers, pod.Spec.Containers)
+		pod.Spec.InitContainers = withSidecarsOf(sibling.Spec.InitContainers, pod.Spec.InitContainers)
 		pod.Spec.Overhead = sibling.Spec.Overhead
+		// What a LimitRange gave the sibling is not what it gives now.
+		if len(limitsIn(ctx, p.world, pod.Namespace)) == 0 {
+			takeResources(sibling.Spec.Containers, pod.Spec.Containers)
+			takeResources(sibling.Spec.InitContainers, pod.Spec.InitContainers)
+		}
 	}
 	return pod
 }
 
-// withResourcesOf adds to a template's containers the requests and the sidecars
-// that a real pod has got.
-func withResourcesOf(real, own []corev1.Container) []corev1.Container {
+// withSidecarsOf returns a copy of a template's containers, with those that only a real pod has.
+func withSidecarsOf(real, own []corev1.Container) []corev1.Container {
 	containers := slices.Clone(own)
 	for _, container := range real {
-		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == container.Name })
-		if i < 0 {
+		if indexOf(own, container.Name) < 0 {
 			containers = append(containers, container)
-		} else if containers[i].Resources.Requests == nil && containers[i].Resources.Limits == nil {
-			containers[i].Resources = container.Resources
 		}
 	}
 	return containers
+}
+
+// takeResources gives the containers that name no resources those that a real pod has got.
+func takeResources(real, own []corev1.Container) {
+	for _, container := range real {
+		if resources := &own[indexOf(own, container.Name)].Resources; resources.Requests == nil && resources.Limits == nil {
+			*resources = container.Resources
+		}
+	}
+}
+
+func indexOf(containers []corev1.Container, name string) int {
+	return slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name })
 }
 
 // launch adds a pod that has been admitted, finds it a node if there is one, and
@@ -118,6 +133,9 @@ func (p *Pods) end(g *group, pod *corev1.Pod, how End) {
 		if pod.Spec.NodeName != "" {
 			g.departed = append(g.departed, pod.Spec.NodeName)
 		}
+		if workload.Ready(pod) && !g.counted {
+			g.wasReady++
+		}
 	}
 	p.remove(pod, how)
 }
@@ -153,14 +171,19 @@ func (p *Pods) commit(ctx context.Context, c Commit, changed Change) error {
 // volumes returns the volumes that a pod's claims are bound to.
 func (p *Pods) volumes(ctx context.Context, pod *corev1.Pod) (volumes []*corev1.PersistentVolume) {
 	for _, claim := range p.claims(ctx, pod) {
-		if claim.Spec.VolumeName == "" || !p.world.load(ctx, cluster.Volumes, "", "pods' volumes") {
-			continue
-		}
-		if volume := store.Get[*corev1.PersistentVolume](p.world.Store, cluster.Volumes, "", claim.Spec.VolumeName); volume != nil {
+		if volume := p.volumeOf(ctx, claim); volume != nil {
 			volumes = append(volumes, volume)
 		}
 	}
 	return volumes
+}
+
+// volumeOf returns the volume that a claim is bound to, or nil.
+func (p *Pods) volumeOf(ctx context.Context, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	if claim.Spec.VolumeName == "" || !p.world.load(ctx, cluster.Volumes, "", "pods' volumes") {
+		return nil
+	}
+	return store.Get[*corev1.PersistentVolume](p.world.Store, cluster.Volumes, "", claim.Spec.VolumeName)
 }
 
 // claims returns those of a pod's claims that exist.

@@ -74,7 +74,7 @@ const (
 // withdraw takes back the findings about a group's pending pods, if they cost nothing.
 func (r *Report) withdraw(key cluster.Key) {
 	if r.provisional[key] {
-		r.findings = slices.DeleteFunc(r.findings, func(f journal.Finding) bool { return f.Kind == journal.Pending && f.Object.Key() == key })
+		r.findings = slices.DeleteFunc(r.findings, func(f journal.Finding) bool { return f.Kind.Blocks() && f.Object.Key() == key })
 	}
 	delete(r.provisional, key)
 }

@@ -30,7 +30,11 @@ type Scheduler struct {
 }
 
 // A nodeSet is sorted, shared and never changed.
-type nodeSet struct{ names []string }
+type nodeSet struct {
+	names []string
+	// down is one of them that is down, where that has been looked for.
+	down string
+}
 
 func (s *nodeSet) has(node string) bool {
 	_, found := slices.BinarySearch(s.names, node)
@@ -118,8 +122,8 @@ func (s *Scheduler) fit(ctx context.Context, pod *corev1.Pod) *schedule.Fit {
 func (s *Scheduler) place(ctx context.Context, g *group, pod *corev1.Pod) *corev1.Pod {
 	fit, eligible := s.fit(ctx, pod), s.eligibleFor(pod)
 	unmodelled := fit.Unmodelled()
-	if pod.Spec.RuntimeClassName != nil {
-		unmodelled = append(slices.Clip(unmodelled), "its RuntimeClass may add to its placement")
+	if eligible.down != "" {
+		unmodelled = append(slices.Clip(unmodelled), fmt.Sprintf("it may be put on %s, which is down", eligible.down))
 	}
 	imagined := store.Imagined(pod.UID)
 	if len(unmodelled) > 0 && !imagined {
@@ -152,7 +156,7 @@ func (s *Scheduler) leavePending(ctx context.Context, g *group, pod *corev1.Pod,
 	switch {
 	case anyEligible && (fit.MayPreempt() || pod.Spec.Priority == nil && pod.Spec.PriorityClassName != ""):
 		s.giveUpOn(ctx, g, "it fits only by preempting other pods")
-	case anyEligible && !workload.Daemon(pod) && s.hasAutoscaler(ctx):
+	case !workload.Daemon(pod) && pod.Spec.NodeSelector[corev1.LabelHostname] == "" && s.hasAutoscaler(ctx): // its pool may have no node now
 		s.giveUpOn(ctx, g, "it fits only if the autoscaler adds a node")
 	}
 	// Working the reason out is dear, and the pods of one group share it.

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/rehearsal/store"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
@@ -37,7 +39,7 @@ func controlStatefulSet(ctx context.Context, p *pass, s *appsv1.StatefulSet) (*a
 	}
 	// ensure makes a member if it is missing, and reports whether it is Ready.
 	ensure := func(ordinal int) bool {
-		exists := at(ordinal) != nil || p.add(ctx, draftMember(p, s, ordinal, revision))
+		exists := at(ordinal) != nil || addMember(ctx, p, draftMember(ctx, p, s, ordinal, revision))
 		return exists && workload.Ready(at(ordinal))
 	}
 	for _, pod := range slices.Clone(p.pods) {
@@ -67,13 +69,27 @@ func controlStatefulSet(ctx context.Context, p *pass, s *appsv1.StatefulSet) (*a
 	return &seen, status
 }
 
+// addMember makes a pod, unless its predecessor holds the name for want of a kubelet.
+func addMember(ctx context.Context, p *pass, pod *corev1.Pod) bool {
+	last := p.world.Store.Ended(pod.Namespace, pod.Name)
+	if last == nil || !p.world.isDown(last.Spec.NodeName) {
+		return p.add(ctx, pod)
+	}
+	p.obstacle = &Obstacle{
+		Kind:   journal.Pending,
+		Cause:  fmt.Sprintf("%s would not be replaced: it stays Terminating, since its node %s is down", cluster.Pods.Ref(last), last.Spec.NodeName),
+		Remedy: "bring that node back, or delete it once its machine is off",
+	}
+	return false
+}
+
 // draftMember drafts a StatefulSet's pod. Below the partition it is of the old template.
-func draftMember(p *pass, s *appsv1.StatefulSet, ordinal int, revision string) *corev1.Pod {
+func draftMember(ctx context.Context, p *pass, s *appsv1.StatefulSet, ordinal int, revision string) *corev1.Pod {
 	template := &s.Spec.Template
 	if ordinal < workload.Partition(s) && p.group.original != nil {
 		template, revision = p.group.original, p.group.revision
 	}
-	pod := p.draft(template, s, cluster.StatefulSets)
+	pod := p.draft(ctx, template, s, cluster.StatefulSets)
 	pod.Name = s.Name + "-" + strconv.Itoa(ordinal)
 	maps.Copy(pod.Labels, map[string]string{revisionLabel: revision, appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
 	for _, claim := range s.Spec.VolumeClaimTemplates {

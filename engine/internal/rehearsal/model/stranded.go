@@ -57,7 +57,7 @@ func reviewUntried(ctx context.Context, w *World, g *group) {
 	if object == nil || g.ref.Resource == cluster.DaemonSets {
 		return
 	}
-	pod := w.Pods.draft(g, templateOf(object), object, g.ref.Resource)
+	pod := w.Pods.draft(ctx, g, templateOf(object), object, g.ref.Resource)
 	if err := w.Admit(ctx, pod); err != nil {
 		w.Report.Find(journal.Stranded, g.ref, "its next pod would be refused at admission: "+err.Error(), "make its placement agree with its namespace's")
 	} else if len(w.Scheduler.eligibleFor(pod).names) == 0 {

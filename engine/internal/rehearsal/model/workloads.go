@@ -22,6 +22,8 @@ type pass struct {
 	workload *workload.Workload
 	// pods are the workload's, as the pass leaves them.
 	pods []*corev1.Pod
+	// obstacle is what the pass ended at, or nil.
+	obstacle *Obstacle
 }
 
 // A controller makes a pass, and returns the workload as it has seen it, typed, with
@@ -36,7 +38,10 @@ func reconcileEach[T metav1.Object](resource cluster.Resource, control controlle
 			if !exists {
 				continue
 			}
-			seen, status := control(ctx, newPass(w, found), object)
+			p := newPass(w, found)
+			seen, status := control(ctx, p, object)
+			p.group.ready = p.count(workload.Ready)
+			w.groups.obstruct(p.group, p.obstacle)
 			status["observedGeneration"] = seen.GetGeneration()
 			w.Store.Put(found.Ref, seen)
 			w.Store.SetStatus(found.Ref, status)
@@ -76,8 +81,11 @@ func newPass(w *World, found *workload.Workload) *pass {
 		if pod.Spec.NodeName == "" && !g.counted {
 			g.wasPending++
 		}
+		if workload.Ready(pod) && !g.counted {
+			g.wasReady++
+		}
 	}
-	g.counted, g.refusal = true, nil
+	g.counted = true
 	return &pass{world: w, group: g, workload: found, pods: slices.Clone(found.Pods)}
 }
 
@@ -90,14 +98,14 @@ func (p *pass) count(matches func(*corev1.Pod) bool) (n int) {
 	return n
 }
 
-func (p *pass) draft(template *corev1.PodTemplateSpec, owner metav1.Object, of cluster.Resource) *corev1.Pod {
-	return p.world.Pods.draft(p.group, template, owner, of)
+func (p *pass) draft(ctx context.Context, template *corev1.PodTemplateSpec, owner metav1.Object, of cluster.Resource) *corev1.Pod {
+	return p.world.Pods.draft(ctx, p.group, template, owner, of)
 }
 
-// add makes a pod, unless admission refuses it.
+// add makes a pod, unless it meets an obstacle.
 func (p *pass) add(ctx context.Context, pod *corev1.Pod) bool {
-	if err := p.world.Admit(ctx, pod); err != nil {
-		p.group.refusal = err
+	if obstacle := p.world.clear(ctx, pod); obstacle != nil {
+		p.obstacle = obstacle
 		return false
 	}
 	p.pods = append(p.pods, p.world.Pods.launch(ctx, p.group, pod))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/rehearsal/store"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Forever is long enough for every toleration to run out.
@@ -170,4 +171,17 @@ func (w *World) namespaceAnnotations(ctx context.Context, name string) map[strin
 		return namespace.Annotations
 	}
 	return nil
+}
+
+// isDown reports whether a node exists, and says that it is not Ready.
+func (w *World) isDown(name string) bool {
+	node := store.Get[*corev1.Node](w.Store, cluster.Nodes, "", name)
+	return node != nil && workload.Down(node)
+}
+
+// isEnding reports whether a namespace is being deleted.
+func (w *World) isEnding(ctx context.Context, name string) bool {
+	_ = w.Store.Load(ctx, cluster.Namespaces, "") // admission says so if they are missing
+	namespace := store.Get[*corev1.Namespace](w.Store, cluster.Namespaces, "", name)
+	return namespace != nil && namespace.DeletionTimestamp != nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,9 @@ type Store struct {
 	source cluster.Source
 	tables map[cluster.Resource]*table
 	// onNode indexes the pods' table; the pods without a node are under "".
-	onNode   map[string]map[types.UID]*corev1.Pod
+	onNode map[string]map[types.UID]*corev1.Pod
+	// ending holds the real pods that are taken to have gone, but need their kubelet for that.
+	ending   map[name]*corev1.Pod
 	watchers []Watcher
 	version  int
 
@@ -51,6 +54,7 @@ type table struct {
 func New(source cluster.Source) *Store {
 	return &Store{
 		source: source, tables: map[cluster.Resource]*table{}, onNode: map[string]map[types.UID]*corev1.Pod{},
+		ending:  map[name]*corev1.Pod{},
 		overlay: map[kind]map[name]*record{}, answers: map[string][]*cluster.Object{}, schemas: map[cluster.Resource]*cluster.Schema{},
 	}
 }
@@ -103,7 +107,9 @@ func (s *Store) Load(ctx context.Context, resource cluster.Resource, namespace s
 		if _, known := t.byNamespace[object.GetNamespace()][object.GetName()]; known {
 			continue
 		}
-		if pod, isPod := object.(*corev1.Pod); !isPod || !workload.Terminating(pod) {
+		if pod, isPod := object.(*corev1.Pod); isPod && workload.Terminating(pod) {
+			s.ending[nameOf(pod)] = pod
+		} else {
 			s.index(t, nameOf(object), object)
 		}
 	}
@@ -153,6 +159,17 @@ func (s *Store) RemovePod(pod *corev1.Pod) {
 	ref := cluster.Pods.Ref(pod)
 	s.record(ref).deleted = true
 	s.Put(ref, nil)
+	if !Imagined(pod.UID) {
+		s.ending[nameOf(pod)] = pod
+	}
+}
+
+// Ending yields the real pods that are terminating or have been removed, in no order.
+func (s *Store) Ending() iter.Seq[*corev1.Pod] { return maps.Values(s.ending) }
+
+// Ended returns the one of those that has this name, or nil.
+func (s *Store) Ended(namespace, pod string) *corev1.Pod {
+	return s.ending[name{Namespace: namespace, Name: pod}]
 }
 
 // Get returns a typed object that is loaded, or nil.
