@@ -15,6 +15,8 @@ vars:
   tolerations: "${{ concat(params.tolerations, map(params.taints, toleration(#))) }}"
   # The operator gives no nodePlacement to the Agent and the Principal.
   agents: -agent-(agent|principal)$
+  # Nor does it hand a new one on to the notifications controller.
+  heedless: (-agent-(agent|principal)|-notifications-controller)$
 steps:
   - name: Check the parameters
     assert:
@@ -45,11 +47,24 @@ steps:
   - name: Set the instance's nodePlacement
     place:
       from: ${{ steps.instance.objects }}
-      workloads: not (workload.metadata.name matches vars.agents)
+      workloads: not (workload.metadata.name matches vars.heedless)
       path: spec.nodePlacement
       nodeSelector: ${{ params.nodeSelector }}
       tolerations: ${{ vars.tolerations }}
       replace: ${{ params.replace }}
+
+  - name: Read the whole nodePlacement
+    id: placed
+    confirm:
+      from: ${{ steps.instance.objects }}
+
+  - name: Place the notifications controller
+    use: parts/argocd-notifications
+    with:
+      namespace: ${{ params.namespace }}
+      name: ${{ params.name }}
+      nodeSelector: ${{ steps.placed.objects[0].spec.nodePlacement.nodeSelector }}
+      tolerations: ${{ steps.placed.objects[0].spec.nodePlacement.tolerations }}
 
   # The instance's status.phase is content with the old pods, so ask the workloads.
   - name: Wait for the rollout

@@ -15,6 +15,8 @@ vars:
   tolerations: "${{ concat(map(vars.taints, toleration(#)), params.tolerations) }}"
   # The operator gives no placement to the Agent and the Principal.
   agents: -agent-(agent|principal)$
+  # Nor does it hand a new one on to the notifications controller.
+  heedless: (-agent-(agent|principal)|-notifications-controller)$
 steps:
   - name: Confirm the GitopsService
     id: service
@@ -44,10 +46,23 @@ steps:
     place:
       from: ${{ steps.service.objects }}
       namespace: ${{ params.namespace }}
-      workloads: not (workload.metadata.name matches vars.agents)
+      workloads: not (workload.metadata.name matches vars.heedless)
       path: spec
       nodeSelector: ${{ vars.infra }}
       tolerations: ${{ vars.tolerations }}
+
+  - name: Read the whole placement
+    id: placed
+    confirm:
+      from: ${{ steps.service.objects }}
+
+  - name: Place the notifications controller
+    use: parts/argocd-notifications
+    with:
+      namespace: ${{ params.namespace }}
+      name: openshift-gitops
+      nodeSelector: ${{ steps.placed.objects[0].spec.nodeSelector }}
+      tolerations: ${{ steps.placed.objects[0].spec.tolerations }}
 
   - name: Wait for the rollout
     rollout:

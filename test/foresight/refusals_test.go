@@ -33,7 +33,8 @@ func job(limit int) string {
 }
 
 func TestABudgetThatCannotBeComputedGrantsNothing(t *testing.T) {
-	w := newWorld(t, job(6), budget("maxUnavailable: 1"))
+	w := newWorld(t, job(6))
+	w.Apply(t, budget("maxUnavailable: 1"))
 	w.await("job/web", "{.status.ready}", "1")
 	w.await("pdb/web", "{.status.conditions[*].reason}", "SyncFailed")
 	w.plan(3, drain).Finding("budget", "poddisruptionbudget shop/web")

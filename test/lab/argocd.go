@@ -23,6 +23,7 @@ type argoCDAlphaSpec struct {
 	NodePlacement  *nodePlacement `json:"nodePlacement,omitempty"`
 	HA             toggle         `json:"ha,omitempty"`
 	ApplicationSet *struct{}      `json:"applicationSet,omitempty"`
+	Notifications  toggle         `json:"notifications,omitempty"`
 	Server         struct {
 		Replicas *int32 `json:"replicas,omitempty"`
 	} `json:"server,omitempty"`
@@ -66,6 +67,8 @@ type ArgoCDOptions struct {
 	HA bool
 	// Agent and Principal each add a Deployment that ignores nodePlacement.
 	Agent, Principal bool
+	// Notifications adds a Deployment that gets nodePlacement only when it is created.
+	Notifications bool
 }
 
 // ArgoCD is an Argo CD instance. Its [Operator] is shared by all of a lab's instances.
@@ -98,8 +101,9 @@ metadata: {name: %s, namespace: %s}
 spec:
   clusterDomain: cluster.local
   ha: {enabled: %t}
+  notifications: {enabled: %t}
   argoCDAgent: {agent: {enabled: %t}, principal: {enabled: %t}}
-`, instance.Name, instance.Namespace, options.HA, options.Agent, options.Principal)); err != nil {
+`, instance.Name, instance.Namespace, options.HA, options.Notifications, options.Agent, options.Principal)); err != nil {
 		return nil, err
 	}
 	return instance, l.settleOnWorkers(ctx, operator, instance.Namespace)
@@ -167,6 +171,11 @@ func argoCDWorkloads(instance *unstructured.Unstructured, spec argoCDSpec) []wor
 			workloads = append(workloads, optional.deployment())
 		}
 	}
+	if spec.Notifications.Enabled {
+		notifier := part("", placed)
+		notifier.name = fmt.Sprintf("%.37s-notifications-controller", instance.GetName()) // the suffix is never cut
+		workloads = append(workloads, notifier.notifications())
+	}
 	return workloads
 }
 
@@ -210,6 +219,13 @@ func (c component) spec() appsv1.DeploymentSpec {
 
 func (c component) deployment() workload {
 	return workload{objectKey{deployments, c.namespace, c.name}, c.owner, new(c.spec())}
+}
+
+// notifications gives a Deployment whose placement stays as it is, whoever set it.
+func (c component) notifications() workload {
+	spec := c.spec()
+	spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	return workload{objectKey{deployments, c.namespace, c.name}, c.owner, &initialSpec{spec}}
 }
 
 func (c component) statefulSet() workload {

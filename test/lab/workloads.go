@@ -31,6 +31,11 @@ type workload struct {
 	spec  any // points to the spec of its kind
 }
 
+// An initialSpec is given to a Deployment when it is created, and never again.
+type initialSpec struct {
+	appsv1.DeploymentSpec `json:",inline"`
+}
+
 // podsOf gives the selector and template of pods that one label tells apart.
 func podsOf(label, value string, spec corev1.PodSpec) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{label: value}},
@@ -96,6 +101,9 @@ func (o *Operator) create(ctx context.Context, w workload) error {
 }
 
 func (o *Operator) update(ctx context.Context, w workload) error {
+	if _, once := w.spec.(*initialSpec); once {
+		return nil
+	}
 	return o.replace(ctx, w.objectKey, tree{"/spec": w.spec, "/metadata/ownerReferences": controlledBy(w.owner)})
 }
 

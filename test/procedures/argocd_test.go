@@ -59,3 +59,31 @@ func TestArgoCDPlacementFindsWorkloadsWithHashedNames(t *testing.T) {
 
 	c.podsAreOn("argocd", "", "infra-2")
 }
+
+func TestArgoCDPlacementMovesTheNotificationsControllerAndBack(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "argocds")
+	instance := c.ArgoCD(t, lab.ArgoCDOptions{Notifications: true})
+	const notifications = "argocd-notifications-controller"
+	const tolerated = "{.spec.template.spec.tolerations[*].key}"
+
+	// The operator hands a new placement on only to a Deployment that it creates again.
+	c.RunKubectl(t, "patch", "argocds", "argocd", "-n", "argocd", "--type=merge", "-p", `{"spec":{"nodePlacement":{"tolerations":[{"key":"old","operator":"Exists"}]}}}`)
+	instance.WaitSettled(t, "argocd")
+	c.prints("", tolerated, "deploy", "-n", "argocd", notifications)
+	c.RunKubectl(t, "delete", "deploy", "-n", "argocd", notifications, "--cascade=foreground")
+	instance.WaitSettled(t, "argocd")
+	c.prints("old", tolerated, "deploy", "-n", "argocd", notifications)
+
+	before, runbook := c.capture(), example("argocd-placement")
+	lift := c.forbidTaint("infra-3", "dedicated")
+	c.rollsBack(runbook).Says(forbidden)
+	lift()
+
+	run := c.succeeds(runbook)
+	c.podsAreOn("argocd", "", infraNodes...)
+	c.prints("old dedicated", tolerated, "deploy", "-n", "argocd", notifications)
+	c.changesNothing(runbook)
+	c.JSON(0, "rollback", run.RunID, "--yes")
+	before.Holds()
+}

@@ -161,3 +161,16 @@ func TestCephAndGitOpsShareNodes(t *testing.T) {
 		})
 	}
 }
+
+func TestGitOpsInfraMovesTheNotificationsController_Full(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "gitopsservices", "argocds")
+	gitOps := c.GitOps(t, lab.GitOpsOptions{})
+	c.RunKubectl(t, "patch", "argocds", lab.GitOpsNamespace, "-n", lab.GitOpsNamespace, "--type=merge", "-p", `{"spec":{"notifications":{"enabled":true}}}`)
+	gitOps.WaitSettled(t, lab.GitOpsNamespace)
+	before := c.capture()
+	run := c.succeeds(example("gitops-infra"))
+	c.podsAreOn(lab.GitOpsNamespace, "app.kubernetes.io/name=openshift-gitops-notifications-controller", infraNodes...)
+	c.JSON(0, "rollback", run.RunID, "--yes")
+	before.Holds()
+}

@@ -36,7 +36,8 @@ func Respell(before, after map[string]any) error {
 	}
 	stored, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err == nil {
-		speller(unknown).respell("", before, after, stored)
+		_, isDefinition := typed.(*apiextensionsv1.CustomResourceDefinition)
+		speller{unknown: unknown, keepsEmptyLists: isDefinition}.respell("", before, after, stored)
 	}
 	return err
 }
@@ -49,11 +50,15 @@ func newTyped(object *Object) runtime.Object {
 	return typed
 }
 
-// A speller holds the faults of the fields that the Go type lacks.
-type speller []error
+type speller struct {
+	// unknown holds the faults of the fields that the Go type lacks.
+	unknown []error
+	// keepsEmptyLists is set for a kind that holds free JSON. Any other is stored without them.
+	keepsEmptyLists bool
+}
 
 func (s speller) knows(path string) bool {
-	return !slices.ContainsFunc(s, func(err error) bool {
+	return !slices.ContainsFunc(s.unknown, func(err error) bool {
 		field, ok := errors.AsType[strictjson.FieldError](err)
 		return ok && field.FieldPath() == strings.TrimPrefix(path, ".")
 	})
@@ -64,7 +69,9 @@ func (s speller) respell(path string, before, sent, stored any) any {
 	switch {
 	case change.Equal(before, sent), !s.knows(path):
 		return sent
-	// An IntOrString cannot be left out, so there 0 stands for nothing.
+	case change.Equal(sent, []any{}) && !s.keepsEmptyLists:
+		return nil
+		// An IntOrString cannot be left out, so there 0 stands for nothing.
 	case change.IsZero(sent) && (stored == nil || strings.HasSuffix(path, ".targetPort")):
 		return nil
 	}

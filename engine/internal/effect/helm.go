@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
-	"slices"
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -23,7 +21,7 @@ type upgrades struct{}
 type ReleaseReader interface {
 	GetBase(ctx context.Context, ref release.Ref, mark string) (*release.Release, error)
 	LoadChart(ctx context.Context, source, version string) (*release.Chart, error)
-	Defaults(from *release.Release, chart *release.Chart) (map[string]any, error)
+	Defaults(from *release.Release, chart *release.Chart, own map[string]any) (map[string]any, error)
 	Prepare(ctx context.Context, from *release.Release, chart *release.Chart, values map[string]any) (*release.Upgrade, error)
 	Since(ctx context.Context, ref release.Ref, from int) (before, after []*cluster.Object, err error)
 }
@@ -76,9 +74,8 @@ type Upgrade struct {
 	*release.Upgrade
 	// Chart is nil for the stored one.
 	Chart *release.Chart
-	// Fields are the values that change, and Workloads those that change with them.
-	Fields    []change.Field
-	Workloads []cluster.Ref
+	// Fields are the values that change.
+	Fields []change.Field
 }
 
 // Work makes the upgrade, unless it changes nothing.
@@ -95,7 +92,11 @@ func (up Upgrade) Work(ctx context.Context, s *Step) error {
 	if up.Chart != nil {
 		intent.Release.Digest = up.Chart.Digest
 	}
-	if _, err := s.Affects(ctx, up.Workloads); err != nil {
+	if _, err := s.Affects(ctx, up.workloads()); err != nil {
+		return err
+	}
+	var err error
+	if intent.Objects, err = s.listRendered(ctx, up.Before, up.After); err != nil {
 		return err
 	}
 	for _, hook := range up.Hooks {
@@ -104,9 +105,23 @@ func (up Upgrade) Work(ctx context.Context, s *Step) error {
 	for _, effect := range up.SideEffects {
 		s.Warn("%s: any upgrade of this chart also changes %s", up.From.Ref, effect)
 	}
-	return revise(ctx, s, intent, func(ctx context.Context, helm Releases) (int, error) {
+	err = revise(ctx, s, intent, func(ctx context.Context, helm Releases) (int, error) {
 		return helm.Apply(ctx, up.Upgrade, s.mark(intent.Step))
 	})
+	for _, warning := range up.Warnings {
+		s.Warn("%s: %s", up.From.Ref, warning)
+	}
+	return err
+}
+
+// workloads returns those that the upgrade creates, changes or deletes.
+func (up Upgrade) workloads() (refs []cluster.Ref) {
+	for _, step := range release.Steps(up.Before, up.After) {
+		if ref, is := cluster.WorkloadRef(step.Object()); is {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
 }
 
 func (up Upgrade) need(n *needs.Needs) {
@@ -115,7 +130,7 @@ func (up Upgrade) need(n *needs.Needs) {
 			n.Require(cluster.Access{Verb: verb, Group: rule.Group, Resource: rule.Resource, Namespace: rule.Namespace, Name: rule.Name})
 		}
 	}
-	n.Recovery(up.Workloads...)
+	n.Recovery(up.workloads()...)
 }
 
 // revise commits one new revision of a release. If Helm fails, the release's history
@@ -197,11 +212,16 @@ func (upgrades) Undo(ctx context.Context, s *Step, u *Undoing, changes []journal
 	})
 }
 
-func (upgrades) Remains(_ context.Context, _ *Run, u *Undoing, trails []*ledger.Trail) (all []journal.Leftover, _ error) {
+func (upgrades) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledger.Trail) (all []journal.Leftover, _ error) {
 	for _, t := range trails {
 		for _, w := range t.Wholes() {
 			all = append(all, u.NotUndone(t, w))
 		}
+		left, err := renderedRemains(ctx, run, t)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Ref, err)
+		}
+		all = append(all, left...)
 	}
 	return all, nil
 }
@@ -229,54 +249,4 @@ func (upgrades) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (fa
 		faults = append(faults, reverted...)
 	}
 	return faults, nil
-}
-
-// revertedRenderings says which fields that upgrades set in a workload are as before them.
-func revertedRenderings(ctx context.Context, run *Run, t *ledger.Trail) (faults []string, _ error) {
-	if t.Last().Release.Partial {
-		return nil, nil
-	}
-	first := t.First()
-	before, after, err := run.Releases.Since(ctx, releaseOf(first.Change), first.Release.From)
-	if err != nil {
-		return nil, err
-	}
-	who := &detective{source: run.Aside}
-	for ref, fields := range rerendered(before, after) {
-		if run.Ledger.Trail(ref) != nil {
-			continue // a step has edited it since
-		}
-		live, err := cluster.Get(ctx, run.Aside, ref)
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range fields {
-			if live != nil && f.After != nil && change.Equal(f.Path.Get(live.Object), f.Before) {
-				faults = append(faults, fmt.Sprintf("%s: %s is as it was before step %s upgraded %s; it was changed by %s",
-					ref, f.Path, first.Step, t.Ref, who.culprit(ctx, ref, f.Path)))
-			}
-		}
-	}
-	return faults, nil
-}
-
-// rerendered yields each workload that differs between two renderings, with the fields
-// that do, as a server would store them.
-func rerendered(before, after []*cluster.Object) iter.Seq2[cluster.Ref, []change.Field] {
-	return func(yield func(cluster.Ref, []change.Field) bool) {
-		for _, is := range after {
-			ref, isWorkload := cluster.WorkloadRef(is)
-			i := slices.IndexFunc(before, func(was *cluster.Object) bool { return was.GetKind() == ref.Kind && ref.Ref(was) == ref })
-			if !isWorkload || i < 0 {
-				continue
-			}
-			was, is := before[i].DeepCopy().Object, is.DeepCopy().Object
-			if cluster.Respell(nil, was) != nil || cluster.Respell(nil, is) != nil {
-				continue
-			}
-			if fields := change.Diff(was, is); fields != nil && !yield(ref, fields) {
-				return
-			}
-		}
-	}
 }

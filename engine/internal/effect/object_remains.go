@@ -55,11 +55,13 @@ func existence(u *Undoing, t *ledger.Trail, live *cluster.Object) (all []journal
 		})
 	}
 	if !created && slices.Contains(cluster.Holders, t.Ref.Resource) && slices.ContainsFunc(t.Writes, ledger.Write.IsDeletion) {
-		all = append(all, journal.Leftover{
-			Object: t.Ref, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup",
-		})
+		all = append(all, contentsLost(t.Ref))
 	}
 	return all
+}
+
+func contentsLost(holder cluster.Ref) journal.Leftover {
+	return journal.Leftover{Object: holder, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"}
 }
 
 // inherited lists what of the run lives on in another object of the same name, such

@@ -188,8 +188,18 @@ type Change struct {
 	Replaced   bool          `json:"replaced,omitempty"`
 	Dependents []cluster.Ref `json:"dependents,omitempty"`
 	Release    *Release      `json:"release,omitempty"`
+	// Objects are those that Helm creates, changes or deletes in an upgrade.
+	Objects []Rendered `json:"objects,omitempty"`
 	// Undo is set on the writes of a rollback.
 	Undo bool `json:"undo,omitempty"`
+}
+
+// A Rendered object is one that Helm writes. Its values are not kept, as any may be secret.
+type Rendered struct {
+	Op     Op          `json:"op"`
+	Object cluster.Ref `json:"object"`
+	// Paths are those of the fields that an update changes.
+	Paths []string `json:"paths,omitempty"`
 }
 
 // Release is the Helm side of an upgrade.

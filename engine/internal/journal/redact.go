@@ -149,6 +149,10 @@ func (r *redactor) change(c *Change) {
 	r.ref(&c.Object)
 	r.inPlace(&c.Generated)
 	c.Dependents = each(c.Dependents, r.ref)
+	c.Objects = each(c.Objects, func(o *Rendered) {
+		r.ref(&o.Object)
+		o.Paths = each(o.Paths, r.inPlace)
+	})
 	c.Release = edited(c.Release, func(release *Release) { r.inPlace(&release.Chart) })
 }
 

@@ -31,7 +31,7 @@ func EvictionDeed(e journal.Eviction) Deed {
 // Unmade returns the result of an intent that came to nothing. An eviction has no
 // such result: its intent stays open, and may be tried again.
 func (d Deed) Unmade() Deed {
-	d.Fields, d.ResourceVersion, d.Eviction = nil, "", nil
+	d.Fields, d.Objects, d.ResourceVersion, d.Eviction = nil, nil, "", nil
 	return d
 }
 

@@ -3,10 +3,11 @@ package rehearsal
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/rehearsal/model"
 	"github.com/runbook/runbook/engine/internal/release"
 )
 
@@ -65,8 +66,8 @@ func (r *Releases) LoadChart(ctx context.Context, source, version string) (*rele
 }
 
 // Defaults implements the runner's Helm.
-func (r *Releases) Defaults(from *release.Release, chart *release.Chart) (map[string]any, error) {
-	return r.helm.Defaults(from, chart)
+func (r *Releases) Defaults(from *release.Release, chart *release.Chart, own map[string]any) (map[string]any, error) {
+	return r.helm.Defaults(from, chart, own)
 }
 
 // Prepare renders an upgrade from where the earlier ones have left the release.
@@ -86,37 +87,48 @@ func (r *Releases) Apply(ctx context.Context, up *release.Upgrade, _ string) (in
 	} else if err != nil {
 		return 0, err
 	}
+	for _, secret := range up.Rotated {
+		r.c.world.Report.Find(journal.Data, cluster.Secrets.Ref(secret), "the chart gives it new values at every upgrade, so those that are in use would be replaced",
+			"put the present values into the release's values first")
+	}
 	r.upgrades[ref] = append(r.upgrades[ref], up)
 	return r.real[ref].Revision + len(r.upgrades[ref]), r.move(ctx, up.Before, up.After)
 }
 
-// move changes the copy's workloads as the two renderings differ.
+// move changes the copy's objects as the two manifests differ.
 func (r *Releases) move(ctx context.Context, from, to []*cluster.Object) error {
-	for _, is := range to {
-		i := slices.IndexFunc(from, func(was *cluster.Object) bool {
-			return was.GetKind() == is.GetKind() && was.GetNamespace() == is.GetNamespace() && was.GetName() == is.GetName()
-		})
-		if i >= 0 && change.Equal(from[i].Object, is.Object) {
+	for _, step := range release.Steps(from, to) {
+		object := step.Object()
+		resource, err := r.c.Resolve(ctx, cluster.KindName(object.GetAPIVersion(), object.GetKind()))
+		if err != nil || resource == cluster.Secrets && step.Is != nil {
+			r.c.world.Doubts.SuspectMore(object.GetNamespace(), "what Helm makes of "+object.GetKind()+" "+object.GetName()+" is not modelled")
 			continue
 		}
-		resource, err := r.c.Resolve(ctx, cluster.KindName(is.GetAPIVersion(), is.GetKind()))
-		if err != nil || i < 0 || resource.IsCustom() {
-			r.c.world.Doubts.SuspectMore(is.GetNamespace(), "what Helm makes of "+is.GetKind()+" "+is.GetName()+" is not modelled")
-			continue
-		}
-		if resource == cluster.Secrets {
-			continue
-		}
-		err = r.c.world.Rewrite(ctx, resource.Ref(is), func(object map[string]any) {
-			for _, f := range change.Diff(from[i].Object, is.Object) {
-				f.Path.Set(object, f.After)
-			}
-		})
-		if err != nil {
+		if err := r.write(ctx, resource.Ref(object), step); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// write does to one object what Helm would. Helm's own dry run has stood for admission.
+func (r *Releases) write(ctx context.Context, ref cluster.Ref, step release.Step) error {
+	live, err := cluster.Get(ctx, r.c.store, ref)
+	if err != nil || step.Is == nil && (live == nil || release.Kept(live)) {
+		return err
+	}
+	w := cluster.Write{Ref: ref, Before: live, After: step.Is.DeepCopy()}
+	if live != nil {
+		w.Ref.UID = live.GetUID()
+	}
+	if live != nil && step.Is != nil {
+		w.After = live.DeepCopy()
+		for _, f := range change.Diff(fieldsOf(step.Was), step.Is.Object) {
+			f.Path.Set(w.After.Object, f.After)
+		}
+	}
+	_, err = r.c.commit(ctx, w, model.Commit{Write: w})
+	return err
 }
 
 // Settle reads how far a real upgrade came, and changes nothing.

@@ -23,14 +23,19 @@ var keepers = []struct{ mark, keeper, place string }{
 	{"cluster.x-k8s.io/machine", "a Machine", "the Machine and its template"},
 }
 
-// reviewWrite finds who may revert an edit, and what a deletion destroys for good.
-func (c *Cluster) reviewWrite(w cluster.Write, stored *cluster.Object) {
+// reviewLoss finds what a deletion destroys for good.
+func (c *Cluster) reviewLoss(ref cluster.Ref, stored *cluster.Object) {
+	if stored == nil && !Imagined(ref.UID) && slices.Contains(cluster.Holders, ref.Resource) {
+		c.world.Report.Find(journal.Data, ref, "what it holds goes with it, and no rollback can bring that back", "take a backup first")
+	}
+}
+
+// reviewOwners finds who may revert an edit.
+func (c *Cluster) reviewOwners(w cluster.Write) {
 	if w.Before == nil {
 		return
 	}
-	if stored == nil && !Imagined(w.Ref.UID) && slices.Contains(cluster.Holders, w.Ref.Resource) {
-		c.world.Report.Find(journal.Data, w.Ref, "what it holds goes with it, and no rollback can bring that back", "take a backup first")
-	}
+
 	own, annotations := w.Before.GetLabels(), w.Before.GetAnnotations()
 	for _, k := range keepers {
 		if value := own[k.mark] + annotations[k.mark]; value != "" {
@@ -42,7 +47,7 @@ func (c *Cluster) reviewWrite(w cluster.Write, stored *cluster.Object) {
 		return strings.HasPrefix(m.Manager, "argocd-") && w.Ref.Group != "argoproj.io"
 	}) {
 		c.world.Report.Find(journal.Drift, w.Ref, "it is managed by Argo CD, which may revert the edit", "make the same change in its Git source")
-	} else if owner := metav1.GetControllerOf(w.Before); owner != nil && (stored != nil || w.Ref.Resource != cluster.Pods) {
+	} else if owner := metav1.GetControllerOf(w.Before); owner != nil && (w.After != nil || w.Ref.Resource != cluster.Pods) {
 		c.world.Report.Find(journal.Drift, w.Ref, fmt.Sprintf("it is controlled by %s %s, which may revert the edit", owner.Kind, owner.Name), "make the change there, if it has a field for it")
 	}
 }

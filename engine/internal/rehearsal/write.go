@@ -7,6 +7,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/rehearsal/model"
 )
 
 // Write implements cluster.Cluster.
@@ -21,6 +22,12 @@ func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, 
 	if commit.Admitted && w.Before != nil && commit.After != nil && len(change.Diff(w.Before.Object, commit.After.Object)) == 0 {
 		return w.Before, nil
 	}
+	c.reviewOwners(w)
+	return c.commit(ctx, w, commit)
+}
+
+// commit stores what the server would make of a write, and plays out what follows.
+func (c *Cluster) commit(ctx context.Context, w cluster.Write, commit model.Commit) (*cluster.Object, error) {
 	stored, err := c.world.Commit(ctx, commit)
 	if err != nil {
 		return nil, err
@@ -28,7 +35,8 @@ func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, 
 	if stored != nil {
 		w.Ref.UID = stored.GetUID()
 	}
-	c.reviewWrite(w, stored)
+	c.reviewLoss(w.Ref, stored)
+
 	return stored, c.follow(ctx, w, stored)
 }
 
@@ -47,6 +55,7 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 	opaque := w.Ref.IsCustom() || w.Ref.Group == "batch" || slices.Contains([]string{"Service", cluster.Claims.Kind, cluster.ReplicaSets.Kind}, w.Ref.Kind)
 	beyondMetadata := func(f change.Field) bool { return f.Path[0].Name != "metadata" }
 	switch {
+	case w.Ref.Resource == cluster.Claims && stored == nil: // which is modelled
 	case w.Ref.Resource == cluster.Definitions && w.Before == nil:
 		return c.store.Define(stored)
 	case opaque && w.Reactions == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), beyondMetadata):

@@ -36,7 +36,7 @@ func (c *Client) Apply(ctx context.Context, up *Upgrade, mark string) (revision 
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", s.ref, err)
 	}
-	t := transition{
+	t := &transition{
 		revision:    h.latest().Version + 1,
 		description: upgradeDescription(mark),
 		possible:    append(history{base}, h.after(base.Version)...),
@@ -51,7 +51,7 @@ func (c *Client) Apply(ctx context.Context, up *Upgrade, mark string) (revision 
 	// RunWithContext would return on cancellation and go on in the background.
 	// Run stops at its next request, which the session refuses.
 	_, err = upgrade.Run(s.ref.Name, chart, values)
-	return s.conclude(t.revision, mark, "upgrade", up.redactor().clean(err))
+	return s.conclude(t.revision, mark, "upgrade", t.blameHook(up.redactor().clean(err)))
 }
 
 // Undo goes back to the values and manifest of revision to, and returns the
@@ -85,10 +85,10 @@ func (c *Client) Undo(ctx context.Context, ref Ref, to int, mark string) (revisi
 		return 0, fmt.Errorf("%s: %w", ref, err)
 	}
 	redactor := newRedactor(ref, slices.Concat(objects, current), target.Config, h.latest().Config)
-	if err := s.check(current, objects, target, redactor); err != nil {
+	if _, err := s.check(current, objects, target, redactor); err != nil {
 		return 0, err
 	}
-	t := transition{
+	t := &transition{
 		revision:    h.latest().Version + 1,
 		description: undoDescription(to, mark),
 		possible:    append(history{base}, h.after(base.Version)...),
@@ -96,7 +96,7 @@ func (c *Client) Undo(ctx context.Context, ref Ref, to int, mark string) (revisi
 	rollback := action.NewRollback(t.configure(s))
 	rollback.Version = to
 	rollback.WaitStrategy, rollback.WaitOptions, rollback.Timeout = s.hookWait()
-	return s.conclude(t.revision, mark, "rollback", redactor.clean(rollback.Run(ref.Name)))
+	return s.conclude(t.revision, mark, "rollback", t.blameHook(redactor.clean(rollback.Run(ref.Name))))
 }
 
 // begin opens a session for writing, and settles what an earlier attempt left.

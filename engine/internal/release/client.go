@@ -59,7 +59,7 @@ func (c *Client) open(ctx context.Context, ref Ref) (*session, error) {
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
 	config := rest.CopyConfig(c.config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundTransport{ctx, next} })
-	// The server's warnings quote the objects that were sent.
+	// The server's warnings quote the objects that were sent, so only Check collects them.
 	config.WarningHandler, config.WarningHandlerWithContext = nil, rest.NoWarnings{}
 
 	core, err := corev1.NewForConfig(config)

@@ -108,3 +108,13 @@ func summarize(entries []string) string {
 	}
 	return strings.Join(entries, ", ")
 }
+
+// rotated returns the stored Secrets whose data is not the same in a fresh rendering.
+func rotated(stored, fresh []object) []object {
+	freshByID := index(fresh)
+	return slices.DeleteFunc(slices.Clone(stored), func(old object) bool {
+		o, kept := freshByID[old.id()]
+		return !kept || o.GetKind() != "Secret" ||
+			reflect.DeepEqual(old.Object["data"], o.Object["data"]) && reflect.DeepEqual(old.Object["stringData"], o.Object["stringData"])
+	})
+}

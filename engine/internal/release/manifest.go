@@ -28,7 +28,9 @@ type identity struct {
 	namespace, name string
 }
 
-func (o object) id() identity {
+func (o object) id() identity { return identityOf(o.Unstructured) }
+
+func identityOf(o *unstructured.Unstructured) identity {
 	return identity{o.GroupVersionKind().GroupKind(), o.GetNamespace(), o.GetName()}
 }
 

@@ -20,14 +20,17 @@ type Upgrade struct {
 	From *Release
 	// Values are the complete new values.
 	Values map[string]any
-	// Before and After are the renderings with the old and the new values. They
-	// differ only by the effect of the values, even if the chart uses chance.
+	// Before is the stored manifest, and After what replaces it.
 	Before, After []*unstructured.Unstructured
 	// Hooks names what will run, such as "pre-upgrade Job migrate".
 	Hooks []string
 	// SideEffects names what this chart changes at any upgrade, whatever the
 	// values: a random password, a timestamp, the revision number.
 	SideEffects []string
+	// Rotated are the Secrets whose data is among that.
+	Rotated []*unstructured.Unstructured
+	// Warnings are the server's, once the upgrade has been checked.
+	Warnings []string
 
 	recipe   recipe
 	occasion *occasion
@@ -91,10 +94,15 @@ func (s *session) prepare(from *Release, chart *Chart, values map[string]any) (*
 	if up.next, err = s.render(up.recipe, values, up.occasion); err != nil {
 		return nil, fmt.Errorf("with the new values, %w", err)
 	}
+	if chart == nil {
+		if err := s.checkSubcharts(up); err != nil {
+			return nil, err
+		}
+	}
 	if up.newValues() && len(compare(before.all(), up.next.all()).foreign) == 0 {
 		return nil, fmt.Errorf("%w; check their keys against `helm show values`, and leave out those that repeat a default", ErrNoEffect)
 	}
-	up.Before, up.After = copies(before.objects), copies(up.next.objects)
+	up.Before, up.After = copies(from.objects), copies(up.next.objects)
 	for _, event := range upgradeEvents {
 		for _, h := range up.next.hooks {
 			if slices.Contains(h.events, event) {
@@ -177,5 +185,7 @@ func (s *session) reproduce(up *Upgrade) (rendering, error) {
 		return rendering{}, errors.New(summarize(d.foreign))
 	}
 	up.SideEffects = compare(up.stored.objects, before.objects, probes...).inherent
+	up.Rotated = copies(rotated(up.stored.objects, before.objects))
+
 	return before, nil
 }

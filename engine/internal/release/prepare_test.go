@@ -76,7 +76,7 @@ func TestPrepareAccepts(t *testing.T) {
 		f.chart = nil
 		original := f.live()
 		up := f.prepare(placed)
-		equal(t, "changed", changed(up), []string{"varying/lumi-data"})
+		equal(t, "changed", changed(up), []string{"varying/occasional", "varying/lumi-data"})
 		if all := strings.Join(up.SideEffects, "\n"); !strings.Contains(all, "ConfigMap occasional would change at data.random") || strings.Contains(all, "kept") {
 			t.Errorf("side effects:\n%s", all)
 		}
@@ -109,7 +109,7 @@ func TestPrepareAccepts(t *testing.T) {
 		f.chart = must(LoadLocal(newer))(t)
 		must(f.Apply(t.Context(), f.prepare(placed), mark))(t)
 
-		seen := must(f.Defaults(f.get(), f.chart))(t)
+		seen := must(f.Defaults(f.get(), f.chart, f.get().Values))(t)
 		field := func(path ...string) string {
 			value, _, _ := unstructured.NestedFieldNoCopy(seen, path...)
 			return fmt.Sprint(value)

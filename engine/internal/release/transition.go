@@ -25,9 +25,35 @@ type transition struct {
 	// possible are the revisions whose objects may be in the cluster: the
 	// deployed one and our attempts since.
 	possible history
+	// record is the new revision, in which Helm notes how its hooks fare.
+	record *records.Release
 }
 
-func (t transition) configure(s *session) *action.Configuration {
+// blameHook adds to a failure the hook that did not succeed, if there is one.
+func (t *transition) blameHook(failure error) error {
+	if failure == nil || t.record == nil {
+		return failure
+	}
+	for _, h := range t.record.Hooks {
+		if h.LastRun.Phase == records.HookPhaseFailed && h.LastRun.StartedAt.After(t.record.Info.LastDeployed) {
+			return &HookError{Hook: h.Kind + " " + h.Name, cause: failure}
+		}
+	}
+	return failure
+}
+
+// A HookError says which hook has failed, or has not ended in time.
+type HookError struct {
+	Hook  string
+	cause error
+}
+
+func (e *HookError) Error() string {
+	return fmt.Sprintf("the hook %s did not succeed: %v", e.Hook, e.cause)
+}
+func (e *HookError) Unwrap() error { return e.cause }
+
+func (t *transition) configure(s *session) *action.Configuration {
 	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 	config.RESTClientGetter = s
 	config.KubeClient = applier{s.kube, t}
@@ -40,7 +66,7 @@ func (t transition) configure(s *session) *action.Configuration {
 // recorder stores the one revision of a transition, always with its mark.
 type recorder struct {
 	driver.Driver
-	transition
+	*transition
 }
 
 func (r recorder) Create(key string, item helmrelease.Releaser) error {
@@ -55,6 +81,7 @@ func (r recorder) Create(key string, item helmrelease.Releaser) error {
 		}
 	}
 	record.Info.Description = r.description
+	r.record = record
 	err := r.Driver.Create(key, record)
 	if errors.Is(err, driver.ErrReleaseExists) {
 		return fmt.Errorf("%w: revision %d appeared meanwhile; plan again", ErrMoved, record.Version)
@@ -76,7 +103,7 @@ func (r recorder) Update(key string, item helmrelease.Releaser) error {
 // applier writes the objects of a transition.
 type applier struct {
 	*kube.Client
-	transition
+	*transition
 }
 
 // Build leaves validation to the server, which has seen the objects in a dry

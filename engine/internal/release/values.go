@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	charts "helm.sh/helm/v4/pkg/chart/v2"
@@ -12,11 +13,11 @@ import (
 )
 
 // Defaults returns the values as the release's templates see them: the chart's
-// defaults under the user's. A list in the user's values replaces the chart's,
+// defaults under the user's own. A list in the user's values replaces the chart's,
 // so whoever adds to a list starts from these. A nil chart is the stored one.
-func (c *Client) Defaults(from *Release, chart *Chart) (map[string]any, error) {
+func (c *Client) Defaults(from *Release, chart *Chart, own map[string]any) (map[string]any, error) {
 	defer mute()()
-	loaded, values, err := recipe{from: from, chart: chart, storedDefaults: true}.inputs(from.record.Config)
+	loaded, values, err := recipe{from: from, chart: chart, storedDefaults: true}.inputs(own)
 	if err == nil {
 		err = chartutil.ProcessDependencies(loaded, values)
 	}
@@ -37,7 +38,7 @@ type recipe struct {
 	// storedDefaults takes the defaults from the stored chart. They differ from
 	// the published ones after an upgrade with --reuse-values.
 	storedDefaults bool
-	// integers reads whole numbers as --set does. Read from a file or from
+	// integers reads the stored whole numbers as --set does. Read from a file or from
 	// storage they are floats, and a million renders as 1e+06.
 	integers bool
 }
@@ -58,12 +59,26 @@ func (r recipe) inputs(values map[string]any) (*charts.Chart, map[string]any, er
 	if err != nil {
 		return nil, nil, err
 	}
-	if r.integers {
-		values, err = recode(values, kjson.Unmarshal)
-	} else {
-		values, err = normalize(values)
+	values, err = recode(values, kjson.Unmarshal)
+	if !r.integers {
+		keepFloats(values, r.from.record.Config)
 	}
 	return loaded, values, err
+}
+
+// keepFloats gives the values that have not changed their stored form, in place. New
+// numbers stay whole, as with --set.
+func keepFloats(values, stored map[string]any) {
+	stored, _ = normalize(stored) // it has been read from JSON
+	for key, value := range values {
+		inner, isMap := value.(map[string]any)
+		was, wasMap := stored[key].(map[string]any)
+		if isMap && wasMap {
+			keepFloats(inner, was)
+		} else if asFloats, _ := normalize(map[string]any{key: value}); reflect.DeepEqual(asFloats[key], stored[key]) {
+			values[key] = stored[key]
+		}
+	}
 }
 
 func (r recipe) load() (*charts.Chart, error) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // A diff is one change, made alike to one object or to many.
@@ -43,7 +45,7 @@ func diffsOf(changes []journal.Change, limit limits) list[diff] {
 	}
 	var diffs list[diff]
 	for _, g := range folded(groups, limit.items).Items {
-		diffs.Items = append(diffs.Items, diff{g.title(), fieldLines(g.change.Fields, limit.lines)})
+		diffs.Items = append(diffs.Items, diff{g.title(), append(fieldLines(g.change.Fields, limit.lines), renderedLines(g.change.Objects)...)})
 	}
 	if rest := groups[len(diffs.Items):]; len(rest) > 0 {
 		diffs.More = moreChanges(rest)
@@ -62,7 +64,7 @@ func groupChanges(changes []journal.Change) []*changeGroup {
 	alike := map[string]*changeGroup{}
 	for _, c := range changes {
 		c.Fields = tellingFields(c)
-		key := change.Show([]any{c.Op, c.Object.Resource, c.Release, c.Fields})
+		key := change.Show([]any{c.Op, c.Object.Resource, c.Release, c.Fields, c.Objects})
 		if alike[key] == nil {
 			alike[key] = &changeGroup{change: c}
 			groups = append(groups, alike[key])
@@ -115,6 +117,19 @@ func (g *changeGroup) title() string {
 		title += " (" + joined(", ", r.Chart, details) + ")"
 	}
 	return title
+}
+
+// renderedLines names each object that Helm writes.
+func renderedLines(objects []journal.Rendered) (lines []diffLine) {
+	for _, r := range objects {
+		sign := map[journal.Op]string{journal.Create: "+", journal.Delete: "-"}[r.Op]
+		line := fmt.Sprintf("# Helm %ss %s", r.Op, r.Object)
+		if len(r.Paths) > 0 {
+			line += " at " + text.Fold(r.Paths, ", ")
+		}
+		lines = append(lines, diffLine{cmp.Or(sign, " "), oneLine(line)})
+	}
+	return lines
 }
 
 // fieldLines shows each field under the path of the map or list that holds it.

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
@@ -83,12 +86,38 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	ref := resource.Ref(wanted)
 	// Elsewhere in a manifest, null asks for the default.
 	removes := nullKeys([]any{wanted.Object["metadata"], wanted.Object["data"]})
-	edit := effect.Edit{Verb: effect.Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
-		if len(object) == 0 || resource.IsCustom() || resource == cluster.Definitions {
-			mergePatch(object, wanted.Object)
-			return nil
-		}
-		return mergeManifest(object, wanted.Object)
-	}}
-	return ref, r.Do(ctx, effect.Edits(edit))
+	merge := func(earlier map[string]any) error {
+		return r.Do(ctx, effect.Edits(effect.Edit{Verb: effect.Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
+			if len(object) == 0 {
+				mergePatch(object, wanted.Object)
+				return nil
+			}
+			return mergeManifest(object, wanted.Object, earlier)
+		}}))
+	}
+	err = merge(nil)
+	if !apierrors.IsInvalid(err) {
+		return ref, err
+	}
+	// What is left of an earlier manifest may not go with this one, as a value with a valueFrom.
+	earlier := lastApplied(ctx, r, ref)
+	if earlier == nil {
+		return ref, err
+	}
+	if again := merge(earlier); apierrors.IsInvalid(again) {
+		return ref, err
+	} else if again != nil {
+		return ref, again
+	}
+	r.Warn("%s: the manifest is not valid beside what kubectl last applied, so the fields that only that had are removed", ref)
+	return ref, nil
+}
+
+// lastApplied returns the manifest that kubectl has recorded on an object, or nil.
+func lastApplied(ctx context.Context, r Runner, ref cluster.Ref) (manifest map[string]any) {
+	if live, _ := cluster.Get(ctx, r, ref); live != nil { // without it, the first failure stands
+		_ = kjson.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &manifest)
+	}
+	delete(manifest, "metadata") // which is not at fault, and holds others' labels and annotations
+	return manifest
 }

@@ -24,8 +24,8 @@ type Helm struct {
 	Release   string                         `json:"release" required:"true" doc:"The release's name."`
 	Namespace string                         `json:"namespace" doc:"Its namespace; by default the context's."`
 	Chart     string                         `json:"chart" doc:"The release's chart: a path, or a repository or OCI reference. Without it the stored chart is used, if that renders the stored manifest."`
-	Values    map[string]any                 `json:"values" doc:"Values to merge in; a list is replaced whole, and null removes."`
-	Place     map[string]placement.Placement `json:"place" doc:"Placement to add, by its path in the values."`
+	Values    map[string]any                 `json:"values" doc:"Values to merge in; a list is replaced whole, and null removes, a default of the chart too."`
+	Place     map[string]placement.Placement `json:"place" doc:"Placement to add, by its path in the values; a dot stands for their top."`
 }
 
 var helmOutputs = eval.Names{
@@ -45,7 +45,7 @@ func (h *Helm) Check(given spec.Given) error {
 // Validate checks the paths.
 func (h *Helm) Validate() error {
 	for path := range h.Place {
-		if _, err := change.ParsePath(path); err != nil {
+		if _, err := valuesPath(path); err != nil {
 			return spec.Faultf("place", "%w", err)
 		}
 	}
@@ -58,6 +58,8 @@ type helmRun struct {
 	r     Runner
 	from  *release.Release
 	chart *release.Chart
+	// dropped holds the chart's defaults that the step removes.
+	dropped []change.Field
 }
 
 // Run implements Action.
@@ -84,8 +86,8 @@ func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
 		return nil, err
 	}
 	err = r.Do(ctx, effect.Upgrade{
-		Upgrade: upgrade, Chart: run.chart, Workloads: differing(upgrade.Before, upgrade.After),
-		Fields: change.Diff(map[string]any{"values": run.from.Values}, map[string]any{"values": values}),
+		Upgrade: upgrade, Chart: run.chart,
+		Fields: slices.Concat(change.Diff(map[string]any{"values": run.from.Values}, map[string]any{"values": values}), run.dropped),
 	}.Work)
 	if err != nil {
 		return nil, err
@@ -94,21 +96,22 @@ func (h *Helm) Run(ctx context.Context, r Runner) (_ Outputs, err error) {
 }
 
 // merge returns the complete new values, and those among them that the step sets.
-func (h helmRun) merge() (values, set map[string]any, err error) {
+func (h *helmRun) merge() (values, set map[string]any, err error) {
 	values, set = runtime.DeepCopyJSON(h.from.Values), map[string]any{}
 	mergePatch(values, h.Values)
 	mergePatch(set, h.Values)
-	defaults, err := h.r.Helm().Defaults(h.from, h.chart)
+	defaults, err := h.r.Helm().Defaults(h.from, h.chart, values)
 	if err != nil {
 		return nil, nil, err
 	}
+	h.dropDefaults(change.Keys("values"), values, h.Values, defaults)
 	for _, text := range slices.Sorted(maps.Keys(h.Place)) {
-		path, _ := change.ParsePath(text) // validated
+		path, _ := valuesPath(text) // validated
 		// A list in the user's values hides the chart's, so it starts from that.
 		inherited, _ := path.Get(defaults).(map[string]any)
 		place := &Place{Placement: h.Place[text], Inherit: Inherit{From: inherited, Fields: placement.FieldNames}}
 		if err := place.at(path)(values); err != nil {
-			return nil, nil, fmt.Errorf("values at %s: %w", path, err)
+			return nil, nil, fmt.Errorf("values at %s: %w", text, err)
 		}
 		for key := range place.Fields() {
 			field := slices.Concat(path, change.Keys(key))
@@ -118,21 +121,59 @@ func (h helmRun) merge() (values, set map[string]any, err error) {
 	return values, set, nil
 }
 
+// dropDefaults stores each null of the patch under which the chart has a default, since only
+// that makes Helm leave the default out.
+func (h *helmRun) dropDefaults(at change.Path, values, patch, defaults map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(patch)) {
+		path := slices.Concat(at, change.Keys(key))
+		if patch[key] == nil && defaults[key] != nil {
+			if _, was := fieldsAt(at[1:], h.from.Values)[key]; !was {
+				h.dropped = append(h.dropped, change.Field{Path: path, Before: defaults[key]})
+			}
+			values[key] = nil
+			delete(defaults, key)
+		}
+		inner, own := fieldsAt(change.Keys(key), patch), fieldsAt(change.Keys(key), values)
+		if len(inner) > 0 {
+			h.dropDefaults(path, own, inner, fieldsAt(change.Keys(key), defaults))
+		}
+		if len(own) > 0 {
+			values[key] = own
+		}
+	}
+}
+
+// fieldsAt returns the map at a path, or else an empty one.
+func fieldsAt(path change.Path, in map[string]any) map[string]any {
+	if fields, isMap := path.Get(in).(map[string]any); isMap && fields != nil {
+		return fields
+	}
+	return map[string]any{}
+}
+
+// valuesPath reads a key of place.
+func valuesPath(text string) (change.Path, error) {
+	if text == "." || text == "" {
+		return nil, nil
+	}
+	return change.ParsePath(text)
+}
+
 // placed finds the workloads that each path of `place` governs, by rendering with
 // another value there, and checks that they get the placement.
-func (h helmRun) placed(ctx context.Context, upgrade *release.Upgrade) (map[string][]cluster.Ref, error) {
+func (h *helmRun) placed(ctx context.Context, upgrade *release.Upgrade) (map[string][]cluster.Ref, error) {
 	const mark = "runbook.dev/probe"
 	probe := &Place{Placement: placement.Placement{NodeSelector: placement.Labels{mark: "x"}, Tolerations: []placement.Toleration{{Key: mark}}}}
 	placed := map[string][]cluster.Ref{}
 	for _, text := range slices.Sorted(maps.Keys(h.Place)) {
-		path, _ := change.ParsePath(text) // validated
+		path, _ := valuesPath(text) // validated
 		values := runtime.DeepCopyJSON(h.from.Values)
 		if err := probe.at(path)(values); err != nil {
-			return nil, fmt.Errorf("values at %s: %w", path, err)
+			return nil, fmt.Errorf("values at %s: %w", text, err)
 		}
 		probed, err := h.r.Helm().Prepare(ctx, h.from, h.chart, values)
 		if errors.Is(err, release.ErrNoEffect) {
-			return nil, fmt.Errorf("%s: the chart takes no placement at %s, or renders nothing for it; check the path against its values.yaml", h.from.Ref, path)
+			return nil, fmt.Errorf("%s: the chart takes no placement at %s, or renders nothing for it; check the path against its values.yaml", h.from.Ref, text)
 		} else if err != nil {
 			return nil, err
 		}
@@ -145,14 +186,14 @@ func (h helmRun) placed(ctx context.Context, upgrade *release.Upgrade) (map[stri
 		rendered := templates(upgrade.After)
 		for _, ref := range placed[text] {
 			if !rendered[ref].Carries(h.Place[text]) {
-				return nil, fmt.Errorf("%s: the chart does not hand all of the placement at %s on to %s; check which fields it supports", h.from.Ref, path, ref)
+				return nil, fmt.Errorf("%s: the chart does not hand all of the placement at %s on to %s; check which fields it supports", h.from.Ref, text, ref)
 			}
 		}
 	}
 	return placed, nil
 }
 
-func (h helmRun) outputs(ctx context.Context, set map[string]any, placed map[string][]cluster.Ref) (Outputs, error) {
+func (h *helmRun) outputs(ctx context.Context, set map[string]any, placed map[string][]cluster.Ref) (Outputs, error) {
 	// From the record, since after an interruption the upgrade may have nothing left to change.
 	baselines, err := h.r.Affects(ctx, nil)
 	if err != nil {
@@ -181,15 +222,4 @@ func templates(rendered []*cluster.Object) map[cluster.Ref]placement.Placement {
 		}
 	}
 	return placements
-}
-
-// differing returns the workloads of after that are not as they were before.
-func differing(before, after []*cluster.Object) (refs []cluster.Ref) {
-	for _, object := range after {
-		ref, is := cluster.WorkloadRef(object)
-		if is && !slices.ContainsFunc(before, func(old *cluster.Object) bool { return change.Equal(old.Object, object.Object) }) {
-			refs = append(refs, ref)
-		}
-	}
-	return refs
 }

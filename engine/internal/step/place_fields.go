@@ -86,6 +86,10 @@ func (p *Place) at(path change.Path) func(map[string]any) error {
 		switch {
 		case change.Equal(edited, own):
 			return nil
+		case len(path) == 0:
+			clear(object)
+			maps.Copy(object, edited)
+			return nil
 		case !existed:
 			edited = p.Inherit.withDefaults(edited, p.Inherit.OnCreate)
 		case p.Remove && p.Inherit.onlyCarriedOver(edited):

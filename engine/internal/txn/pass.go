@@ -8,6 +8,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/release"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 )
@@ -48,6 +49,7 @@ func (p *pass) runStep(task *spec.Task, timeout time.Duration, do func(context.C
 func because(cause, err error) error {
 	unfinished, wasWaiting := errors.AsType[*waitError](err)
 	_, harmful := errors.AsType[*Harm](err)
+	hook, inHook := errors.AsType[*release.HookError](err)
 	switch {
 	case err == nil || cause == nil:
 		return err
@@ -55,6 +57,8 @@ func because(cause, err error) error {
 		return fmt.Errorf("%w: %w", cause, err)
 	case errors.Is(cause, ErrInterrupted):
 		return cause // what it was waiting for is not at fault
+	case inHook:
+		return &waitError{cause, []string{"the hook " + hook.Hook + " has not ended"}}
 	case wasWaiting:
 		return &waitError{cause, unfinished.waiting}
 	case errors.Is(err, context.Canceled) || errors.Is(err, cause):

@@ -85,7 +85,7 @@ func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv
 	p.pods = nil
 	desired, tolerations := 0, schedule.DaemonTolerations(&d.Spec.Template.Spec)
 	_, scope := daemonScopes(ctx, p.world, d, nil)
-	stall := sync.OnceValue(func() *Obstacle { return stallOf(p, d, scope, onNode) })
+	stall := sync.OnceValue(func() *Obstacle { return stallOf(p, d, scope) })
 	for _, node := range p.world.Scheduler.state.Nodes() {
 		if workload.Down(node) {
 			continue
@@ -123,7 +123,7 @@ func controlDaemonSet(ctx context.Context, p *pass, d *appsv1.DaemonSet) (*appsv
 
 // stallOf returns the obstacle of a rollout whose whole allowance goes to nodes that are
 // down. Without a surge, a pod that was left on such a node counts too.
-func stallOf(p *pass, d *appsv1.DaemonSet, scope workload.Scope, onNode map[string]*corev1.Pod) *Obstacle {
+func stallOf(p *pass, d *appsv1.DaemonSet, scope workload.Scope) *Obstacle {
 	var wanted, down, littered []string
 	for _, node := range p.world.Scheduler.state.Nodes() {
 		shouldRun, _ := scope.DaemonOn(&d.Spec.Template.Spec, node)
@@ -134,7 +134,7 @@ func stallOf(p *pass, d *appsv1.DaemonSet, scope workload.Scope, onNode map[stri
 		case !workload.Down(node):
 		case shouldRun:
 			down = append(down, node.Name)
-		case onNode[node.Name] != nil || endsOn(p.world, d, node.Name):
+		case hasPodOn(p.world, d, node.Name):
 			littered = append(littered, node.Name)
 		}
 	}
@@ -155,14 +155,10 @@ func stallOf(p *pass, d *appsv1.DaemonSet, scope workload.Scope, onNode map[stri
 	}
 }
 
-// endsOn reports whether a DaemonSet has a terminating pod on a node.
-func endsOn(w *World, d *appsv1.DaemonSet, node string) bool {
-	for pod := range w.Store.Ending() {
-		if pod.Spec.NodeName == node && metav1.IsControlledBy(pod, d) {
-			return true
-		}
-	}
-	return false
+// hasPodOn reports whether a DaemonSet has a pod on a node, even one that is terminating.
+func hasPodOn(w *World, d *appsv1.DaemonSet, node string) bool {
+	pods := slices.AppendSeq(w.Store.PodsOn(node), w.Store.Ending())
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && metav1.IsControlledBy(pod, d) })
 }
 
 // daemonRevision returns the DaemonSet's latest revision, which it makes if the

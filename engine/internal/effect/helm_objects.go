@@ -1,0 +1,128 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/release"
+)
+
+// listRendered says what Helm does to each object on its way between two manifests.
+func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object) (all []journal.Rendered, _ error) {
+	for _, step := range release.Steps(before, after) {
+		resource, err := s.Aside.Resolve(ctx, cluster.KindName(step.Object().GetAPIVersion(), step.Object().GetKind()))
+		if _, notServed := errors.AsType[*cluster.NotServedError](err); notServed {
+			continue // there is none to delete, and Helm's dry run refuses to create one
+		} else if err != nil {
+			return nil, err
+		}
+		listed := journal.Rendered{Op: journal.Update, Object: resource.Ref(step.Object()), Paths: step.Paths()}
+		if step.Was != nil && step.Is != nil {
+			all = append(all, listed)
+			continue
+		}
+		live, err := cluster.Get(ctx, s.Aside, listed.Object)
+		switch {
+		case err != nil:
+			return nil, err
+		case step.Is != nil && live == nil:
+			listed.Op = journal.Create
+		case step.Is != nil: // an earlier revision has left it
+		case live == nil:
+			continue
+		case release.Kept(live):
+			s.Warn("%s leaves its release, and stays because of its resource policy", listed.Object)
+			continue
+		default:
+			listed.Op, listed.Object.UID = journal.Delete, live.GetUID()
+		}
+		all = append(all, listed)
+	}
+	return all, nil
+}
+
+// renderedRemains lists what no Helm rollback takes back: the contents of what an upgrade
+// has deleted, and what it has created with a resource policy that keeps it.
+func renderedRemains(ctx context.Context, run *Run, t *ledger.Trail) (all []journal.Leftover, _ error) {
+	var rendered []journal.Rendered
+	for _, w := range t.Writes {
+		rendered = append(rendered, w.Objects...)
+	}
+	seen := map[cluster.Ref]bool{}
+	for _, r := range rendered {
+		lossy := r.Op == journal.Delete && slices.Contains(cluster.Holders, r.Object.Resource)
+		if !lossy && r.Op != journal.Create || seen[r.Object] {
+			continue
+		}
+		seen[r.Object] = true
+		live, err := cluster.Get(ctx, run.Aside, r.Object)
+		if err != nil && !run.Aside.Excuses(err) {
+			return nil, err
+		}
+		staying := live != nil && live.GetDeletionTimestamp() == nil
+		switch {
+		case lossy && (!staying || live.GetUID() != r.Object.UID):
+			all = append(all, contentsLost(r.Object))
+		case !lossy && staying && release.Kept(live):
+			all = append(all, journal.Leftover{Object: r.Object, Reason: "Helm created it for the run, and keeps it because of its resource policy", Remedy: "if it should not stay, delete it by hand"})
+		}
+	}
+	return all, nil
+}
+
+// revertedRenderings says which fields that upgrades set in a workload are as before them.
+func revertedRenderings(ctx context.Context, run *Run, t *ledger.Trail) (faults []string, _ error) {
+	if t.Last().Release.Partial {
+		return nil, nil
+	}
+	first := t.First()
+	before, after, err := run.Releases.Since(ctx, releaseOf(first.Change), first.Release.From)
+	if err != nil {
+		return nil, err
+	}
+	who := &detective{source: run.Aside}
+	for ref, fields := range rerendered(before, after) {
+		if run.Ledger.Trail(ref) != nil {
+			continue // a step has edited it since
+		}
+		live, err := cluster.Get(ctx, run.Aside, ref)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range fields {
+			if live != nil && f.After != nil && change.Equal(f.Path.Get(live.Object), f.Before) {
+				faults = append(faults, fmt.Sprintf("%s: %s is as it was before step %s upgraded %s; it was changed by %s",
+					ref, f.Path, first.Step, t.Ref, who.culprit(ctx, ref, f.Path)))
+			}
+		}
+	}
+	return faults, nil
+}
+
+// rerendered yields each workload that differs between two renderings, with the fields
+// that do, as a server would store them.
+func rerendered(before, after []*cluster.Object) iter.Seq2[cluster.Ref, []change.Field] {
+	return func(yield func(cluster.Ref, []change.Field) bool) {
+		for _, is := range after {
+			ref, isWorkload := cluster.WorkloadRef(is)
+			i := slices.IndexFunc(before, func(was *cluster.Object) bool { return was.GetKind() == ref.Kind && ref.Ref(was) == ref })
+			if !isWorkload || i < 0 {
+				continue
+			}
+			was, is := before[i].DeepCopy().Object, is.DeepCopy().Object
+			if cluster.Respell(nil, was) != nil || cluster.Respell(nil, is) != nil {
+				continue
+			}
+			if fields := change.Diff(was, is); fields != nil && !yield(ref, fields) {
+				return
+			}
+		}
+	}
+}
