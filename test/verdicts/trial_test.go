@@ -1,0 +1,280 @@
+package verdicts
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/runbook/runbook/test/drive"
+	"github.com/runbook/runbook/test/lab"
+)
+
+const (
+	// hasty is the step timeout of a run that is expected to fail, and patient that of any other.
+	hasty   = 4 * time.Second
+	patient = 40 * time.Second
+	// relapse is how long broken pods stay broken once a rollback has begun. A
+	// rollback that does not wait for them is caught, and one that does soon ends.
+	relapse = 1500 * time.Millisecond
+)
+
+// A scenario is all that a seed stands for.
+type scenario struct {
+	seed    int
+	cluster cluster
+	runbook runbook
+	event   event
+}
+
+func drawScenario(seed int) scenario {
+	s := scenario{seed: seed, cluster: drawCluster(diceFor(seed, clusterPart))}
+	s.runbook = drawRunbook(diceFor(seed, runbookPart), s.cluster)
+	d := diceFor(seed, eventPart)
+	s.event = weighted(d, events)
+	for s.event.name == policyEvent.name && s.runbook.builtIn != "" {
+		s.event = weighted(d, events)
+	}
+	if s.event.name == policyEvent.name {
+		a := &author{runbook: s.runbook}
+		a.applyConfigMap(receipt)
+		s.runbook = a.runbook
+	}
+	return s
+}
+
+// A trial plays one scenario on a lab.
+type trial struct {
+	scenario
+	t        *testing.T
+	lab      *lab.Lab
+	life     lab.Life
+	dice     dice // for the event's details
+	recorder *recorder
+	log      auditLog
+	before   *reading
+	others   []edit
+	heal     func() // ends the event's damage
+	outcome  outcome
+}
+
+// play returns the scenario's outcome. A forced run's steps may take forcedTimeout.
+func (s scenario) play(t *testing.T, l *lab.Lab, forcedTimeout time.Duration) outcome {
+	must(t, l.Reset(t.Context()))
+	tr := &trial{
+		scenario: s, t: t, lab: l, life: l.Life(t), dice: diceFor(s.seed, detailPart), recorder: record(t, l.Client),
+		log: auditLog(filepath.Join(t.TempDir(), "audit.jsonl")), heal: func() {}, outcome: outcome{seed: s.seed},
+	}
+	defer func() {
+		if t.Failed() {
+			t.Log(tr.outcome.story)
+		}
+	}()
+	tr.note("the cluster is\n%sthe runbook is\n%s", s.cluster, s.runbook)
+	tr.build()
+	arguments := s.runbook.arguments(t)
+	plan := tr.result(tr.start("plan", arguments...).Wait())
+	tr.outcome.unverified = unverified(plan)
+	if plan.Code == exitRefused {
+		tr.force(plan, arguments, forcedTimeout)
+	} else {
+		tr.run(plan, arguments)
+	}
+	return tr.outcome
+}
+
+func (tr *trial) build() {
+	tr.cluster.populate(tr.t, tr.lab, tr.runbook.install)
+	tr.before = tr.rest(time.Now(), complete)
+	pods := slices.DeleteFunc(slices.Clone(tr.before.pods), func(pod corev1.Pod) bool { return pod.Namespace != shop })
+	tr.cluster.age(tr.life, len(pods))
+	if c := tr.cluster; c.cordoned != "" || c.dead != "" || c.spare {
+		tr.before = tr.rest(time.Now())
+	}
+	tr.note("the pods are\n%s", tr.before)
+}
+
+// The program's exit codes.
+const (
+	exitSucceeded  = 0
+	exitRolledBack = 1
+	exitUsage      = 2
+	exitRefused    = 3
+)
+
+func (tr *trial) run(plan *drive.Result, arguments []string) {
+	tr.note("during the run, %s", tr.event.name)
+	promised := !tr.event.interferes && !tr.runbook.doomed && plan.Plan.Unverified == 0
+	timeout := hasty
+	if promised {
+		timeout = patient
+	}
+	if tr.event.prepare != nil {
+		tr.event.prepare(tr)
+	}
+	output := tr.follow(tr.start("run", append(arguments, "--yes", "--step-timeout", timeout.String(), "--audit-log", string(tr.log))...))
+	seen := tr.observe()
+	run := tr.result(output)
+	if promised && run.Code != exitSucceeded {
+		tr.outcome.add(falsePromise, fmt.Sprintf("the run exited with %d: %s", run.Code, run.Reason))
+	}
+	switch run.Code {
+	case exitSucceeded:
+		tr.outcome.class = success
+		tr.outcome.add(falseVerdict, prefixed("after exit 0, ", seen.judgeSuccess(tr.runbook.asked, tr.runbook.claims))...)
+		tr.rollBack(run, seen.atRest)
+	case exitRolledBack:
+		tr.outcome.class = rollback
+		tr.outcome.add(falseVerdict, prefixed("after the run rolled back, ", seen.judgeRollback())...)
+	default:
+		tr.outcome.remark = fmt.Sprintf("the run exited with %d (%s)", run.Code, tr.event.name)
+	}
+}
+
+// follow waits for a run, and meanwhile plays the event.
+func (tr *trial) follow(p *drive.Process) *drive.Output {
+	ended := make(chan *drive.Output, 1)
+	go func() { ended <- p.Wait() }()
+	strike, moment := tr.event.strike, tr.dice.between(1, 2)
+	var heal, giveUp <-chan time.Time
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case output := <-ended:
+			return output
+		case <-heal:
+			tr.heal()
+		case <-giveUp:
+			// An undone step may take two minutes. A suspended run claims nothing.
+			p.Signal(syscall.SIGTERM)
+		case <-tick:
+			if strike != nil && tr.log.count("intent")+tr.log.count("evicting") >= moment {
+				strike(tr, p)
+				strike = nil
+			}
+			if heal == nil && tr.log.count("rollback") > 0 {
+				heal, giveUp = time.After(relapse), time.After(patient)
+			}
+		}
+	}
+}
+
+// rollBack undoes a run that has succeeded, perhaps after a colleague has worked on its objects.
+func (tr *trial) rollBack(run *drive.Result, now *reading) {
+	tr.heal()
+	contested := tr.dice.percent(15) && tr.overwrite(now)
+	if tr.dice.percent(40) {
+		tr.editAlongside()
+	}
+	output := tr.start("rollback", run.RunID, "--yes", "--step-timeout", patient.String()).Wait()
+	seen := tr.observe()
+	switch undo := tr.result(output); {
+	case undo.Code == exitSucceeded:
+		tr.outcome.add(falseVerdict, prefixed("after the rollback, ", seen.judgeRollback())...)
+	case !contested:
+		tr.outcome.remark = fmt.Sprintf("the rollback exited with %d (%s)", undo.Code, tr.event.name)
+	}
+}
+
+// force runs what the plan has refused, with nothing interfering, and leaves the damage standing.
+func (tr *trial) force(plan *drive.Result, arguments []string, timeout time.Duration) {
+	tr.outcome.class = refusal
+	for _, finding := range plan.Findings {
+		if finding.Blocks {
+			arguments = append(arguments, "--allow", finding.Kind)
+		}
+	}
+	mark := tr.lab.Audit.Mark()
+	run := tr.result(tr.start("run", append(arguments, "--yes", "--skip-rehearsal", "--no-rollback", "--step-timeout", timeout.String())...).Wait())
+	tr.replaceStranded(plan)
+	seen := forcing{aftermath: tr.observe(), failed: run.Code != exitSucceeded, failedSteps: failedSteps(run)}
+	seen.mayLose = false
+	for _, request := range tr.lab.Audit.Since(tr.t, mark) {
+		if request.Subresource == "eviction" && request.Code >= http.StatusTooManyRequests {
+			seen.unevictable = append(seen.unevictable, object{"pod", request.Namespace, request.Name})
+		}
+	}
+	complaints, err := tr.lab.Client.CoreV1().Events("").List(tr.t.Context(), metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
+	must(tr.t, err)
+	for _, complaint := range complaints.Items {
+		who := complaint.InvolvedObject
+		seen.uncreatable = append(seen.uncreatable, object{strings.ToLower(who.Kind), who.Namespace, who.Name})
+	}
+	faults := seen.judgeRefusal(plan)
+	tr.outcome.add(falseRefusal, faults...)
+	tr.outcome.cutShort = faults != nil && seen.failed
+}
+
+// replaceStranded deletes the pods of which the plan says that they could not be placed again.
+func (tr *trial) replaceStranded(plan *drive.Result) {
+	for _, finding := range plan.Findings {
+		if w, found := tr.before.workload(namedBy(finding)); found && finding.Blocks && finding.Kind == "stranded" {
+			pods := metav1.ListOptions{LabelSelector: w.selector.String()}
+			must(tr.t, tr.lab.Client.CoreV1().Pods(w.namespace).DeleteCollection(tr.t.Context(), metav1.DeleteOptions{}, pods))
+		}
+	}
+}
+
+// observe is called as soon as a command has ended.
+func (tr *trial) observe() aftermath {
+	seen := aftermath{before: tr.before, atExit: tr.read(), others: tr.others, mayLose: tr.runbook.mayLose}
+	seen.atRest = tr.rest(seen.atExit.at)
+	seen.history = tr.recorder.history()
+	tr.note("at rest, the pods are\n%s", seen.atRest)
+	return seen
+}
+
+func (tr *trial) start(command string, arguments ...string) *drive.Process {
+	return drive.Admin(tr.t, tr.lab).Start(slices.Concat([]string{command, "-o", "json"}, arguments)...)
+}
+
+// result reads a command's JSON, and notes what it says.
+func (tr *trial) result(output *drive.Output) *drive.Result {
+	if output.Code == exitUsage {
+		tr.t.Fatalf("the generator has drawn bad input: %s", output)
+	}
+	if output.Code < 0 && strings.TrimSpace(output.Stdout) == "" {
+		return &drive.Result{Output: output, Reason: "a signal ended it"}
+	}
+	result := output.Result()
+	tr.note("%s exits with %d: %s", output.Args[0], output.Code, cmp.Or(result.Reason, result.Outcome))
+	for _, step := range result.Steps {
+		tr.note("  step %s (%s, undo %t): %s %s", step.Key, step.Kind, step.Undo, step.Status, step.Message)
+	}
+	for _, finding := range result.Findings {
+		tr.note("  finding %s (blocks %t): %s: %s", finding.Kind, finding.Blocks, finding.Object, finding.Cause)
+	}
+	for _, leftover := range result.Remaining {
+		tr.note("  remains: %s %s: %s", leftover.Object, leftover.Field.Path, leftover.Reason)
+	}
+	return result
+}
+
+func (tr *trial) note(format string, args ...any) {
+	tr.outcome.story += strings.TrimRight(fmt.Sprintf(format, args...), " \n") + "\n"
+}
+
+func prefixed(prefix string, lines []string) []string {
+	for i, line := range lines {
+		lines[i] = prefix + line
+	}
+	return lines
+}
+
+// An auditLog is the file in which a run says how far it has come.
+type auditLog string
+
+// count returns how many records of that type it holds.
+func (l auditLog) count(kind string) int {
+	content, _ := os.ReadFile(string(l)) // it is not there until the run begins
+	return bytes.Count(content, fmt.Appendf(nil, `"type":%q`, kind))
+}
