@@ -8,7 +8,7 @@ RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/seed-0
 # golangci-lint from the PATH, or else built on first use.
 LINTER ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build lab-programs test test-full test-short test-crds lint generate demo lab differential faults bench image dist clean
+.PHONY: help build lab-programs test test-full test-short test-crds lint generate demo lab differential faults verdicts bench image dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,12 @@ differential: ## Compare the scheduling model with kube-scheduler in 2,000 cases
 
 faults: build ## Run the built-ins through 200 seeded schedules of faults
 	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 go test -count=1 -v -parallel 3 -timeout 90m -run Schedules ./test/faults
+
+SEEDS       ?= 1-300
+RUNBOOK_BIN ?= $(CURDIR)/bin/runbook
+
+verdicts: build lab-programs ## Judge the verdicts on generated clusters (SEEDS, RUNBOOK_BIN)
+	RUNBOOK_BIN=$(abspath $(RUNBOOK_BIN)) RUNBOOK_VERDICT_SEEDS=$(SEEDS) go test -count=1 -v -timeout 180m ./test/verdicts
 
 bench: build ## Measure against kubectl, and print the ratios
 	go run ./test/bench -binary bin/runbook $(BENCH)
