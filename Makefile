@@ -1,4 +1,4 @@
-# Needs only Go and make. `make help` lists the targets.
+# Needs Go and make, and a C compiler for the race detector. `make help` lists the targets.
 
 MODULE   = github.com/runbook/runbook
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
