@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"math/rand/v2"
+
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/rand"
 )
 
 // dice draw manifests from few enough parts that two of them overlap.

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/util/rand"
 )
 
 // everyValue renders each value both as JSON and as a template prints it.
