@@ -2,7 +2,9 @@ package helm_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,37 +20,72 @@ data:
   round: {{ .Values.round | quote }}
 `
 
-// drawSettings returns some settings as flags of helm, and as a step's values.
-func drawSettings(random *rand.Rand, round int) (flags []string, values string) {
+const someDefaults = "{a: {one: 1, two: word, kept: 1}, b: {one: [x], kept: 1}}"
+
+// settings hold values as --set takes them, by their paths.
+type settings map[string]string
+
+func drawSettings(random *rand.Rand, round int) settings {
 	choices := []string{"null", "null", "0", "7", "20240612", "true", "false", "text", "{p,q}"}
-	flags, values = []string{"--set", fmt.Sprint("round=", round)}, fmt.Sprint("round: ", round)
+	drawn := settings{"round": fmt.Sprint(round)}
+	for _, path := range []string{"a.one", "a.two", "a.three", "b.one", "b.two", "b.three"} {
+		if random.IntN(2) == 0 {
+			drawn[path] = choices[random.IntN(len(choices))]
+		}
+	}
+	return drawn
+}
+
+func (s settings) flags() (flags []string) {
+	for _, path := range slices.Sorted(maps.Keys(s)) {
+		flags = append(flags, "--set", path+"="+s[path])
+	}
+	return flags
+}
+
+// values returns the settings as a step's values.
+func (s settings) values() string {
+	values := "round: " + s["round"]
 	for _, group := range []string{"a", "b"} {
 		var entries []string
-		for _, key := range []string{"one", "two", "three"} {
-			if random.IntN(2) == 0 {
-				value := choices[random.IntN(len(choices))]
-				flags = append(flags, "--set", group+"."+key+"="+value)
-				entries = append(entries, key+": "+strings.NewReplacer("{", "[", "}", "]").Replace(value))
+		for _, path := range slices.Sorted(maps.Keys(s)) {
+			if key, inGroup := strings.CutPrefix(path, group+"."); inGroup {
+				entries = append(entries, key+": "+strings.NewReplacer("{", "[", "}", "]").Replace(s[path]))
 			}
 		}
 		if entries != nil {
 			values += ", " + group + ": {" + strings.Join(entries, ", ") + "}"
 		}
 	}
-	return flags, "{" + values + "}"
+	return "{" + values + "}"
 }
 
+// with returns all the settings that a user would give helm again. To remove a value
+// that has no default, they leave it out.
+func (s settings) with(changes settings) settings {
+	all := maps.Clone(s)
+	for path, value := range changes {
+		all[path] = value
+		if value == "null" && !slices.Contains([]string{"a.one", "a.two", "b.one"}, path) {
+			delete(all, path)
+		}
+	}
+	return all
+}
+
+// helm is given every value again. Its --reuse-values would be no measure, since that
+// turns a stored 20240612 into 2.0240612e+07.
 func TestGeneratedValuesRenderAsWithHelm(t *testing.T) {
-	w := newWorld(t, files{"values.yaml": "{a: {one: 1, two: word, kept: 1}, b: {one: [x], kept: 1}}", "templates/values.yaml": everyValue})
+	w := newWorld(t, files{"values.yaml": someDefaults, "templates/values.yaml": everyValue})
 	for seed := range 24 {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		ours, theirs := fmt.Sprint("ours-", seed), fmt.Sprint("theirs-", seed)
-		first, _ := drawSettings(random, 1)
-		w.install(ours, first...)
-		w.install(theirs, first...)
+		first, second := drawSettings(random, 1), drawSettings(random, 2)
+		w.install(ours, first.flags()...)
+		w.install(theirs, first.flags()...)
 
-		flags, values := drawSettings(random, 2)
-		w.helm(theirs, append([]string{"upgrade", "app", w.chart, "--reset-then-reuse-values"}, flags...)...)
+		w.helm(theirs, append([]string{"upgrade", "app", w.chart}, first.with(second).flags()...)...)
+		values := second.values()
 		w.run(0, "namespace: "+ours+", values: "+values)
 		rendered := func(namespace string) string {
 			return w.RunKubectl(t, "get", "-n", namespace, "cm/values", "-o", "jsonpath={.data}")
