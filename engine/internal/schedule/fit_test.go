@@ -158,6 +158,7 @@ func TestPodDoesNotCountAgainstItself(t *testing.T) {
 func TestUnmodelled(t *testing.T) {
 	s := smallCluster()
 	s.SetClaim(decode[corev1.PersistentVolumeClaim]("metadata: {namespace: shop, name: new}"))
+	s.SetClaim(decode[corev1.PersistentVolumeClaim]("metadata: {namespace: shop, name: asks}, spec: {volumeName: shop-local}, status: {phase: Pending}"))
 	s.SetClaim(decode[corev1.PersistentVolumeClaim]("metadata: {namespace: shop, name: lost}, spec: {volumeName: gone}"))
 	s.SetClaim(decode[corev1.PersistentVolumeClaim]("metadata: {namespace: shop, name: solo}, spec: {volumeName: shop-local, accessModes: [ReadWriteOncePod]}"))
 	for spec, want := range map[string]string{
@@ -168,6 +169,7 @@ func TestUnmodelled(t *testing.T) {
 		"volumes: [{name: tmp, ephemeral: {}}]":                "its ephemeral volume tmp is provisioned anew for each pod",
 		mounts("none"):                                         "its claim shop/none was not found",
 		mounts("new"):                                          "its claim shop/new is not bound to a volume yet",
+		mounts("asks"):                                         "its claim shop/asks is not bound to a volume yet",
 		mounts("lost"):                                         "the volume gone of its claim shop/lost was not found",
 		mounts("solo"):                                         "its claim shop/solo serves one pod at a time",
 	} {

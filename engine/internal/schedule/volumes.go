@@ -39,7 +39,7 @@ func (f *Fit) prepareClaim(name string) {
 	case claim == nil:
 		f.doubt("its claim %s was not found", key)
 		return
-	case claim.Spec.VolumeName == "":
+	case claim.Spec.VolumeName == "" || claim.Status.Phase == corev1.ClaimPending:
 		f.doubt("its claim %s is not bound to a volume yet", key)
 		return
 	case claim.DeletionTimestamp != nil:
