@@ -84,3 +84,22 @@ func TestAMemberOnADeadNodeIsNotReplaced(t *testing.T) {
 	w.plan(3, update("statefulsets")).Says("its node n1 is down").Result().Finding("pending", "statefulset shop/web")
 	w.force(update("statefulsets"))
 }
+
+func TestADeadNodeKeepsADeploymentFromRecreating(t *testing.T) {
+	w := newWorld(t, web("Deployment", "strategy: {type: Recreate}", ""))
+	w.life.KillNode("n1")
+	w.await("pods", `{.items[*].status.conditions[?(@.type=="Ready")].status}`, "False")
+	w.plan(3, move).Says("whose node n1 is down").Result().Finding("pending", "deployment shop/web")
+	w.force(move)
+}
+
+func TestMovingPodsThatCrashIsNotPromisedToMendThem(t *testing.T) {
+	w := newWorld(t, web("Deployment", "replicas: 2", ""))
+	w.Kubelet.Give(lab.Behaviour{Unready: true}, lab.WithImage("app"))
+	w.await("pods", `{.items[*].status.conditions[?(@.type=="Ready")].status}`, "False False")
+	if plan := w.plan(0, move).Says("of which none is Ready").Result(); plan.Plan.Unverified != 1 {
+		t.Errorf("want 1 unverified step from %s", plan.Output)
+	}
+	w.force(move).Says("stays until deployment shop/web has enough Ready pods")
+	w.works(update("deployments"), 0)
+}

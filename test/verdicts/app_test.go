@@ -92,7 +92,7 @@ func manifest(kind, name string, spec tree) tree {
 
 func (a app) manifests() (all []tree) {
 	if a.Volume != "" {
-		all = append(all, a.storage()...)
+		all = append(all, a.claim())
 	}
 	if a.Budget != nil {
 		spec := tree{"selector": tree{"matchLabels": a.labels()}}
@@ -102,15 +102,20 @@ func (a app) manifests() (all []tree) {
 	return append(all, a.workload())
 }
 
-func (a app) storage() []tree {
-	modes, size := []string{"ReadWriteMany"}, tree{"storage": "1Gi"}
+var accessModes, size = []string{"ReadWriteMany"}, tree{"storage": "1Gi"}
+
+func (a app) volume() tree {
 	reach := tree{"matchExpressions": []tree{{"key": "pool", "operator": "In", "values": []string{a.Volume}}}}
 	volume := manifest("PersistentVolume", a.Name, tree{
-		"accessModes": modes, "capacity": size, "local": tree{"path": "/data"},
+		"accessModes": accessModes, "capacity": size, "local": tree{"path": "/data"},
 		"nodeAffinity": tree{"required": tree{"nodeSelectorTerms": []tree{reach}}},
 	})
 	volume["metadata"] = tree{"name": a.Name}
-	return []tree{volume, manifest("PersistentVolumeClaim", a.Name, tree{"accessModes": modes, "resources": tree{"requests": size}, "volumeName": a.Name})}
+	return volume
+}
+
+func (a app) claim() tree {
+	return manifest("PersistentVolumeClaim", a.Name, tree{"accessModes": accessModes, "resources": tree{"requests": size}, "volumeName": a.Name})
 }
 
 func (a app) workload() tree {

@@ -20,6 +20,9 @@ const (
 	reserved = "reserved=db:NoSchedule"
 	// crashing is an image that never becomes Ready.
 	crashing = "app:crashing"
+	// faulty is one that a runbook brings in. It fails in any run but a forced one, which
+	// has to get as far as the harm that was named.
+	faulty = "app:faulty"
 )
 
 // A cluster is a drawn cluster, before it is built.
@@ -97,6 +100,11 @@ func (c cluster) populate(t *testing.T, l *lab.Lab, install installer) {
 	life := l.Life(t)
 	life.NodeController()
 	l.Kubelet.Give(lab.Behaviour{Unready: true}, lab.WithImage(crashing))
+	for _, a := range c.apps {
+		if a.Volume != "" {
+			l.Apply(t, asJSON(a.volume())) // well before its claim, which the binder would else leave for 15 seconds
+		}
+	}
 	l.AddNodes(t, c.nodes...)
 	if install != nil {
 		install(t, l)

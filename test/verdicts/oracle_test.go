@@ -40,7 +40,9 @@ func (a aftermath) judgeRollback() []string {
 	faults := a.judge(a.before.facts)
 	for _, w := range a.before.workloads {
 		for _, pod := range a.atRest.podsOf(w) {
-			if image(pod.Spec) != image(w.template) && a.atRest.alive(pod.Spec.NodeName) {
+			// A Deployment that is short of pods removes none, not even a broken one.
+			kept := w.kind == "deployment" && a.before.available(w) < w.wants && !serving(pod)
+			if image(pod.Spec) != image(w.template) && a.atRest.alive(pod.Spec.NodeName) && !kept {
 				faults = append(faults, fmt.Sprintf("%s: %s still runs %s", w.object, pod.Name, image(pod.Spec)))
 			}
 		}

@@ -123,8 +123,8 @@ func changeImage(a *author) {
 	if !found {
 		return
 	}
-	image := oneOf(a.dice, "app:2", "app:2", crashing)
-	a.doomed = a.doomed || image == crashing
+	image := oneOf(a.dice, "app:2", "app:2", faulty)
+	a.doomed = a.doomed || image == faulty
 	containers := []tree{{"name": "app", "image": image}}
 	a.step("patch", target.target(tree{"strategic": tree{"spec": tree{"template": tree{"spec": tree{"containers": containers}}}}}))
 	a.ask(set(target.object(), "image", image))

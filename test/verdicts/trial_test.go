@@ -27,6 +27,8 @@ const (
 	// relapse is how long broken pods stay broken once a rollback has begun. A
 	// rollback that does not wait for them is caught, and one that does soon ends.
 	relapse = 1500 * time.Millisecond
+	// jobBackoff is a little over the time for which a Job leaves its first lost pod unreplaced.
+	jobBackoff = 12 * time.Second
 )
 
 // A scenario is all that a seed stands for.
@@ -114,6 +116,7 @@ const (
 
 func (tr *trial) run(plan *drive.Result, arguments []string) {
 	tr.note("during the run, %s", tr.event.name)
+	tr.lab.Kubelet.Give(lab.Behaviour{Unready: true}, lab.WithImage(faulty))
 	promised := !tr.event.interferes && !tr.runbook.doomed && plan.Plan.Unverified == 0
 	timeout := hasty
 	if promised {
@@ -196,6 +199,7 @@ func (tr *trial) force(plan *drive.Result, arguments []string, timeout time.Dura
 	mark := tr.lab.Audit.Mark()
 	run := tr.result(tr.start("run", append(arguments, "--yes", "--skip-rehearsal", "--no-rollback", "--step-timeout", timeout.String())...).Wait())
 	tr.replaceStranded(plan)
+	tr.awaitJobs()
 	seen := forcing{aftermath: tr.observe(), failed: run.Code != exitSucceeded, failedSteps: failedSteps(run)}
 	seen.mayLose = false
 	for _, request := range tr.lab.Audit.Since(tr.t, mark) {
@@ -222,6 +226,18 @@ func (tr *trial) replaceStranded(plan *drive.Result) {
 			must(tr.t, tr.lab.Client.CoreV1().Pods(w.namespace).DeleteCollection(tr.t.Context(), metav1.DeleteOptions{}, pods))
 		}
 	}
+}
+
+// awaitJobs waits out the Job controller's pause before it replaces a pod.
+func (tr *trial) awaitJobs() {
+	tr.rest(time.Time{}, func(r *reading) error {
+		for _, w := range r.workloads {
+			if w.kind == "job" && !w.failed && len(r.podsOf(w)) == 0 && time.Since(tr.recorder.lastChange()) < jobBackoff {
+				return fmt.Errorf("%s has no pod", w.object)
+			}
+		}
+		return nil
+	})
 }
 
 // observe is called as soon as a command has ended.

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,7 +66,26 @@ func (w *Workload) Restoration(b Baseline) cluster.Progress {
 	if w.Object == nil {
 		return cluster.Progress{}
 	}
-	return w.progress(b.want(w), func(pod *corev1.Pod) bool { return w.predates(b, pod) })
+	lingers := func(pod *corev1.Pod) bool { return !w.predates(b, pod) && w.lingers(b, pod) }
+	p := w.progress(b.want(w), func(pod *corev1.Pod) bool { return w.predates(b, pod) || lingers(pod) })
+	for _, pod := range w.Pods {
+		if lingers(pod) {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s, of the template that was taken back, is not Ready, and stays until %s has enough Ready pods", cluster.Pods.Ref(pod), w.Ref))
+		}
+	}
+	return p
+}
+
+// lingers reports whether a pod that serves nothing is old, and kept by a Deployment which
+// was short of pods at the baseline and still is. Its rollout then removes none.
+func (w *Workload) lingers(b Baseline, pod *corev1.Pod) bool {
+	if w.Ref.Resource != cluster.Deployments || b.Ready >= b.Desired || w.current(pod) || Ready(pod) || Terminating(pod) {
+		return false
+	}
+	counting := slices.DeleteFunc(slices.Clone(w.Pods), func(other *corev1.Pod) bool {
+		return Terminating(other) || w.current(other) && !w.Available(other)
+	})
+	return len(counting) <= w.Desired-w.tolerated
 }
 
 // predates reports whether a pod is none of the run's doing: it was there at

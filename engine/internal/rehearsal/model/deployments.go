@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/rehearsal/store"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
@@ -45,7 +47,10 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 			}
 		}
 		p.retry(ctx)
-		for missing > 0 && len(p.pods) < desired+surge && p.add(ctx, p.draft(ctx, &set.Spec.Template, set, cluster.ReplicaSets)) {
+		if missing > 0 {
+			p.obstacle = awaitedForever(ctx, p, d)
+		}
+		for p.obstacle == nil && missing > 0 && len(p.pods) < desired+surge && p.add(ctx, p.draft(ctx, &set.Spec.Template, set, cluster.ReplicaSets)) {
 			missing--
 		}
 		progressed = !slices.Equal(before, p.pods)
@@ -62,6 +67,31 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 		seen.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: p.obstacle.Cause}}
 	}
 	return &seen, status
+}
+
+// awaitedForever returns the obstacle of a Deployment that recreates its pods, and has an old
+// one on a node that is down. No kubelet ends that pod, and no new one is made until it ends.
+func awaitedForever(ctx context.Context, p *pass, d *appsv1.Deployment) *Obstacle {
+	if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
+		return nil
+	}
+	w := p.world
+	old := slices.DeleteFunc(slices.Collect(w.Store.Ending()), func(pod *corev1.Pod) bool {
+		if pod.Namespace != d.Namespace || !w.isDown(pod.Spec.NodeName) || w.groups.of(ctx, pod) != p.group {
+			return true
+		}
+		set := store.Get[*appsv1.ReplicaSet](w.Store, cluster.ReplicaSets, d.Namespace, metav1.GetControllerOfNoCopy(pod).Name)
+		return set == nil || workload.SameTemplate(&set.Spec.Template, &d.Spec.Template)
+	})
+	if len(old) == 0 {
+		return nil
+	}
+	cluster.Sort(old)
+	return &Obstacle{
+		Kind:   journal.Pending,
+		Cause:  fmt.Sprintf("it would have no pods: Recreate waits for %s to end, whose node %s is down", cluster.Pods.Ref(old[0]), old[0].Spec.NodeName),
+		Remedy: "bring that node back, or delete it once its machine is off",
+	}
 }
 
 // newestSet returns the ReplicaSet that makes a Deployment's new pods.

@@ -35,6 +35,8 @@ type group struct {
 	counted    bool
 	// wasReady counts the real pods that were Ready, once counted, and ready all that are.
 	wasReady, ready int
+	// wasAiling is set if a real pod was not Ready on a node that is up, once counted.
+	wasAiling bool
 	// obstacle is what keeps it from getting on, or nil.
 	obstacle *Obstacle
 	// reason is why its pods find no node, as of the step reasonAt.
@@ -44,6 +46,20 @@ type group struct {
 	// created and edited are set if a step has done that to it, and displaced if one may
 	// evict its new pods again.
 	created, edited, displaced bool
+}
+
+// count notes how a real pod was doing, unless the group has been counted.
+func (g *group) count(w *World, pod *corev1.Pod) {
+	saysUnready := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse
+	}
+	switch {
+	case g.counted:
+	case workload.Ready(pod):
+		g.wasReady++
+	case slices.ContainsFunc(pod.Status.Conditions, saysUnready) && !w.isDown(pod.Spec.NodeName):
+		g.wasAiling = true
+	}
 }
 
 // groups holds every group that a model has met.

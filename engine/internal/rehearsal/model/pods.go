@@ -10,14 +10,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/rehearsal/store"
-	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Pods takes pods through their lives, from a template to their end.
-type Pods struct{ world *World }
+type Pods struct {
+	world *World
+	// ailing holds the new pods that do not become Ready, since none with their containers is.
+	ailing map[types.UID]bool
+}
 
 // draft makes a pod from a template. Where the containers are those of a real
 // pod of the group, it takes that pod's, with whatever webhooks have added.
@@ -43,6 +47,9 @@ func (p *Pods) draft(ctx context.Context, g *group, template *corev1.PodTemplate
 		pod.Spec.Containers = withSidecarsOf(sibling.Spec.Containers, pod.Spec.Containers)
 		pod.Spec.InitContainers = withSidecarsOf(sibling.Spec.InitContainers, pod.Spec.InitContainers)
 		pod.Spec.Overhead = sibling.Spec.Overhead
+		if g.wasAiling && g.wasReady == 0 {
+			p.ailing[uid] = true
+		}
 		// What a LimitRange gave the sibling is not what it gives now.
 		if len(limitsIn(ctx, p.world, pod.Namespace)) == 0 {
 			takeResources(sibling.Spec.Containers, pod.Spec.Containers)
@@ -101,12 +108,20 @@ const unreadable = "the rehearsal could not read the nodes and pods"
 func (p *Pods) bind(pod *corev1.Pod, node string) *corev1.Pod {
 	bound := *pod
 	bound.Spec.NodeName, bound.Status = node, running
+	if p.ailing[pod.UID] {
+		bound.Status = ailing
+	}
 	p.world.Store.PutPod(&bound)
 	return &bound
 }
 
 var running = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{
 	{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: corev1.ConditionTrue},
+}}
+
+var ailing = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{
+	{Type: corev1.PodScheduled, Status: corev1.ConditionTrue},
+	{Type: corev1.PodReady, Status: corev1.ConditionFalse, Message: "it has the containers of the present pods, of which none is Ready"},
 }}
 
 // Lose is take for a pod that was read elsewhere. It does nothing if the copy lacks it.
@@ -133,9 +148,7 @@ func (p *Pods) end(g *group, pod *corev1.Pod, how End) {
 		if pod.Spec.NodeName != "" {
 			g.departed = append(g.departed, pod.Spec.NodeName)
 		}
-		if workload.Ready(pod) && !g.counted {
-			g.wasReady++
-		}
+		g.count(p.world, pod)
 	}
 	p.remove(pod, how)
 }

@@ -81,9 +81,7 @@ func newPass(w *World, found *workload.Workload) *pass {
 		if pod.Spec.NodeName == "" && !g.counted {
 			g.wasPending++
 		}
-		if workload.Ready(pod) && !g.counted {
-			g.wasReady++
-		}
+		g.count(w, pod)
 	}
 	g.counted = true
 	return &pass{world: w, group: g, workload: found, pods: slices.Clone(found.Pods)}

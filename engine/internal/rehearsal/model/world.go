@@ -49,7 +49,8 @@ func NewWorld(copied *store.Store, server Admitter, models ...Model) *World {
 	w := &World{Store: copied, server: server, models: models, reads: Reads(models...), seen: make([]int, len(models))}
 	w.Doubts = newDoubts(copied)
 	w.Report = newReport(w.Doubts)
-	w.Pods, w.Scheduler, w.Budgets, w.groups = &Pods{w}, newScheduler(w), newBudgets(w), newGroups(w)
+	w.Pods = &Pods{world: w, ailing: map[types.UID]bool{}}
+	w.Scheduler, w.Budgets, w.groups = newScheduler(w), newBudgets(w), newGroups(w)
 	return w
 }
 
