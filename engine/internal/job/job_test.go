@@ -148,7 +148,9 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 
 func TestANewNamespaceGetsNoRole(t *testing.T) {
 	spec := example()
-	spec.NewNamespaces, spec.AuditLog = []string{"shop"}, ""
+	spec.NewNamespaces = []string{"shop"}
+	spec.AuditLog = ""
+	spec.HasStateNamespace = true
 	m := build(t, spec)
 	if len(all[*rbacv1.Role](t, m)) != 0 || len(all[*rbacv1.ClusterRole](t, m)[0].Rules) != 2 || len(m.Warnings) != 1 {
 		t.Errorf("%v\n%q", m.Objects, m.Warnings)

@@ -76,7 +76,7 @@ func TestPrepareAccepts(t *testing.T) {
 		f.chart = nil
 		original := f.live()
 		up := f.prepare(placed)
-		equal(t, "changed", changed(up), []string{"varying/occasional", "varying/lumi-data"})
+		equal(t, "changed", changed(up), []string{"varying/occasional", "varying/setup-2", "varying/lumi-data"})
 		if all := strings.Join(up.SideEffects, "\n"); !strings.Contains(all, "ConfigMap occasional would change at data.random") || strings.Contains(all, "kept") {
 			t.Errorf("side effects:\n%s", all)
 		}
@@ -131,10 +131,12 @@ func TestValuesAppearInNoErrorOrLog(t *testing.T) {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
 
+	// In a client-side apply, the server drops the unknown field and refuses what is left.
+	misspelt := map[string]string{"helm3": "tolerations[0].operator", "helm4": "kye"}
 	for name, install := range installers {
 		f := install(t, l, name, dir, "--set", "license.key="+secret)
 		for values, want := range map[string]string{
-			`data: {tolerations: [{kye: %s}]}`: "kye",
+			`data: {tolerations: [{kye: %s}]}`: misspelt[name],
 			`fail: %s`:                         "does not render at lumi/templates/fail.yaml:1",
 			`tier: %s`:                         "schema refuses the values at /tier",
 			`image: "[%s: {"`:                  "does not render at lumi/templates/",
