@@ -31,11 +31,6 @@ const (
 	builtIn     = "namespace-placement"
 )
 
-// runBuiltIn returns a command line with the built-in and its parameters.
-func runBuiltIn(command string, flags ...string) []string {
-	return append([]string{command, builtIn, "--set=namespace=shop", "--set=tolerations=dedicated=shop:NoSchedule", "--set=restart=true"}, flags...)
-}
-
 // A release is the folder with what one released program wrote.
 type release string
 

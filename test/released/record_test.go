@@ -157,3 +157,8 @@ func (s stage) interrupt(signal syscall.Signal, when moment, request string, arg
 	started <- process
 	return process.Wait()
 }
+
+// runBuiltIn returns a command line with the built-in and its parameters.
+func runBuiltIn(command string, flags ...string) []string {
+	return append([]string{command, builtIn, "--set=namespace=shop", "--set=tolerations=dedicated=shop:NoSchedule", "--set=restart=true"}, flags...)
+}

@@ -122,7 +122,7 @@ func (f facts) differing(other facts) []fact {
 	maps.Copy(all, other)
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(key fact) bool { return f.show(key) == other.show(key) })
 	slices.SortFunc(keys, func(a, b fact) int {
-		return cmp.Or(cmp.Compare(a.object.String(), b.object.String()), cmp.Compare(a.field, b.field))
+		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(a.field, b.field))
 	})
 	return keys
 }

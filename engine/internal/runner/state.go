@@ -113,11 +113,15 @@ func PrepareState(ctx context.Context, target Target, opts Options) (bool, error
 	}
 	name := p.opts.StateNamespace
 	namespace, err := cluster.Get(ctx, p.stage.Source, cluster.Ref{Resource: cluster.Namespaces, Name: name})
-	if err != nil && !cluster.Unreadable(err) {
+	switch {
+	case cluster.Unreadable(err):
+		return false, nil
+	case err != nil:
 		return false, err
-	}
-	if namespace != nil || err != nil || !p.stage.Rights.May(ctx, cluster.Namespaces.Access("create", "", "")) {
-		return namespace != nil, nil
+	case namespace != nil:
+		return true, nil
+	case !p.stage.Rights.May(ctx, cluster.Namespaces.Access("create", "", "")):
+		return false, nil
 	}
 	if err := p.site.CreateStateNamespace(ctx, name); err != nil {
 		return false, fmt.Errorf("creating the state namespace %s: %w", name, err)

@@ -114,7 +114,7 @@ func TestAGroupsTargetNeverPicksForAStepThatMeantOtherObjects(t *testing.T) {
 	wantFaults(t, err, "there is no target")
 	_, err = parse(fmt.Sprintf(group, `{name: b, rollout: {}}`) + "  - {name: c, delete: {}}")
 	wantFaults(t, err, "there is no target")
-	_, err = parse("steps:\n  - {name: a, target: {nmae: x}, steps: [{name: b, target: {all: true}, cordon: {name: n}}]}")
+	_, err = parse("steps:\n  - {name: a, target: {naem: x}, steps: [{name: b, target: {all: true}, cordon: {name: n}}]}")
 	wantFaults(t, err, `did you mean "name"?`, "target is the default for a group")
 }
 
