@@ -28,7 +28,6 @@ func TestMain(m *testing.M) { lab.Main(m) }
 const (
 	runbookFile = "testdata/runbook.yaml"
 	password    = "--set=password=next-password"
-	builtIn     = "namespace-placement"
 )
 
 // A release is the folder with what one released program wrote.

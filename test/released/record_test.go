@@ -160,5 +160,5 @@ func (s stage) interrupt(signal syscall.Signal, when moment, request string, arg
 
 // runBuiltIn returns a command line with the built-in and its parameters.
 func runBuiltIn(command string, flags ...string) []string {
-	return append([]string{command, builtIn, "--set=namespace=shop", "--set=tolerations=dedicated=shop:NoSchedule", "--set=restart=true"}, flags...)
+	return append([]string{command, "namespace-placement", "--set=namespace=shop", "--set=tolerations=dedicated=shop:NoSchedule", "--set=restart=true"}, flags...)
 }
