@@ -80,8 +80,10 @@ func TestPrepareAccepts(t *testing.T) {
 		if all := strings.Join(up.SideEffects, "\n"); !strings.Contains(all, "ConfigMap occasional would change at data.random") || strings.Contains(all, "kept") {
 			t.Errorf("side effects:\n%s", all)
 		}
-		_, err := f.Prepare(t.Context(), up.From, nil, parseValues(t, `misspelt: true`))
+		_, err := f.Prepare(t.Context(), up.From, nil, parseValues(t, `misspelt: 1`))
 		refused(t, err, ErrNoEffect.Error())
+		_, err = f.Prepare(t.Context(), up.From, nil, parseValues(t, `misspelt: true`))
+		refused(t, err, "may switch a subchart on")
 
 		must(f.as("writer", up.Access()).Apply(t.Context(), up, mark))(t)
 		equal(t, "the applied objects", f.get().Objects, up.After)
