@@ -17,7 +17,7 @@ func wantStorageTaintBlamed(t *testing.T, refusal *drive.Result) {
 	wantText(t, refusal.Finding("pending", inODF("deployment", rbdControllers)).Cause, lab.StorageTaint)
 }
 
-func TestTheVendorsPatchIsRefused(t *testing.T) {
+func TestTheVendorsPatchIsRefused_Full(t *testing.T) {
 	t.Parallel()
 	for _, release := range []lab.ODFRelease{lab.ODF419, lab.ODF421} {
 		t.Run(string(release), func(t *testing.T) {
@@ -27,7 +27,7 @@ func TestTheVendorsPatchIsRefused(t *testing.T) {
 	}
 }
 
-func TestTheSnapshotNeedsNoCluster(t *testing.T) {
+func TestTheSnapshotNeedsNoCluster_Full(t *testing.T) {
 	t.Parallel()
 	user := drive.User{T: t, Kubeconfig: drive.File(t, "kubeconfig", "")}
 	snapshot := "--snapshot=" + example("snapshots/odf.json")
@@ -40,7 +40,7 @@ func TestTheSnapshotNeedsNoCluster(t *testing.T) {
 	}
 }
 
-func TestTheSnapshotTellsNothingOfWhereItWasTaken(t *testing.T) {
+func TestTheSnapshotTellsNothingOfWhereItWasTaken_Full(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile(example("snapshots/odf.json"))
 	if err != nil {

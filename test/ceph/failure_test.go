@@ -10,7 +10,7 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestAFailureAfterEachStepIsUndone(t *testing.T) {
+func TestAFailureAfterEachStepIsUndone_Full(t *testing.T) {
 	t.Parallel()
 	// These run only with other parameters than the usual, and are tried with those.
 	rare := map[string]string{

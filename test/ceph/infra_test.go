@@ -8,7 +8,7 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestMoveRepeatAndRollBack(t *testing.T) {
+func TestMoveRepeatAndRollBack_Full(t *testing.T) {
 	t.Parallel()
 	for release, drivers := range map[lab.ODFRelease][]string{
 		lab.ODF419: rbdAlone,
@@ -70,7 +70,7 @@ func TestOnlyTheNamedDriversMove(t *testing.T) {
 	}
 }
 
-func TestTheDriversOwnSettingsWinOverTheDefaults(t *testing.T) {
+func TestTheDriversOwnSettingsWinOverTheDefaults_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone}, lab.OpenShiftNodes()...)
 	c.patchRBD(`{controllerPlugin: {tolerations: []}}`)
 	before := c.state()
@@ -86,7 +86,7 @@ func TestTheDriversOwnSettingsWinOverTheDefaults(t *testing.T) {
 	before.Holds()
 }
 
-func TestTheDefaultAffinityAndStrategyAreKept(t *testing.T) {
+func TestTheDefaultAffinityAndStrategyAreKept_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Release: lab.ODF419, Drivers: rbdAlone, Defaults: `
 controllerPlugin:
   deploymentStrategy: {type: Recreate}
@@ -108,7 +108,7 @@ controllerPlugin:
 	before.Holds()
 }
 
-func TestWithoutAnOperatorConfig(t *testing.T) {
+func TestWithoutAnOperatorConfig_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone}, lab.OpenShiftNodes()...)
 	c.kubectl("delete", "operatorconfigs.csi.ceph.io", "--all")
 	c.settle()
@@ -120,7 +120,7 @@ func TestWithoutAnOperatorConfig(t *testing.T) {
 	c.wantTolerations(c.wantControllers(lab.RBDDriver, everyNode))
 }
 
-func TestAnInfraLabelAndTaintKeepTheirValues(t *testing.T) {
+func TestAnInfraLabelAndTaintKeepTheirValues_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Release: lab.ODF419, Drivers: rbdAlone})
 	c.kubectl("label", "nodes", "infra-1", "infra-2", infraRole+"=true")
 	c.kubectl("taint", "nodes", "infra-1", "infra-2", infraRole+"=reserved:NoSchedule")
@@ -136,7 +136,7 @@ func TestAnInfraLabelAndTaintKeepTheirValues(t *testing.T) {
 	c.wantNodePlugin(lab.RBDDriver, everyNode)
 }
 
-func TestPreferredReportsControllersElsewhere(t *testing.T) {
+func TestPreferredReportsControllersElsewhere_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 
 	// Two controllers never share a node, so one has to stay on a worker.
@@ -160,7 +160,7 @@ func TestPreferredReportsControllersElsewhere(t *testing.T) {
 	}
 }
 
-func TestAnotherProceduresTaintsNeedTolerations(t *testing.T) {
+func TestAnotherProceduresTaintsNeedTolerations_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone}, lab.OpenShiftNodes("infra=reserved:NoSchedule", "infra=reserved:NoExecute")...)
 
 	refusal := c.refuses("ceph-csi-infra", threeNodes)
@@ -190,7 +190,7 @@ func TestRefusals(t *testing.T) {
 	c.refuses("ceph-csi-infra", "--set=nodes=infra-1").Finding("pending", inODF("deployment", rbdControllers))
 }
 
-func TestAClusterWithoutCephIsRefused(t *testing.T) {
+func TestAClusterWithoutCephIsRefused_Full(t *testing.T) {
 	t.Parallel()
 	drive.Admin(t, lab.Acquire(t)).Run("run", "ceph-csi-infra", "--yes").Exits(3).Says("drivers.csi.ceph.io")
 }

@@ -26,7 +26,7 @@ func wantVolumesBlock(t *testing.T, refusal *drive.Result, node string) {
 	}
 }
 
-func TestATaintThatTheNodePluginDoesNotTolerate(t *testing.T) {
+func TestATaintThatTheNodePluginDoesNotTolerate_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 	args := []string{"ceph-csi-infra", threeNodes, withTaint, "--set=nodePlugin=unchanged"}
 
@@ -36,7 +36,7 @@ func TestATaintThatTheNodePluginDoesNotTolerate(t *testing.T) {
 	wantVolumesBlock(t, c.refuses(args...), "infra-2")
 }
 
-func TestInfraOnlyIsRefusedWhileVolumesAreUsedElsewhere(t *testing.T) {
+func TestInfraOnlyIsRefusedWhileVolumesAreUsedElsewhere_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 	c.useVolume("worker-1")
 	args := []string{"ceph-csi-infra", threeNodes, infraOnly}
@@ -50,7 +50,7 @@ func TestInfraOnlyIsRefusedWhileVolumesAreUsedElsewhere(t *testing.T) {
 	c.wantTolerations(c.wantNodePlugin(lab.RBDDriver, everyNode), storageKey)
 }
 
-func TestInfraOnlyWhereTheOperatorIgnoresIt(t *testing.T) {
+func TestInfraOnlyWhereTheOperatorIgnoresIt_Full(t *testing.T) {
 	t.Parallel()
 	for _, release := range []lab.ODFRelease{lab.ODF419, lab.ODF420} {
 		t.Run(string(release), func(t *testing.T) {

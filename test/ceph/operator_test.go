@@ -22,7 +22,7 @@ func TestALateOperatorIsWaitedFor_Full(t *testing.T) {
 	c.wantControllers(lab.RBDDriver, infraNodes)
 }
 
-func TestAnOperatorThatNeverActs(t *testing.T) {
+func TestAnOperatorThatNeverActs_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 	before := c.state()
 	c.odf.Pause()
@@ -34,7 +34,7 @@ func TestAnOperatorThatNeverActs(t *testing.T) {
 	c.wantControllers(lab.RBDDriver, workerNodes)
 }
 
-func TestPlacementThatIsAlreadyThereNeedsNoOperator(t *testing.T) {
+func TestPlacementThatIsAlreadyThereNeedsNoOperator_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone})
 	c.kubectl("label", "nodes", "infra-1", "infra-2", infraRole+"=")
 	c.patchRBD(`
@@ -56,7 +56,7 @@ func TestPlacementThatIsAlreadyThereNeedsNoOperator(t *testing.T) {
 
 // The old controllers sit on both infra nodes, and a rolling update of 25% lets
 // neither go before a new one is Ready.
-func TestTheRollingUpdateDeadlock(t *testing.T) {
+func TestTheRollingUpdateDeadlock_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Release: lab.ODF419, Drivers: rbdAlone}, lab.Nodes("infra-1", "infra-2")...)
 	c.lab.AddNodes(t, lab.Nodes("worker-1")...)
 	c.settle()

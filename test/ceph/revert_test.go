@@ -7,7 +7,7 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestRevertGivesBackTheDrivers(t *testing.T) {
+func TestRevertGivesBackTheDrivers_Full(t *testing.T) {
 	t.Parallel()
 	for _, release := range []lab.ODFRelease{lab.ODF419, lab.ODF421} {
 		t.Run(string(release), func(t *testing.T) {
@@ -28,7 +28,7 @@ func TestRevertGivesBackTheDrivers(t *testing.T) {
 	}
 }
 
-func TestRevertOfPlacementAddedByHand(t *testing.T) {
+func TestRevertOfPlacementAddedByHand_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Drivers: rbdAlone}, lab.OpenShiftNodes()...)
 	c.kubectl("label", "nodes", "infra-1", "infra-2", infraRole+"=")
 	const (
@@ -57,7 +57,7 @@ func TestRevertOfPlacementAddedByHand(t *testing.T) {
 	c.wantControllers(lab.RBDDriver, everyNode)
 }
 
-func TestRevertWhileTheNodesAreStillTainted(t *testing.T) {
+func TestRevertWhileTheNodesAreStillTainted_Full(t *testing.T) {
 	c := newCluster(t, lab.ODFOptions{Release: lab.ODF419, Drivers: rbdAlone})
 	before := drive.Capture(t, c.lab, "drivers.csi.ceph.io")
 	c.JSON(0, "run", "ceph-csi-infra", threeNodes, withTaint, "--yes")

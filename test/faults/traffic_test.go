@@ -94,7 +94,7 @@ func TestConcurrencyIsReachedAndNotExceeded(t *testing.T) {
 
 // Of two writes in flight one is throttled, and the other is let through in the
 // middle of the pause. Neither the retry nor the next write may come before its end.
-func TestRetryAfterHoldsEveryRequestBack(t *testing.T) {
+func TestRetryAfterHoldsEveryRequestBack_Full(t *testing.T) {
 	t.Parallel()
 	const seconds = 6
 	const pause = seconds * time.Second

@@ -86,7 +86,7 @@ steps:
 	must(t, l.Settled(t.Context(), "shop", "web"))
 }
 
-func TestAServerThatHasNotReadItsRolesYetIsWaitedFor(t *testing.T) {
+func TestAServerThatHasNotReadItsRolesYetIsWaitedFor_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	l.AddNodes(t, lab.Nodes("worker-1")...)

@@ -11,7 +11,7 @@ var (
 	workers    = []string{"worker-1", "worker-2", "worker-3"}
 )
 
-func TestArgoCDPlacement(t *testing.T) {
+func TestArgoCDPlacement_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "argocds")
 	c.ArgoCD(t, lab.ArgoCDOptions{HA: true})
@@ -35,7 +35,7 @@ func TestArgoCDPlacement(t *testing.T) {
 	c.changesNothing(runbook)
 }
 
-func TestArgoCDPlacementNamesTheWorkloadsThatIgnoreIt(t *testing.T) {
+func TestArgoCDPlacementNamesTheWorkloadsThatIgnoreIt_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.ArgoCD(t, lab.ArgoCDOptions{Agent: true, Principal: true})
@@ -60,7 +60,7 @@ func TestArgoCDPlacementFindsWorkloadsWithHashedNames(t *testing.T) {
 	c.podsAreOn("argocd", "", "infra-2")
 }
 
-func TestArgoCDPlacementMovesTheNotificationsControllerAndBack(t *testing.T) {
+func TestArgoCDPlacementMovesTheNotificationsControllerAndBack_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "argocds")
 	instance := c.ArgoCD(t, lab.ArgoCDOptions{Notifications: true})

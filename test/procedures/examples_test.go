@@ -11,7 +11,7 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-func TestTaintTour(t *testing.T) {
+func TestTaintTour_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.AddNodes(t, lab.OpenShiftNodes()[:3]...)
@@ -32,7 +32,7 @@ func TestTaintTour(t *testing.T) {
 	before.Holds()
 }
 
-func TestRollingMaintenance(t *testing.T) {
+func TestRollingMaintenance_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.AddNodes(t, lab.Nodes(workers...)...)

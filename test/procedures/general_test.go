@@ -50,7 +50,7 @@ func TestDedicateNodes(t *testing.T) {
 	c.changesNothing(call{"dedicate-nodes"}.set("selector=example.com/role=batch", "taints="+batchTaints[1], "batch=50%"))
 }
 
-func TestReleaseNodes(t *testing.T) {
+func TestReleaseNodes_Full(t *testing.T) {
 	t.Parallel()
 	c := newDedicatedCluster(t)
 	c.RunKubectl(t, "taint", "node", "worker-1", "other=kept:PreferNoSchedule")
@@ -98,7 +98,7 @@ func TestWorkloadPlacement(t *testing.T) {
 	c.changesNothing(web)
 }
 
-func TestWorkloadPlacementBringsADaemonSetToTaintedNodes(t *testing.T) {
+func TestWorkloadPlacementBringsADaemonSetToTaintedNodes_Full(t *testing.T) {
 	t.Parallel()
 	c := newDedicatedCluster(t)
 	c.Apply(t, `
@@ -116,7 +116,7 @@ spec:
 	c.prints("3", "{.status.numberReady}", "daemonset", "-n", "shop", "logs")
 }
 
-func TestNamespacePlacement(t *testing.T) {
+func TestNamespacePlacement_Full(t *testing.T) {
 	t.Parallel()
 	c := newDedicatedCluster(t)
 	c.deploy("Deployment", "web", 2, "")

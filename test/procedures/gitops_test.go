@@ -19,7 +19,7 @@ const (
 
 var gitOpsTaints = []string{"infra=reserved:NoSchedule", "infra=reserved:NoExecute"}
 
-func TestGitOpsInfra(t *testing.T) {
+func TestGitOpsInfra_Full(t *testing.T) {
 	t.Parallel()
 	const earlier = "kubernetes.io/os=linux"
 	for name, release := range map[string]struct {
@@ -65,7 +65,7 @@ func TestGitOpsInfra(t *testing.T) {
 	}
 }
 
-func TestGitOpsInfraWaitsForABystandersBudget(t *testing.T) {
+func TestGitOpsInfraWaitsForABystandersBudget_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.GitOps(t, lab.GitOpsOptions{})
@@ -97,7 +97,7 @@ func TestGitOpsInfraWaitsForABystandersBudget(t *testing.T) {
 	}
 }
 
-func TestGitOpsRefusals(t *testing.T) {
+func TestGitOpsRefusals_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.GitOps(t, lab.GitOpsOptions{})
@@ -109,7 +109,7 @@ func TestGitOpsRefusals(t *testing.T) {
 	c.refuses(example("gitops-infra")).Says("infra-2", "is empty")
 }
 
-func TestGitOpsInfraWillNotTaintCephOffItsNodes(t *testing.T) {
+func TestGitOpsInfraWillNotTaintCephOffItsNodes_Full(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.AddNodes(t, lab.OpenShiftNodes()...)
@@ -122,7 +122,7 @@ func TestGitOpsInfraWillNotTaintCephOffItsNodes(t *testing.T) {
 	mentions(t, fmt.Sprintln(finding.Cause, finding.Remedy), "infra=reserved", "tolerat")
 }
 
-func TestCephAndGitOpsShareNodes(t *testing.T) {
+func TestCephAndGitOpsShareNodes_Full(t *testing.T) {
 	t.Parallel()
 	nodes := "nodes=" + strings.Join(infraNodes, ",")
 	ceph, gitOps := call{"ceph-csi-infra"}.set(nodes, "taint=true"), call{"gitops-infra"}.set(nodes, "taint=true")

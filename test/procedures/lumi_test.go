@@ -63,7 +63,7 @@ func outputValues(t *testing.T, run *drive.Result) string {
 	return string(text)
 }
 
-func TestLumiPlacement(t *testing.T) {
+func TestLumiPlacement_Full(t *testing.T) {
 	t.Parallel()
 	const (
 		others = "broker: {replicas: 2}\nlicense: {key: ours}\n"
@@ -141,7 +141,7 @@ broker: {nodeSelector: {topology.kubernetes.io/zone: zone-0}}
 	c.podsAreOn("lumi", component+"coordinator", "worker-4")
 }
 
-func TestLumiPlacementGuardsWhatHasNoPlacementValues(t *testing.T) {
+func TestLumiPlacementGuardsWhatHasNoPlacementValues_Full(t *testing.T) {
 	t.Parallel()
 	c := newLumiCluster(t)
 	chart := lumiChart(t, charts.Version)

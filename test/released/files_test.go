@@ -48,7 +48,7 @@ func TestASnapshotPlansWhatTheSavedPlanHas(t *testing.T) {
 	})
 }
 
-func TestASavedPlanStillRuns(t *testing.T) {
+func TestASavedPlanStillRuns_Full(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		s := r.restore(t, lab.Acquire(t), "start")
 		s.Run("run", runbookFile, "--set=password=another-password", "--plan", r.file("plan.jsonl")).Exits(3).Says("a secret value is not the one")

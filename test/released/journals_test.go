@@ -27,7 +27,7 @@ func TestAFinishedRunIsShownVerifiedAndRolledBack(t *testing.T) {
 	})
 }
 
-func TestASuspendedRunIsResumedByItsRunID(t *testing.T) {
+func TestASuspendedRunIsResumedByItsRunID_Full(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		s, key := r.restore(t, lab.Acquire(t), "suspended"), signingKey(t)
 		s.Run("history").Exits(0).Says("move-web suspended")
@@ -37,7 +37,7 @@ func TestASuspendedRunIsResumedByItsRunID(t *testing.T) {
 	})
 }
 
-func TestARunThatWasKilledInMidWriteIsTakenOver(t *testing.T) {
+func TestARunThatWasKilledInMidWriteIsTakenOver_Full(t *testing.T) {
 	takeOver(t, "killed-after-a-write")
 }
 

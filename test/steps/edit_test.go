@@ -148,7 +148,7 @@ steps:
 	}
 }
 
-func TestARevertedChangeIsNoSuccess(t *testing.T) {
+func TestARevertedChangeIsNoSuccess_Full(t *testing.T) {
 	w := newWorld(t)
 	before := w.state()
 	p := w.Start("run", "--yes", w.steps(`
@@ -167,7 +167,7 @@ func TestARevertedChangeIsNoSuccess(t *testing.T) {
 	p.Wait().Exits(1).Says("did not hold")
 }
 
-func TestALabelStaysWhileAPlacementThatCouldNotBeUndoneNeedsIt(t *testing.T) {
+func TestALabelStaysWhileAPlacementThatCouldNotBeUndoneNeedsIt_Full(t *testing.T) {
 	w := newWorld(t, workload("Deployment", "web", "", ""))
 	run := w.succeed(w.steps(`
 - {name: Label, label: {resource: nodes, name: n1, set: {pool: web, spare: x}}}
@@ -210,7 +210,7 @@ func TestApplyAndDeleteAreUndone(t *testing.T) {
 	w.has("cm/new", ".data.mine", "too")
 }
 
-func TestWhatTheRunCreatedStaysOnceOthersUseIt(t *testing.T) {
+func TestWhatTheRunCreatedStaysOnceOthersUseIt_Full(t *testing.T) {
 	w := newWorld(t)
 	first := w.succeed(w.steps(`
 - name: Apply

@@ -30,14 +30,14 @@ func TestNoExecuteIsRefusedUnlessItIsGentle(t *testing.T) {
 	w.unchanged(gentle)
 }
 
-func TestAGentleTaintThatFailsLiftsItsFence(t *testing.T) {
+func TestAGentleTaintThatFailsLiftsItsFence_Full(t *testing.T) {
 	w := newWorld(t)
 	w.onNode("n1", workload("Deployment", "web", "", ""), budget("web", "maxUnavailable: 0"))
 	w.run(0, w.steps("\n- {name: Taint, onFailure: warn, timeout: 5s, taint: {name: n1, add: ['a:NoExecute'], evict: true}}"), "--skip-rehearsal").Says("warned")
 	w.has("node/n1", ".spec.taints", "")
 }
 
-func TestThePodsThatATaintDeletesAreForetoldAndRecorded(t *testing.T) {
+func TestThePodsThatATaintDeletesAreForetoldAndRecorded_Full(t *testing.T) {
 	w := newWorld(t)
 	w.onNode("n1", workload("Deployment", "plain", "", ""), workload("Deployment", "anyeffect", "", "tolerations: [{key: a, operator: Exists}],"),
 		workload("Deployment", "anykey", "", "tolerations: [{operator: Exists}],"),

@@ -20,7 +20,7 @@ func TestARollbackKeepsAServiceWhosePortSomebodyChanged(t *testing.T) {
 	w.has("service/web", ".spec.ports[0].targetPort", "8080")
 }
 
-func TestAFenceThatCannotBeLiftedIsNoWarning(t *testing.T) {
+func TestAFenceThatCannotBeLiftedIsNoWarning_Full(t *testing.T) {
 	w := newWorld(t)
 	w.onNode("n1", workload("Deployment", "web", "", ""), budget("web", "maxUnavailable: 0"))
 	w.kubectl("taint", "node", "n2", "probe:NoSchedule")

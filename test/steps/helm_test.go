@@ -38,7 +38,7 @@ func (w world) install(args ...string) func(fields string) string {
 	}
 }
 
-func TestThePlanOfAnUpgradeSaysWhatItCannotKnow(t *testing.T) {
+func TestThePlanOfAnUpgradeSaysWhatItCannotKnow_Full(t *testing.T) {
 	w := newWorld(t)
 	upgrade := w.install("--set", "hook.enabled=true")
 	runbook := w.steps(upgrade("place: {broker: {nodeSelector: {kubernetes.io/hostname: n2}}}"))
@@ -59,7 +59,7 @@ func TestThePlanOfAnUpgradeSaysWhatItCannotKnow(t *testing.T) {
 	}
 }
 
-func TestUndoingUpgradesFreesAStuckStatefulSet(t *testing.T) {
+func TestUndoingUpgradesFreesAStuckStatefulSet_Full(t *testing.T) {
 	w := newWorld(t)
 	upgrade := w.install("--set", "virtual.replicas=2")
 	values := w.helm("get", "values", "app")

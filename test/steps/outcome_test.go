@@ -20,7 +20,7 @@ const holdOn = `
 
 func (w world) goOn() { w.kubectl("label", "node", "n1", "go=on") }
 
-func TestApplySetsZerosThatMeanSomething(t *testing.T) {
+func TestApplySetsZerosThatMeanSomething_Full(t *testing.T) {
 	w := newWorld(t, configMap("settings", ""), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: shop}}", workload("Deployment", "web", "", ""))
 	before := w.state("configmaps", "serviceaccounts", "deployments")
 	runbook := w.steps(`
@@ -70,7 +70,7 @@ func TestAManifestThatLeansOnDefaultsCanBeAppliedTwice(t *testing.T) {
 	w.unchanged(runbook)
 }
 
-func TestApplyTellsPortsApartByProtocol(t *testing.T) {
+func TestApplyTellsPortsApartByProtocol_Full(t *testing.T) {
 	w := newWorld(t)
 	dns := func(ports string) string {
 		return w.steps("\n- {name: Apply, apply: {objects: [{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {ports: [" + ports + "]}}, " +
@@ -129,7 +129,7 @@ func TestADeletedObjectThatComesBackIsNoSuccess(t *testing.T) {
 	}
 }
 
-func TestWhatGoesWithADeletedOwnerIsListed(t *testing.T) {
+func TestWhatGoesWithADeletedOwnerIsListed_Full(t *testing.T) {
 	w := newWorld(t, configMap("owner", ""))
 	owned := func() string {
 		return "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " + w.kubectl("get", "cm/owner", "-o", "jsonpath={.metadata.uid}") + "}]"

@@ -87,7 +87,7 @@ steps:
 	}
 }
 
-func TestTheFindingsOfANodeChange(t *testing.T) {
+func TestTheFindingsOfANodeChange_Full(t *testing.T) {
 	w := newWorld(t)
 	w.OpenShift(t)
 	w.kubectl("label", "node", "n1", "pool=web")
@@ -145,7 +145,7 @@ steps:
 	w.has("node/n1", ".metadata.annotations.a", run.RunID)
 }
 
-func TestASavedPlanHoldsTheRunAtEachWrite(t *testing.T) {
+func TestASavedPlanHoldsTheRunAtEachWrite_Full(t *testing.T) {
 	w := newWorld(t)
 	w.kubectl("label", "node", "n1", "pool=web")
 	saved := filepath.Join(t.TempDir(), "plan")
@@ -177,7 +177,7 @@ func TestASnapshotPlansLikeTheCluster(t *testing.T) {
 	}
 }
 
-func TestAnUnreachableClusterGivesOneMessage(t *testing.T) {
+func TestAnUnreachableClusterGivesOneMessage_Full(t *testing.T) {
 	w := newWorld(t)
 	w.StopAPIServer()
 	out := w.Run("run", "--yes", w.steps(fails)).Exits(3).Says("cannot reach the cluster")

@@ -17,7 +17,7 @@ func move(resource, name, selector, rollout string) string {
 - {name: Wait, %s rollout: {resource: %[1]s, name: %[2]s}}`, resource, name, selector, rollout)
 }
 
-func TestPodsThatWillNotMoveAreNamedAtOnce(t *testing.T) {
+func TestPodsThatWillNotMoveAreNamedAtOnce_Full(t *testing.T) {
 	w := newWorld(t, workload("Deployment", "paused", "", ""),
 		workload("StatefulSet", "manual", "replicas: 2, updateStrategy: {type: OnDelete},", ""),
 		workload("StatefulSet", "parted", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}},", ""))
@@ -38,7 +38,7 @@ func TestPodsThatWillNotMoveAreNamedAtOnce(t *testing.T) {
 - {name: Verify, verify: {resource: sts, name: manual, onNodes: kubernetes.io/hostname=n3}}`))
 }
 
-func TestAStuckStatefulSetIsFreedByTheRollback(t *testing.T) {
+func TestAStuckStatefulSetIsFreedByTheRollback_Full(t *testing.T) {
 	w := newWorld(t, workload("StatefulSet", "db", "replicas: 2,", ""))
 	runbook := w.steps(move("sts", "db", "no: where", "timeout: 6s,"))
 	w.plan(3, runbook).Finding("pending", "statefulset shop/db")

@@ -73,7 +73,7 @@ func (s *scene) prepareEveryKindOfWrite() {
 	s.runbook = drive.Runbook(s.t, everyKindOfWrite)
 }
 
-func TestTheTrailHasAllThatHappened(t *testing.T) {
+func TestTheTrailHasAllThatHappened_Full(t *testing.T) {
 	s := newScene(t)
 	s.prepareEveryKindOfWrite()
 	log, mark := filepath.Join(t.TempDir(), "audit.jsonl"), s.Audit.Mark()
@@ -163,7 +163,7 @@ func recordedWrites(records trail) (writes, deletions []string) {
 	return writes, deletions
 }
 
-func TestOneLogTakesPlansRefusalsAndARunAsItGoes(t *testing.T) {
+func TestOneLogTakesPlansRefusalsAndARunAsItGoes_Full(t *testing.T) {
 	s := newScene(t)
 	log := filepath.Join(t.TempDir(), "audit.jsonl")
 	s.Run("plan", s.runbook, "--audit-log", log).Exits(0)
@@ -213,7 +213,7 @@ func TestALogThatCannotBeWrittenChangesNothing(t *testing.T) {
 	s.Run(s.command("night")...).Exits(0) // no attempt stands in the way
 }
 
-func TestVerifyChecksTheChainAndItsSignatures(t *testing.T) {
+func TestVerifyChecksTheChainAndItsSignatures_Full(t *testing.T) {
 	s := newScene(t)
 	private, public := newKeys(t)
 	_, stranger := newKeys(t)

@@ -94,7 +94,7 @@ func TestEveryBuiltInRollsBackAndSucceedsAsAJob_Full(t *testing.T) {
 	}
 }
 
-func TestAJobMayUndoEveryKindOfWrite(t *testing.T) {
+func TestAJobMayUndoEveryKindOfWrite_Full(t *testing.T) {
 	s := newScene(t)
 	s.prepareEveryKindOfWrite()
 	before := drive.Capture(t, s.Lab, "nodes", "namespaces", "deployments")
@@ -104,7 +104,7 @@ func TestAJobMayUndoEveryKindOfWrite(t *testing.T) {
 	checkRoles(t, s.Lab, "")
 }
 
-func TestAJobMayDeleteThePodThatHoldsUpItsRollback(t *testing.T) {
+func TestAJobMayDeleteThePodThatHoldsUpItsRollback_Full(t *testing.T) {
 	s := newScene(t)
 	s.Apply(t, strings.NewReplacer("Deployment", "StatefulSet", "strategy: {type: Recreate}", "serviceName: db").Replace(deployment("db", "")))
 	s.WaitSettled(t, "shop")

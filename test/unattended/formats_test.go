@@ -24,7 +24,7 @@ func TestALogAndAPlanOfFormat1StillOpen(t *testing.T) {
 	}
 }
 
-func TestAPlanOfFormat1StillRunsAndItsJournalRollsBack(t *testing.T) {
+func TestAPlanOfFormat1StillRunsAndItsJournalRollsBack_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	l.AddNodes(t, lab.OpenShiftNodes(lab.StorageTaint)...)

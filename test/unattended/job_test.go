@@ -107,7 +107,7 @@ func TestAJobIsRetriedAfterACrash_Full(t *testing.T) {
 	equal(t, "writes", targetWrites(s.Audit.All(t)), eachLabelOnce)
 }
 
-func TestAJobSurvivesDrainingAndTaintingItsOwnNode(t *testing.T) {
+func TestAJobSurvivesDrainingAndTaintingItsOwnNode_Full(t *testing.T) {
 	s := newScene(t)
 	s.preferA()
 	// Only the last taint removes this one's pod, which shows that Kubernetes has acted on it.
@@ -127,7 +127,7 @@ steps:
 	equal(t, "pods of the Job", len(s.Kubelet.Processes()), 1)
 }
 
-func TestAPlanAChartAndAKeyTravelWithTheJob(t *testing.T) {
+func TestAPlanAChartAndAKeyTravelWithTheJob_Full(t *testing.T) {
 	s := newScene(t)
 	chart, plan := installLumi(t, s.Lab), filepath.Join(t.TempDir(), "plan.jsonl")
 	private, public := newKeys(t)
@@ -171,7 +171,7 @@ func TestEachOfACronJobsJobsIsARunOfItsOwn_Full(t *testing.T) {
 	equal(t, "history", s.outcomes("history"), want)
 }
 
-func TestTheManifestsCanBeRemovedWithoutTheJournals(t *testing.T) {
+func TestTheManifestsCanBeRemovedWithoutTheJournals_Full(t *testing.T) {
 	s := newScene(t)
 	s.setGate("open")
 	s.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: runbook-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")

@@ -122,7 +122,7 @@ func TestAnUnfinishedRunBlocksUntilItIsSettled(t *testing.T) {
 	}
 }
 
-func TestPruneRemovesOnlyOldRunsThatAreSettled(t *testing.T) {
+func TestPruneRemovesOnlyOldRunsThatAreSettled_Full(t *testing.T) {
 	s := newScene(t)
 	equal(t, "history of a new cluster", s.outcomes("history"), nil)
 	s.Run("run", "dedicate-nodes", "--set", "nodes=a", "--set", "labels=x=y", "--yes", "--run-id", "done").Exits(0)
@@ -139,7 +139,7 @@ func TestPruneRemovesOnlyOldRunsThatAreSettled(t *testing.T) {
 	s.Run("rollback", "done", "--yes").Exits(3).Says("no such run")
 }
 
-func TestARunWhoseLeaseIsDeletedStops(t *testing.T) {
+func TestARunWhoseLeaseIsDeletedStops_Full(t *testing.T) {
 	s := newScene(t)
 	p := s.runToGate("night")
 	acquired := s.lease().AcquireTime

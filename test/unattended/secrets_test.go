@@ -67,7 +67,7 @@ outputs:
   password: ${{ params.password }}
   former: ${{ steps.login.objects[0].data }}`
 
-func TestSecretsAppearInNoOutput(t *testing.T) {
+func TestSecretsAppearInNoOutput_Full(t *testing.T) {
 	s := newScene(t)
 	chart := installLumi(t, s.Lab, "--set", "license.key="+marker+"-license,unused="+marker+"-value")
 	s.RunKubectl(t, "apply", "-f", drive.File(t, "secrets.yaml", fmt.Sprintf(`

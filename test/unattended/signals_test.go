@@ -38,7 +38,7 @@ func TestCtrlCRollsBack(t *testing.T) {
 	s.wantTiers("old", "old")
 }
 
-func TestASecondCtrlCSuspendsTheRollbackAndTheRunIDResumesIt(t *testing.T) {
+func TestASecondCtrlCSuspendsTheRollbackAndTheRunIDResumesIt_Full(t *testing.T) {
 	s := newScene(t)
 	s.Apply(t, deployment("web", ""))
 	s.WaitSettled(t, "shop")

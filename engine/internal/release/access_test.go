@@ -77,7 +77,7 @@ subjects: [{kind: ServiceAccount, name: default}]
 {{- end }}
 `
 
-func TestAccessIsEnough(t *testing.T) {
+func TestAccessIsEnough_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	for name, install := range installers {

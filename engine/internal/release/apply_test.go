@@ -17,7 +17,7 @@ import (
 
 const placed = `data: {nodeSelector: {role: data}}`
 
-func TestUpgradeAndUndoBesideTheHelmCommand(t *testing.T) {
+func TestUpgradeAndUndoBesideTheHelmCommand_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	for name, install := range installers {
@@ -192,7 +192,7 @@ data: {{ merge (dict "kept" "yes") .Values.data.nodeSelector | toJson }}
 	}
 }
 
-func TestAnotherWritersEditIsNeverOverwritten(t *testing.T) {
+func TestAnotherWritersEditIsNeverOverwritten_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 	for name, install := range installers {

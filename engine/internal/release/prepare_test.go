@@ -67,7 +67,7 @@ kind: ConfigMap
 metadata: {name: "setup-{{ .Release.Revision }}"}
 `
 
-func TestPrepareAccepts(t *testing.T) {
+func TestPrepareAccepts_Full(t *testing.T) {
 	t.Parallel()
 	l := lab.Acquire(t)
 

@@ -161,7 +161,7 @@ func fromMarkdown(t *testing.T, source string) string {
 	return page.String()
 }
 
-func TestTextStaysTextInDocuments(t *testing.T) {
+func TestTextStaysTextInDocuments_Full(t *testing.T) {
 	pages := func(value string) map[string]string {
 		pages := map[string]string{}
 		for _, r := range crowdedRunAndPlan() {

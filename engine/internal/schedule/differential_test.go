@@ -28,9 +28,9 @@ var allRules = []Rule{
 	RuleVolume, RulePodAffinity, RulePodAntiAffinity, RuleNeighbourAntiAffinity, RuleSpread,
 }
 
-// TestDifferential asks the model and the real kube-scheduler whether generated
+// TestDifferential_Full asks the model and the real kube-scheduler whether generated
 // pods fit generated nodes.
-func TestDifferential(t *testing.T) {
+func TestDifferential_Full(t *testing.T) {
 	cases, err := strconv.Atoi(cmp.Or(os.Getenv("RUNBOOK_DIFFERENTIAL_CASES"), strconv.Itoa(defaultCases)))
 	if err != nil || cases < defaultCases {
 		t.Fatalf("RUNBOOK_DIFFERENTIAL_CASES must be a number, and at least %d to reach every rule", defaultCases)

@@ -33,7 +33,7 @@ const (
 	aliasItem    = "- {<<: *node, metadata: {name: b}}\n"
 )
 
-func TestPastALimitComesARefusal(t *testing.T) {
+func TestPastALimitComesARefusal_Full(t *testing.T) {
 	const nesting, aliases, size = "values nest more than 200 deep", "aliases expand to more than 32 MiB", "what starts here is larger than the limit of 16 MiB"
 	// Each file is its head, its body so many times, and its tail.
 	for name, c := range map[string]struct {

@@ -20,7 +20,7 @@ func chain(n int, text string) string {
 	return b.String()
 }
 
-func TestPastALimitComesARefusal(t *testing.T) {
+func TestPastALimitComesARefusal_Full(t *testing.T) {
 	const oneStep = "\nsteps: [{name: a, " + nothing + "}]"
 	expression := func(source string) string { return "vars:\n  a: |\n    ${{ " + source + " }}" + oneStep }
 	const cost = "costs more than the limit"
@@ -78,7 +78,7 @@ func TestPastALimitComesARefusal(t *testing.T) {
 	}
 }
 
-func TestPastALimitAParameterFileIsRefused(t *testing.T) {
+func TestPastALimitAParameterFileIsRefused_Full(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"file size":        {"text: " + strings.Repeat("a", spec.MaxFileSize), "larger than the limit of 1 MiB"},
 		"nesting":          {"text: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "levels of nesting"},
