@@ -31,7 +31,7 @@ func (f Life) Quota(namespace string, limits ...string) {
 		name, amount, _ := strings.Cut(limit, "=")
 		hard[corev1.ResourceName(name)] = resource.MustParse(amount)
 	}
-	must(f.t, f.lab.ensureNamespace(f.t.Context(), namespace))
+	must(f.t, f.lab.own.ensureNamespace(f.t.Context(), namespace))
 	quotas := f.lab.own.typed.CoreV1().ResourceQuotas(namespace)
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "quota"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}
 	_, err := quotas.Create(f.t.Context(), quota, metav1.CreateOptions{})
@@ -69,7 +69,7 @@ const probeLabel = "lab.runbook.test/probe"
 // "deployments", until the test ends. It returns when the API server calls it.
 func (f Life) Mutate(resource string, mutate Mutation) {
 	f.t.Helper()
-	cert, err := tls.LoadX509KeyPair(f.lab.sandbox.path("server.crt"), f.lab.sandbox.path("server.key"))
+	cert, err := tls.LoadX509KeyPair(f.lab.plane.sandbox.path("server.crt"), f.lab.plane.sandbox.path("server.key"))
 	must(f.t, err)
 	name := "mutate-" + rand.String(8)
 	routes := http.NewServeMux()
@@ -106,7 +106,7 @@ func (f Life) Mutate(resource string, mutate Mutation) {
 func (f Life) webhook(server, route, resource string) registrationv1.MutatingWebhook {
 	return registrationv1.MutatingWebhook{
 		Name:         route + ".lab.runbook.test",
-		ClientConfig: registrationv1.WebhookClientConfig{URL: new(server + "/" + route), CABundle: f.lab.authority.pem},
+		ClientConfig: registrationv1.WebhookClientConfig{URL: new(server + "/" + route), CABundle: f.lab.plane.authority.pem},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
 			Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{resource}},

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (l *Lab) ApplyYAML(ctx context.Context, manifests string) error {
 			continue
 		}
 		object := &unstructured.Unstructured{Object: content}
-		if err := l.apply(ctx, object); err != nil {
+		if err := l.own.apply(ctx, object); err != nil {
 			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -66,24 +67,22 @@ func (l *Lab) RunKubectl(t testing.TB, args ...string) string {
 	return string(output)
 }
 
-func (l *Lab) apply(ctx context.Context, object *unstructured.Unstructured) error {
+func (c clients) apply(ctx context.Context, object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
-	resource, err := l.resourceOf(kind)
+	resource, err := c.resourceOf(kind)
 	if err != nil {
 		return err
 	}
 	namespace := ""
 	if resource.Namespaced {
-		if namespace = object.GetNamespace(); namespace == "" {
-			namespace = metav1.NamespaceDefault
-		}
-		if err := l.ensureNamespace(ctx, namespace); err != nil {
+		namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
+		if err := c.ensureNamespace(ctx, namespace); err != nil {
 			return err
 		}
 	}
-	client := l.own.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(namespace)
+	client := c.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(namespace)
 	if kind.Kind == "CustomResourceDefinition" {
-		return l.applyCRD(ctx, client, object)
+		return c.applyCRD(ctx, client, object)
 	}
 	return serverSideApply(ctx, client, object)
 }
@@ -98,7 +97,7 @@ func serverSideApply(ctx context.Context, client dynamic.ResourceInterface, obje
 	return err
 }
 
-func (l *Lab) applyCRD(ctx context.Context, client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
+func (c clients) applyCRD(ctx context.Context, client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
 	// Creating is far cheaper than applying for a schema of megabytes.
 	_, err := client.Create(ctx, crd, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if apierrors.IsAlreadyExists(err) {
@@ -110,7 +109,7 @@ func (l *Lab) applyCRD(ctx context.Context, client dynamic.ResourceInterface, cr
 	plural, group, _ := strings.Cut(crd.GetName(), ".")
 	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
 	return poll(ctx, time.Minute, func(ctx context.Context) error {
-		_, served, err := l.own.typed.Discovery().ServerGroupsAndResources()
+		_, served, err := c.typed.Discovery().ServerGroupsAndResources()
 		if err != nil {
 			return err
 		}
@@ -123,7 +122,7 @@ func (l *Lab) applyCRD(ctx context.Context, client dynamic.ResourceInterface, cr
 			if !isListed(served, resource) {
 				return fmt.Errorf("%s is not in discovery", resource)
 			}
-			if _, err := l.own.metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+			if _, err := c.metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 				return err
 			}
 		}
@@ -138,8 +137,8 @@ func isListed(served []*metav1.APIResourceList, resource schema.GroupVersionReso
 	})
 }
 
-func (l *Lab) resourceOf(kind schema.GroupVersionKind) (metav1.APIResource, error) {
-	list, err := l.own.typed.Discovery().ServerResourcesForGroupVersion(kind.GroupVersion().String())
+func (c clients) resourceOf(kind schema.GroupVersionKind) (metav1.APIResource, error) {
+	list, err := c.typed.Discovery().ServerResourcesForGroupVersion(kind.GroupVersion().String())
 	if err != nil {
 		return metav1.APIResource{}, fmt.Errorf("apiVersion %s: %w", kind.GroupVersion(), err)
 	}
@@ -152,8 +151,8 @@ func (l *Lab) resourceOf(kind schema.GroupVersionKind) (metav1.APIResource, erro
 }
 
 // ensureNamespace returns when pods can be created in the namespace.
-func (l *Lab) ensureNamespace(ctx context.Context, name string) error {
-	core := l.own.typed.CoreV1()
+func (c clients) ensureNamespace(ctx context.Context, name string) error {
+	core := c.typed.CoreV1()
 	if _, err := core.ServiceAccounts(name).Get(ctx, "default", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		return err
 	}

@@ -30,7 +30,7 @@ type PodAutoscaler struct {
 // the same name, for 1 to 100 pods. The workload need not exist yet.
 func (f Life) AutoscalePods(kind, namespace, name string) *PodAutoscaler {
 	f.t.Helper()
-	must(f.t, f.lab.ensureNamespace(f.t.Context(), namespace))
+	must(f.t, f.lab.own.ensureNamespace(f.t.Context(), namespace))
 	_, err := f.lab.own.typed.AutoscalingV2().HorizontalPodAutoscalers(namespace).Create(f.t.Context(), &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{

@@ -32,7 +32,7 @@ type container struct {
 }
 
 func (k *Kubelet) startContainer(ctx context.Context, pod *corev1.Pod, binary string) (*PodProcess, error) {
-	c := container{pod.Spec.Containers[0], pod, k.client.typed.CoreV1(), k.lab.sandbox.path("pod-" + string(pod.UID)), map[string]string{}}
+	c := container{pod.Spec.Containers[0], pod, k.client.typed.CoreV1(), k.lab.plane.sandbox.path("pod-" + string(pod.UID)), map[string]string{}}
 	if err := os.MkdirAll(c.root, 0o700); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (k *Kubelet) startContainer(ctx context.Context, pod *corev1.Pod, binary st
 	}
 	defer stdout.Close()
 	cmd.Stdout = stdout
-	started, err := k.lab.sandbox.start(cmd, c.root+".stderr")
+	started, err := k.lab.plane.sandbox.start(cmd, c.root+".stderr")
 	return &PodProcess{Pod: pod, process: started, root: c.root}, err
 }
 

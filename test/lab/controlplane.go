@@ -11,14 +11,17 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 )
 
-const bootTimeout = 3 * time.Minute
+const (
+	bootTimeout = 3 * time.Minute
+	auditLog    = "audit.log"
+)
 
 // controllers leaves out node-lifecycle-controller, which would find that no
 // kubelet reports, and all that has no bearing on where pods run.
@@ -55,46 +58,55 @@ func freePorts() (ports, error) {
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-func (l *Lab) boot(ctx context.Context) (err error) {
-	if l.sandbox, err = newSandbox(); err != nil {
-		return err
-	}
-	if l.ports, err = freePorts(); err != nil {
-		return err
-	}
-	if l.authority, err = newAuthority(); err != nil {
-		return err
-	}
-	l.Audit = &Audit{file: l.sandbox.path("audit.log")}
-	if err := errors.Join(l.writeServerFiles(), l.connect()); err != nil {
-		return err
-	}
-	if err := l.startEtcd(ctx); err != nil {
-		return err
-	}
-	if err := l.StartAPIServer(ctx); err != nil {
-		return err
-	}
-	if !l.options.NoScheduler {
-		if err := l.startScheduler(); err != nil {
-			return err
-		}
-	}
-	if !l.options.NoControllers {
-		if err := l.startControllers(ctx); err != nil {
-			return err
-		}
-	}
-	if !l.options.NoKubelet {
-		if l.Kubelet, err = l.startKubelet(); err != nil {
-			return err
-		}
-	}
-	return l.recordBaseline(ctx)
+// A plane is the real programs of a lab, and their files.
+type plane struct {
+	options   Options
+	programs  string // the folder that holds them
+	sandbox   *sandbox
+	authority *authority
+	ports     ports
+	own       clients
+	apiServer *process
+	// interrupted is set once the API server has been stopped.
+	interrupted atomic.Bool
+	services    []*process // etcd, the scheduler and the controller manager
 }
 
-func (l *Lab) writeServerFiles() error {
-	cert, key, err := l.authority.issueServing()
+func (p *plane) start(ctx context.Context) (err error) {
+	if p.sandbox, err = newSandbox(); err != nil {
+		return err
+	}
+	if p.ports, err = freePorts(); err != nil {
+		return err
+	}
+	if p.authority, err = newAuthority(); err != nil {
+		return err
+	}
+	if p.own, err = p.machineryClients("lab"); err != nil {
+		return err
+	}
+	if err := p.writeServerFiles(); err != nil {
+		return err
+	}
+	if err := p.startEtcd(ctx); err != nil {
+		return err
+	}
+	if err := p.startAPIServer(ctx); err != nil {
+		return err
+	}
+	if !p.options.NoScheduler {
+		if err := p.startScheduler(); err != nil {
+			return err
+		}
+	}
+	if p.options.NoControllers {
+		return nil
+	}
+	return p.startControllers(ctx)
+}
+
+func (p *plane) writeServerFiles() error {
+	cert, key, err := p.authority.issueServing()
 	if err != nil {
 		return err
 	}
@@ -103,62 +115,45 @@ func (l *Lab) writeServerFiles() error {
 		return err
 	}
 	for name, content := range map[string][]byte{
-		"ca.crt": l.authority.pem, "server.crt": cert, "server.key": key, "tokens.key": tokenKey,
+		"ca.crt": p.authority.pem, "server.crt": cert, "server.key": key, "tokens.key": tokenKey,
 		"audit-policy.yaml": []byte(auditPolicy),
-		"scheduler.yaml":    fmt.Appendf(nil, schedulerConfig, l.sandbox.path("kube-scheduler.kubeconfig")),
+		"scheduler.yaml":    fmt.Appendf(nil, schedulerConfig, p.sandbox.path("kube-scheduler.kubeconfig")),
 	} {
-		if err := os.WriteFile(l.sandbox.path(name), content, 0o600); err != nil {
+		if err := os.WriteFile(p.sandbox.path(name), content, 0o600); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Lab) connect() (err error) {
-	if l.own, err = l.machineryClients("lab"); err != nil {
-		return err
-	}
-	if l.Config, err = l.configFor(Admin, masters); err != nil {
-		return err
-	}
-	config := rest.CopyConfig(l.Config)
-	config.UserAgent = "lab"
-	admin, err := newClients(config)
-	if err != nil {
-		return err
-	}
-	l.Client, l.Dynamic, l.Kubeconfig = admin.typed, admin.dynamic, l.sandbox.path("kubeconfig")
-	return writeKubeconfig(l.Kubeconfig, l.Config, metav1.NamespaceDefault)
-}
-
-func (l *Lab) run(program string, args ...string) (*process, error) {
-	cmd := exec.Command(filepath.Join(l.programs, program), args...)
-	cmd.Dir = l.sandbox.dir
+func (p *plane) run(program string, args ...string) (*process, error) {
+	cmd := exec.Command(filepath.Join(p.programs, program), args...)
+	cmd.Dir = p.sandbox.dir
 	// Nothing is inherited: no proxy, no kubeconfig, no ETCD_ setting. A lazy
 	// collector saves time that the tests can use.
 	cmd.Env = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
-	return l.sandbox.start(cmd, l.sandbox.path(program+".log"))
+	return p.sandbox.start(cmd, p.sandbox.path(program+".log"))
 }
 
-func (l *Lab) runService(program string, args ...string) error {
-	service, err := l.run(program, args...)
+func (p *plane) runService(program string, args ...string) error {
+	service, err := p.run(program, args...)
 	if err == nil {
-		l.services = append(l.services, service)
+		p.services = append(p.services, service)
 	}
 	return err
 }
 
-func (l *Lab) startEtcd(ctx context.Context) error {
-	client, peer := "http://"+loopback(l.ports.etcd), "http://"+loopback(l.ports.etcdPeer)
-	err := l.runService("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8000000000",
+func (p *plane) startEtcd(ctx context.Context) error {
+	client, peer := "http://"+loopback(p.ports.etcd), "http://"+loopback(p.ports.etcdPeer)
+	err := p.runService("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8000000000",
 		"--heartbeat-interval=20", "--election-timeout=100",
 		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	if err != nil {
 		return err
 	}
-	return l.awaitBoot(ctx, "etcd", func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(l.ports.etcd))
+	return p.awaitBoot(ctx, "etcd", func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(p.ports.etcd))
 		if err != nil {
 			return err
 		}
@@ -166,79 +161,65 @@ func (l *Lab) startEtcd(ctx context.Context) error {
 	})
 }
 
-// StartAPIServer starts the API server again after [Lab.StopAPIServer], on the
-// same port, and waits until it is ready.
-func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
+func (p *plane) startAPIServer(ctx context.Context) (err error) {
 	disabled := "TaintNodesByCondition"
-	if l.options.NoControllers {
+	if p.options.NoControllers {
 		disabled += ",ServiceAccount"
 	}
-	l.apiServer, err = l.run("kube-apiserver",
-		"--etcd-servers=http://"+loopback(l.ports.etcd),
-		"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(l.ports.apiServer),
+	p.apiServer, err = p.run("kube-apiserver",
+		"--etcd-servers=http://"+loopback(p.ports.etcd),
+		"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(p.ports.apiServer),
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key",
 		"--authorization-mode=RBAC", "--allow-privileged",
 		"--enable-admission-plugins=PodTolerationRestriction,PodNodeSelector", "--disable-admission-plugins="+disabled,
-		"--audit-policy-file=audit-policy.yaml", "--audit-log-path="+l.Audit.file, "--audit-log-maxsize=100000",
+		"--audit-policy-file=audit-policy.yaml", "--audit-log-path="+p.sandbox.path(auditLog), "--audit-log-maxsize=100000",
 		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 		"--delete-collection-workers=8", "--profiling=false")
 	if err != nil {
 		return err
 	}
-	return l.awaitBoot(ctx, "kube-apiserver", func(ctx context.Context) error {
-		if err := l.own.typed.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+	return p.awaitBoot(ctx, "kube-apiserver", func(ctx context.Context) error {
+		if err := p.own.typed.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
 			return err
 		}
 		for _, name := range systemNamespaces {
-			if _, err := l.own.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
+			if _, err := p.own.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 		}
-		_, err := l.own.typed.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+		_, err := p.own.typed.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
 		return err
 	})
 }
 
-// StopAPIServer kills the API server, which drops every connection.
-func (l *Lab) StopAPIServer() {
-	l.interrupted.Store(true)
-	l.apiServer.kill()
-}
-
-// RestartAPIServer is [Lab.StopAPIServer] and then [Lab.StartAPIServer].
-func (l *Lab) RestartAPIServer(ctx context.Context) error {
-	l.StopAPIServer()
-	return l.StartAPIServer(ctx)
-}
-
 // runClient starts a program that has a kubeconfig named after it.
-func (l *Lab) runClient(program string, args ...string) error {
-	config, err := l.configFor("system:"+program, masters, machinery)
+func (p *plane) runClient(program string, args ...string) error {
+	config, err := p.configFor("system:"+program, masters, machinery)
 	if err != nil {
 		return err
 	}
-	if err := writeKubeconfig(l.sandbox.path(program+".kubeconfig"), config, metav1.NamespaceDefault); err != nil {
+	if err := writeKubeconfig(p.sandbox.path(program+".kubeconfig"), config, metav1.NamespaceDefault); err != nil {
 		return err
 	}
-	return l.runService(program, append(args, "--secure-port=0")...)
+	return p.runService(program, append(args, "--secure-port=0")...)
 }
 
-func (l *Lab) startScheduler() error {
-	return l.runClient("kube-scheduler", "--config=scheduler.yaml")
+func (p *plane) startScheduler() error {
+	return p.runClient("kube-scheduler", "--config=scheduler.yaml")
 }
 
-func (l *Lab) startControllers(ctx context.Context) error {
-	err := l.runClient("kube-controller-manager", "--kubeconfig=kube-controller-manager.kubeconfig",
+func (p *plane) startControllers(ctx context.Context) error {
+	err := p.runClient("kube-controller-manager", "--kubeconfig=kube-controller-manager.kubeconfig",
 		"--controllers="+strings.Join(controllers, "-controller,")+"-controller",
 		"--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000", "--root-ca-file=ca.crt")
 	if err != nil {
 		return err
 	}
-	return l.awaitBoot(ctx, "kube-controller-manager", func(ctx context.Context) error {
-		core := l.own.typed.CoreV1()
+	return p.awaitBoot(ctx, "kube-controller-manager", func(ctx context.Context) error {
+		core := p.own.typed.CoreV1()
 		for _, namespace := range systemNamespaces {
 			_, accountErr := core.ServiceAccounts(namespace).Get(ctx, "default", metav1.GetOptions{})
 			_, rootErr := core.ConfigMaps(namespace).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
@@ -251,9 +232,9 @@ func (l *Lab) startControllers(ctx context.Context) error {
 }
 
 // awaitBoot polls ready, and gives up at once if a program ends.
-func (l *Lab) awaitBoot(ctx context.Context, program string, ready func(context.Context) error) error {
+func (p *plane) awaitBoot(ctx context.Context, program string, ready func(context.Context) error) error {
 	err := poll(ctx, bootTimeout, func(ctx context.Context) error {
-		if l.failure() != nil {
+		if p.failure() != nil {
 			return nil
 		}
 		// A stranger on our port need not answer.
@@ -264,16 +245,16 @@ func (l *Lab) awaitBoot(ctx context.Context, program string, ready func(context.
 	if err != nil {
 		return fmt.Errorf("%s is not ready: %w", program, err)
 	}
-	return l.failure()
+	return p.failure()
 }
 
 // failure reports the programs that have ended.
-func (l *Lab) failure() (err error) {
-	for _, service := range l.services {
+func (p *plane) failure() (err error) {
+	for _, service := range p.services {
 		err = errors.Join(err, service.failure())
 	}
-	if l.apiServer != nil {
-		err = errors.Join(err, l.apiServer.failure())
+	if p.apiServer != nil {
+		err = errors.Join(err, p.apiServer.failure())
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (l *Lab) installCRDs(ctx context.Context, subfolder string, definitions ...
 	root := os.Getenv(EnvCRDs)
 	for _, d := range definitions {
 		if root == "" || subfolder == "" {
-			if err := l.apply(ctx, d.crd()); err != nil {
+			if err := l.own.apply(ctx, d.crd()); err != nil {
 				return fmt.Errorf("CRD of %s: %w", d.kind, err)
 			}
 			continue

@@ -68,7 +68,7 @@ func (l *Lab) StartGitOps(ctx context.Context, options GitOpsOptions) (*GitOps, 
 	if err := errors.Join(
 		l.StartOpenShift(ctx),
 		l.installCRDs(ctx, "gitops", gitopsServices),
-		l.ensureNamespace(ctx, GitOpsNamespace),
+		l.own.ensureNamespace(ctx, GitOpsNamespace),
 	); err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ const (
 // the rights that the test grants.
 func (l *Lab) KubeconfigForUser(t testing.TB, user string, groups ...string) string {
 	t.Helper()
-	config, err := l.configFor(user, groups...)
+	config, err := l.plane.configFor(user, groups...)
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, writeKubeconfig(path, config, metav1.NamespaceDefault))
@@ -53,14 +53,14 @@ func (l *Lab) KubeconfigForServiceAccount(t testing.TB, namespace, name string) 
 	return path
 }
 
-func (l *Lab) configFor(user string, groups ...string) (*rest.Config, error) {
-	cert, key, err := l.authority.issue(&x509.Certificate{
+func (p *plane) configFor(user string, groups ...string) (*rest.Config, error) {
+	cert, key, err := p.authority.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	return &rest.Config{
-		Host:            "https://" + loopback(l.ports.apiServer),
-		TLSClientConfig: rest.TLSClientConfig{CAData: l.authority.pem, CertData: cert, KeyData: key},
+		Host:            "https://" + loopback(p.ports.apiServer),
+		TLSClientConfig: rest.TLSClientConfig{CAData: p.authority.pem, CertData: cert, KeyData: key},
 		QPS:             5000,
 		Burst:           10000,
 	}, err
@@ -68,8 +68,8 @@ func (l *Lab) configFor(user string, groups ...string) (*rest.Config, error) {
 
 // machineryClients act as one of the lab's own parts. The name is also the
 // field manager of their writes.
-func (l *Lab) machineryClients(name string) (clients, error) {
-	config, err := l.configFor(name, masters, machinery)
+func (p *plane) machineryClients(name string) (clients, error) {
+	config, err := p.configFor(name, masters, machinery)
 	if err != nil {
 		return clients{}, err
 	}

@@ -83,7 +83,7 @@ func (k *Kubelet) change(edit func()) {
 }
 
 func (l *Lab) startKubelet() (*Kubelet, error) {
-	client, err := l.machineryClients("kubelet")
+	client, err := l.plane.machineryClients("kubelet")
 	if err != nil {
 		return nil, err
 	}

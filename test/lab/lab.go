@@ -11,8 +11,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -44,17 +44,9 @@ type Lab struct {
 	// Audit reads the API server's audit log.
 	Audit *Audit
 
-	options   Options
-	programs  string // the folder that holds them
-	sandbox   *sandbox
-	authority *authority
-	ports     ports
-	apiServer *process
-	// interrupted is set once the API server has been stopped.
-	interrupted atomic.Bool
-	services    []*process // etcd, the scheduler and the controller manager
-	own         clients    // for the lab's own requests, which are not audited
-	baseline    map[objectKey]bool
+	plane   *plane
+	own     clients // for the lab's own requests, which are not audited
+	sweeper *sweeper
 
 	argoCD    *Operator // nil until a scenario needs it
 	openShift bool      // whether StartOpenShift has run
@@ -93,7 +85,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 	// Another program can take a free port before ours binds it.
 	for attempt := 1; ; attempt++ {
-		l := &Lab{options: options, programs: programs, Kubectl: filepath.Join(programs, "kubectl")}
+		l := &Lab{plane: &plane{options: options, programs: programs}, Kubectl: filepath.Join(programs, "kubectl")}
 		err := l.boot(ctx)
 		if err == nil {
 			return l, nil
@@ -105,6 +97,54 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 }
 
+func (l *Lab) boot(ctx context.Context) (err error) {
+	if err := l.plane.start(ctx); err != nil {
+		return err
+	}
+	if err := l.connect(); err != nil {
+		return err
+	}
+	if !l.plane.options.NoKubelet {
+		if l.Kubelet, err = l.startKubelet(); err != nil {
+			return err
+		}
+	}
+	l.sweeper = &sweeper{own: l.own}
+	return l.sweeper.recordBaseline(ctx)
+}
+
+func (l *Lab) connect() (err error) {
+	l.own = l.plane.own
+	l.Audit = &Audit{file: l.plane.sandbox.path(auditLog)}
+	if l.Config, err = l.plane.configFor(Admin, masters); err != nil {
+		return err
+	}
+	config := rest.CopyConfig(l.Config)
+	config.UserAgent = "lab"
+	admin, err := newClients(config)
+	if err != nil {
+		return err
+	}
+	l.Client, l.Dynamic, l.Kubeconfig = admin.typed, admin.dynamic, l.plane.sandbox.path("kubeconfig")
+	return writeKubeconfig(l.Kubeconfig, l.Config, metav1.NamespaceDefault)
+}
+
+// StartAPIServer starts the API server again after [Lab.StopAPIServer], on the
+// same port, and waits until it is ready.
+func (l *Lab) StartAPIServer(ctx context.Context) error { return l.plane.startAPIServer(ctx) }
+
+// StopAPIServer kills the API server, which drops every connection.
+func (l *Lab) StopAPIServer() {
+	l.plane.interrupted.Store(true)
+	l.plane.apiServer.kill()
+}
+
+// RestartAPIServer is [Lab.StopAPIServer] and then [Lab.StartAPIServer].
+func (l *Lab) RestartAPIServer(ctx context.Context) error {
+	l.StopAPIServer()
+	return l.StartAPIServer(ctx)
+}
+
 // Stop ends every process of the lab and removes its files.
 func (l *Lab) Stop() {
 	l.stop.Do(func() {
@@ -112,14 +152,14 @@ func (l *Lab) Stop() {
 		if l.Kubelet != nil {
 			l.Kubelet.stop()
 		}
-		if l.sandbox != nil {
-			l.sandbox.close()
+		if l.plane.sandbox != nil {
+			l.plane.sandbox.close()
 		}
 	})
 }
 
 // Dir is the folder that holds the lab's files, the programs' logs among them.
-func (l *Lab) Dir() string { return l.sandbox.dir }
+func (l *Lab) Dir() string { return l.plane.sandbox.dir }
 
 // onReset has stop called when the lab is next released, reset or stopped.
 func (l *Lab) onReset(stop func()) {

@@ -88,7 +88,7 @@ func (l *Lab) StartOpenShift(ctx context.Context) error {
 	if err := l.installCRDs(ctx, "", schedulers, machineConfigPools); err != nil {
 		return err
 	}
-	cert, err := tls.LoadX509KeyPair(l.sandbox.path("server.crt"), l.sandbox.path("server.key"))
+	cert, err := tls.LoadX509KeyPair(l.plane.sandbox.path("server.crt"), l.plane.sandbox.path("server.key"))
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (l *Lab) StartOpenShift(ctx context.Context) error {
 	l.openShift = true
 	l.onReset(func() { server.Close(); l.openShift = false })
 
-	if err := l.ApplyYAML(ctx, fmt.Sprintf(openShiftObjects, server.URL, base64.StdEncoding.EncodeToString(l.authority.pem))); err != nil {
+	if err := l.ApplyYAML(ctx, fmt.Sprintf(openShiftObjects, server.URL, base64.StdEncoding.EncodeToString(l.plane.authority.pem))); err != nil {
 		return err
 	}
 	probe := &corev1.Pod{

@@ -106,7 +106,7 @@ func (o *Operator) nudge() {
 
 // newOperator makes an operator whose writes have name as their field manager.
 func (l *Lab) newOperator(name string, sources ...definition) (*Operator, error) {
-	client, err := l.machineryClients(name)
+	client, err := l.plane.machineryClients(name)
 	return &Operator{lab: l, client: client, sources: sources, wake: make(chan struct{}, 1)}, err
 }
 
@@ -152,7 +152,8 @@ func (o *Operator) run(ctx context.Context) {
 		case <-o.wake:
 		case <-retry:
 		}
-		if retry = nil; o.act(ctx) != nil {
+		retry = nil
+		if o.act(ctx) != nil {
 			retry = time.After(200 * time.Millisecond)
 		}
 	}

@@ -62,7 +62,7 @@ func Acquire(t testing.TB) *Lab {
 	t.Cleanup(func() {
 		// After an outage each of the controllers' watches backs off by itself, for up to a
 		// minute, and they would act on the next test's objects with this one's in their caches.
-		if l.interrupted.Load() {
+		if l.plane.interrupted.Load() {
 			l.Stop()
 			return
 		}

@@ -37,7 +37,7 @@ type leftover struct {
 // the lab started. It does the namespace controller's and the garbage
 // collector's work itself, because they take many seconds.
 func (l *Lab) Reset(ctx context.Context) error {
-	if err := l.failure(); err != nil {
+	if err := l.plane.failure(); err != nil {
 		return err
 	}
 	l.stopStandIns()
@@ -46,29 +46,35 @@ func (l *Lab) Reset(ctx context.Context) error {
 	}
 	// A controller can replace what one pass removes.
 	err := poll(ctx, time.Minute, func(ctx context.Context) error {
-		leftovers, err := l.leftovers(ctx)
+		leftovers, err := l.sweeper.leftovers(ctx)
 		if err != nil || len(leftovers) == 0 {
-			return cmp.Or(err, l.resetSystemNamespaces(ctx))
+			return cmp.Or(err, l.sweeper.resetSystemNamespaces(ctx))
 		}
 		first := leftovers[0]
-		return cmp.Or(l.purge(ctx, leftovers), fmt.Errorf("%s %s/%s is still there", first.resource.Resource, first.namespace, first.name))
+		return cmp.Or(l.sweeper.purge(ctx, leftovers), fmt.Errorf("%s %s/%s is still there", first.resource.Resource, first.namespace, first.name))
 	})
 	l.Audit.start = l.Audit.Mark()
 	return err
 }
 
-func (l *Lab) recordBaseline(ctx context.Context) error {
-	objects, err := l.leftovers(ctx)
-	l.baseline = map[objectKey]bool{}
+// A sweeper removes what a test has left in a cluster.
+type sweeper struct {
+	own      clients
+	baseline map[objectKey]bool
+}
+
+func (s *sweeper) recordBaseline(ctx context.Context) error {
+	objects, err := s.leftovers(ctx)
+	s.baseline = map[objectKey]bool{}
 	for _, object := range objects {
-		l.baseline[object.objectKey] = true
+		s.baseline[object.objectKey] = true
 	}
 	return err
 }
 
 // leftovers lists the objects that are not part of an empty cluster.
-func (l *Lab) leftovers(ctx context.Context) ([]leftover, error) {
-	lists, err := l.own.typed.Discovery().ServerPreferredResources()
+func (s *sweeper) leftovers(ctx context.Context) ([]leftover, error) {
+	lists, err := s.own.typed.Discovery().ServerPreferredResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, err
 	}
@@ -87,7 +93,7 @@ func (l *Lab) leftovers(ctx context.Context) ([]leftover, error) {
 			continue // another view of core objects, or the API server's own
 		}
 		group.Go(func() error {
-			list, err := l.own.metadata.Resource(resource).List(ctx, metav1.ListOptions{
+			list, err := s.own.metadata.Resource(resource).List(ctx, metav1.ListOptions{
 				LabelSelector: "!kube-aggregator.kubernetes.io/automanaged,!apiserver.kubernetes.io/identity",
 			})
 			if err != nil {
@@ -96,7 +102,7 @@ func (l *Lab) leftovers(ctx context.Context) ([]leftover, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			for _, item := range list.Items {
-				if key := (objectKey{resource, item.Namespace, item.Name}); !l.baseline[key] {
+				if key := (objectKey{resource, item.Namespace, item.Name}); !s.baseline[key] {
 					found = append(found, leftover{key, len(item.Finalizers) > 0})
 				}
 			}
@@ -126,14 +132,14 @@ func purgeStage(resource schema.GroupVersionResource) int {
 
 const lastPurgeStage = 4
 
-func (l *Lab) purge(ctx context.Context, leftovers []leftover) error {
+func (s *sweeper) purge(ctx context.Context, leftovers []leftover) error {
 	var failure error
 	for stage := range lastPurgeStage + 1 {
 		var group errgroup.Group
 		group.SetLimit(16)
 		for _, object := range leftovers {
 			if purgeStage(object.resource) == stage {
-				group.Go(func() error { return ignoreNotFound(l.remove(ctx, object)) })
+				group.Go(func() error { return ignoreNotFound(s.remove(ctx, object)) })
 			}
 		}
 		failure = cmp.Or(failure, group.Wait())
@@ -146,7 +152,7 @@ func (l *Lab) purge(ctx context.Context, leftovers []leftover) error {
 			continue
 		}
 		// The first deletion only marked it.
-		if err := l.own.typed.CoreV1().Namespaces().Delete(ctx, object.name, metav1.DeleteOptions{}); ignoreNotFound(err) != nil {
+		if err := s.own.typed.CoreV1().Namespaces().Delete(ctx, object.name, metav1.DeleteOptions{}); ignoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -155,8 +161,8 @@ func (l *Lab) purge(ctx context.Context, leftovers []leftover) error {
 
 // finalizeNamespace keeps the namespace controller off a namespace. It deletes by
 // name, and would go on in the next test's namespace of the same name.
-func (l *Lab) finalizeNamespace(ctx context.Context, name string) error {
-	namespaces := l.own.typed.CoreV1().Namespaces()
+func (s *sweeper) finalizeNamespace(ctx context.Context, name string) error {
+	namespaces := s.own.typed.CoreV1().Namespaces()
 	namespace, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -166,13 +172,13 @@ func (l *Lab) finalizeNamespace(ctx context.Context, name string) error {
 	return err
 }
 
-func (l *Lab) remove(ctx context.Context, object leftover) error {
+func (s *sweeper) remove(ctx context.Context, object leftover) error {
 	if object.resource == namespaceResource {
-		if err := l.finalizeNamespace(ctx, object.name); err != nil {
+		if err := s.finalizeNamespace(ctx, object.name); err != nil {
 			return err
 		}
 	}
-	client := l.own.metadata.Resource(object.resource).Namespace(object.namespace)
+	client := s.own.metadata.Resource(object.resource).Namespace(object.namespace)
 	err := client.Delete(ctx, object.name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)),
 		PropagationPolicy:  new(metav1.DeletePropagationBackground),
@@ -186,8 +192,8 @@ func (l *Lab) remove(ctx context.Context, object leftover) error {
 }
 
 // resetSystemNamespaces takes off the labels and annotations that a test added.
-func (l *Lab) resetSystemNamespaces(ctx context.Context) error {
-	namespaces := l.own.typed.CoreV1().Namespaces()
+func (s *sweeper) resetSystemNamespaces(ctx context.Context) error {
+	namespaces := s.own.typed.CoreV1().Namespaces()
 	list, err := namespaces.List(ctx, metav1.ListOptions{
 		LabelSelector: corev1.LabelMetadataName + " in (" + strings.Join(systemNamespaces, ",") + ")",
 	})

@@ -30,11 +30,11 @@ func (l *Lab) Restore(t testing.TB, objects ...*unstructured.Unstructured) {
 
 func (l *Lab) restore(ctx context.Context, object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
-	resource, err := l.resourceOf(kind)
+	resource, err := l.own.resourceOf(kind)
 	if err != nil {
 		return err
 	}
-	if err := l.reachRevision(ctx, object.GetResourceVersion()); err != nil {
+	if err := l.plane.reachRevision(ctx, object.GetResourceVersion()); err != nil {
 		return err
 	}
 	object.SetResourceVersion("")
@@ -46,7 +46,7 @@ func (l *Lab) restore(ctx context.Context, object *unstructured.Unstructured) er
 	if folder == "nodes" {
 		folder = "minions" // their first name, which etcd's keys have kept
 	}
-	if _, err := l.etcdPut(ctx, path.Join("/registry", folder, object.GetNamespace(), object.GetName()), value); err != nil {
+	if _, err := l.plane.etcdPut(ctx, path.Join("/registry", folder, object.GetNamespace(), object.GetName()), value); err != nil {
 		return err
 	}
 	// Version "0" reads from the API server's cache, which admission also relies on.
@@ -61,21 +61,21 @@ func (l *Lab) restore(ctx context.Context, object *unstructured.Unstructured) er
 }
 
 // reachRevision writes to a key of its own until etcd has come to a resourceVersion.
-func (l *Lab) reachRevision(ctx context.Context, resourceVersion string) error {
+func (p *plane) reachRevision(ctx context.Context, resourceVersion string) error {
 	wanted, err := strconv.ParseInt(resourceVersion, 10, 64)
 	for revision := int64(0); err == nil && revision < wanted; {
-		revision, err = l.etcdPut(ctx, "/lab/revision", nil)
+		revision, err = p.etcdPut(ctx, "/lab/revision", nil)
 	}
 	return err
 }
 
 // etcdPut stores a value through etcd's JSON gateway, and returns the new revision.
-func (l *Lab) etcdPut(ctx context.Context, key string, value []byte) (int64, error) {
+func (p *plane) etcdPut(ctx context.Context, key string, value []byte) (int64, error) {
 	body, err := json.Marshal(map[string][]byte{"key": []byte(key), "value": value})
 	if err != nil {
 		return 0, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+loopback(l.ports.etcd)+"/v3/kv/put", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+loopback(p.ports.etcd)+"/v3/kv/put", bytes.NewReader(body))
 	if err != nil {
 		return 0, err
 	}

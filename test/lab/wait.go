@@ -38,7 +38,7 @@ func (l *Lab) WaitSettled(t testing.TB, namespace string, workloads ...string) {
 // disruption budgets have a status. Without names it covers all workloads and
 // all unfinished pods. An empty namespace means all.
 func (l *Lab) Settled(ctx context.Context, namespace string, workloads ...string) error {
-	rollouts, err := l.rollouts(ctx, namespace)
+	rollouts, err := l.own.rollouts(ctx, namespace)
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,9 @@ func (l *Lab) Settled(ctx context.Context, namespace string, workloads ...string
 		return fmt.Errorf("workload %s/%s: not found", namespace, name)
 	}
 	if len(workloads) > 0 {
-		return l.budgetsObserved(ctx, namespace)
+		return l.own.budgetsObserved(ctx, namespace)
 	}
-	return cmp.Or(podsSettled(pods.Items, func(*corev1.Pod) bool { return true }), l.budgetsObserved(ctx, namespace))
+	return cmp.Or(podsSettled(pods.Items, func(*corev1.Pod) bool { return true }), l.own.budgetsObserved(ctx, namespace))
 }
 
 // rollout is what the three kinds of workload have in common.
@@ -76,12 +76,12 @@ type rollout struct {
 	wanted, total, updated, ready int32
 }
 
-func (l *Lab) rollouts(ctx context.Context, namespace string) ([]rollout, error) {
-	apps, all := l.own.typed.AppsV1(), metav1.ListOptions{}
+func (c clients) rollouts(ctx context.Context, namespace string) ([]rollout, error) {
+	apps, all := c.typed.AppsV1(), metav1.ListOptions{}
 	deployments, deploymentErr := apps.Deployments(namespace).List(ctx, all)
 	statefulSets, statefulErr := apps.StatefulSets(namespace).List(ctx, all)
 	daemonSets, daemonErr := apps.DaemonSets(namespace).List(ctx, all)
-	nodes, nodeErr := l.own.typed.CoreV1().Nodes().List(ctx, all)
+	nodes, nodeErr := c.typed.CoreV1().Nodes().List(ctx, all)
 	if err := errors.Join(deploymentErr, statefulErr, daemonErr, nodeErr); err != nil {
 		return nil, err
 	}
@@ -161,8 +161,8 @@ func podsSettled(pods []corev1.Pod, match func(*corev1.Pod) bool) error {
 }
 
 // budgetsObserved matters because a budget refuses evictions until it has counted its pods.
-func (l *Lab) budgetsObserved(ctx context.Context, namespace string) error {
-	budgets, err := l.own.typed.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
+func (c clients) budgetsObserved(ctx context.Context, namespace string) error {
+	budgets, err := c.typed.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (l *Lab) budgetsObserved(ctx context.Context, namespace string) error {
 		if err != nil {
 			return err
 		}
-		pods, err := l.own.typed.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{})
+		pods, err := c.typed.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}

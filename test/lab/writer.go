@@ -48,7 +48,7 @@ func (w Writer) find(manifest string) (dynamic.ResourceInterface, *unstructured.
 	object := &unstructured.Unstructured{}
 	must(w.life.t, yaml.Unmarshal([]byte(manifest), object))
 	kind := object.GroupVersionKind()
-	resource, err := w.life.lab.resourceOf(kind)
+	resource, err := w.life.lab.own.resourceOf(kind)
 	must(w.life.t, err)
 	return w.life.lab.own.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(object.GetNamespace()), object
 }
