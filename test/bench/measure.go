@@ -75,7 +75,8 @@ func (b *bench) measure(ctx context.Context, kubeconfig, program string, args ..
 	started := time.Now()
 	failure := command.Run()
 	o.ended = time.Now()
-	if o.stdout, err = os.ReadFile(stdout.Name()); failure != nil {
+	o.stdout, err = os.ReadFile(stdout.Name())
+	if failure != nil {
 		return o, fmt.Errorf("%s %s: %w\n%.2000s\n%.2000s", filepath.Base(program), strings.Join(args, " "), failure, &stderr, o.stdout)
 	}
 	o.cost = cost{o.ended.Sub(started), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}

@@ -144,7 +144,8 @@ func (c cluster) wantNodePlugin(driver string, nodes []string) []corev1.Pod {
 	for _, pod := range pods {
 		got = append(got, pod.Spec.NodeName)
 	}
-	if slices.Sort(got); !slices.Equal(got, nodes) {
+	slices.Sort(got)
+	if !slices.Equal(got, nodes) {
 		c.t.Errorf("the node plugin of %s is on %v, want %v", driver, got, nodes)
 	}
 	return pods

@@ -29,7 +29,8 @@ func variant(t *testing.T, name string, edit func(step mapping) []any) string {
 		}
 	}
 	runbook := builtin(t)
-	if walk(runbook); !found {
+	walk(runbook)
+	if !found {
 		t.Fatalf("ceph-csi-infra has no step %q", name)
 	}
 	text, err := yaml.Marshal(runbook)

@@ -41,7 +41,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: demo [flags] PATH-OF-RUNBOOK")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -53,7 +53,8 @@ func (d *demo) runbook(ctx context.Context, want int, args ...string) error {
 	command := exec.CommandContext(ctx, d.binary, args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+d.lab.Kubeconfig)
 	command.Stdout, command.Stderr = d.out, d.out
-	if err := command.Run(); command.ProcessState == nil {
+	err := command.Run()
+	if command.ProcessState == nil {
 		return fmt.Errorf("%s: %w", line, err)
 	}
 	if command.ProcessState.ExitCode() != want {

@@ -132,7 +132,8 @@ func (s *sweep) eachPoint(t *testing.T, following string, trial func(kill killer
 			}
 			trial(func(code int, args ...string) {
 				fatal, output := killAt(t, s.lab, when, nth, args...)
-				if more = fatal != nil; more {
+				more = fatal != nil
+				if more {
 					t.Logf("killed %s write %d, %s", when, n, fatal)
 					points = append(points, fatal.String())
 				} else {

@@ -61,7 +61,8 @@ func (f *fault) burst(skip, count int, match func(*proxy.Request) bool, answer p
 		if !match(r) {
 			return nil
 		}
-		if skip--; skip >= 0 || count == 0 {
+		skip--
+		if skip >= 0 || count == 0 {
 			return nil
 		}
 		f.fired, count = true, count-1
@@ -77,7 +78,8 @@ func answering(answer proxy.Fault) func(*fault, *trial, *rand.Rand) {
 		if f.at == 0 {
 			skip = dice.IntN(20)
 		}
-		if f.variation = oneOf(dice, "any request", "writes"); f.variation == "writes" {
+		f.variation = oneOf(dice, "any request", "writes")
+		if f.variation == "writes" {
 			match, skip = func(r *proxy.Request) bool { return writesTarget(r) || writesJournal(r) }, skip%2
 		}
 		f.Before = f.burst(skip, 1+dice.IntN(3), match, answer)
@@ -90,7 +92,8 @@ func conflict(f *fault, _ *trial, dice *rand.Rand) {
 
 func loseReply(f *fault, _ *trial, dice *rand.Rand) {
 	match := writesTarget
-	if f.variation = oneOf(dice, "target", "target", "journal"); f.variation == "journal" {
+	f.variation = oneOf(dice, "target", "target", "journal")
+	if f.variation == "journal" {
 		match = writesJournal
 	}
 	lose := f.burst(0, 1+dice.IntN(3), match, oneOf(dice, proxy.Drop, proxy.Status(http.StatusGatewayTimeout)))
@@ -116,7 +119,8 @@ func breakWatches(f *fault, tr *trial, dice *rand.Rand) {
 		tr.lab.Kubelet.SetRule(nil)
 		return true
 	}
-	if f.variation = oneOf(dice, "cut off", "too old"); f.variation == "cut off" {
+	f.variation = oneOf(dice, "cut off", "too old")
+	if f.variation == "cut off" {
 		f.After = func(r *proxy.Request, _ int) proxy.Fault {
 			if due(r) {
 				return proxy.Drop
@@ -143,7 +147,10 @@ func expireLists(f *fault, _ *trial, _ *rand.Rand) {
 		list := r.Path + r.Query.Get("labelSelector") + r.Query.Get("fieldSelector")
 		if !r.Query.Has("continue") {
 			r.Query.Set("limit", "1")
-		} else if expired[list] = !expired[list]; expired[list] {
+			return nil
+		}
+		expired[list] = !expired[list]
+		if expired[list] {
 			f.fired = true
 			return proxy.Status(http.StatusGone)
 		}
@@ -248,7 +255,8 @@ func (f *fault) once(dice *rand.Rand, act func(*proxy.Request) bool) {
 // blockJournal answers as a used-up quota does.
 func blockJournal(f *fault, _ *trial, dice *rand.Rand) {
 	count := 1
-	if f.variation = oneOf(dice, "once", "for good", "for good"); f.variation == "for good" {
+	f.variation = oneOf(dice, "once", "for good", "for good")
+	if f.variation == "for good" {
 		count = forever
 	}
 	f.Before = f.burst(0, count, writesJournal, proxy.Status(http.StatusForbidden))

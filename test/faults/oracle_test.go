@@ -156,7 +156,8 @@ func (tr *trial) mustHaveJournalled(writes lab.Requests, now state) {
 			}
 		}
 		for _, e := range r.Evictions {
-			if name := objectOf("pods", e.Namespace, e.Pod); r.Type == "evicting" {
+			name := objectOf("pods", e.Namespace, e.Pod)
+			if r.Type == "evicting" {
 				intents[name] = append(intents[name], r.Time)
 			}
 		}
@@ -165,7 +166,8 @@ func (tr *trial) mustHaveJournalled(writes lab.Requests, now state) {
 	for _, write := range writes {
 		name := recordedAs(target(write))
 		// One intent covers all writes of an upgrade, and repeats of one that changed nothing.
-		if count[name]++; name == helmRelease || write.Resource == "pods" || tr.discarded[name] {
+		count[name]++
+		if name == helmRelease || write.Resource == "pods" || tr.discarded[name] {
 			count[name] = 1
 		}
 		if n := count[name]; len(intents[name]) < n || intents[name][n-1].After(write.Time) {

@@ -50,7 +50,8 @@ func (r *rival) start(ctx context.Context, names []string) (stop func()) {
 func (r *rival) cross(ctx context.Context, name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.crossed[name] = !r.crossed[name]; r.crossed[name] {
+	r.crossed[name] = !r.crossed[name]
+	if r.crossed[name] {
 		r.taint(ctx, name)
 	}
 }
@@ -86,7 +87,8 @@ func (r *rival) mustHaveLostNothing(t *testing.T) (count int) {
 		node, err := r.nodes.Get(t.Context(), name, metav1.GetOptions{})
 		must(t, err)
 		for _, key := range keys {
-			if count++; !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }) {
+			count++
+			if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }) {
 				t.Errorf("node %s has lost the other writer's taint %s", name, key)
 			}
 		}

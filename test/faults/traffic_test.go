@@ -76,8 +76,10 @@ func TestConcurrencyIsReachedAndNotExceeded(t *testing.T) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if inFlight--; code < 300 {
-				if stored++; stored == nodes-held {
+			inFlight--
+			if code < 300 {
+				stored++
+				if stored == nodes-held {
 					close(released)
 				}
 			}

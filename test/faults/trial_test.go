@@ -114,7 +114,8 @@ func (tr *trial) run(flags ...string) *drive.Result {
 	tr.mu.Lock()
 	tr.over = true
 	tr.mu.Unlock()
-	if tr.restarts.Wait(); tr.restarted {
+	tr.restarts.Wait()
+	if tr.restarted {
 		// Their watches are slow to return, and a run does not wait for what they do on the side.
 		tr.lab.SyncOperators(tr.t)
 	}

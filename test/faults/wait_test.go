@@ -43,7 +43,8 @@ func TestAWaitOutlastsAClosedConnectionAnExpiredWatchAndAnOutage_Full(t *testing
 				expired = time.Now()
 				return proxy.Status(http.StatusGone)
 			case time.Since(expired) < outage:
-				if unavailableSent++; unavailableSent == 1 {
+				unavailableSent++
+				if unavailableSent == 1 {
 					l.Kubelet.SetRule(nil) // the rollout ends while the program cannot see it
 				}
 				return proxy.Status(http.StatusServiceUnavailable)
@@ -66,7 +67,8 @@ steps:
 	lab.Eventually(t, func() error {
 		mu.Lock()
 		defer mu.Unlock()
-		if cut = watching; !cut {
+		cut = watching
+		if !cut {
 			return errors.New("the program watches no pods")
 		}
 		return nil

@@ -33,7 +33,8 @@ func TestARunWhoseLogNobodyReadsCanBeSuspended(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.kubectl("wait", "node/n1", "--for=jsonpath={.spec.unschedulable}=true")
-	if err := errors.Join(run.Process.Signal(syscall.SIGTERM), run.Wait()); run.ProcessState.ExitCode() != 5 {
+	err = errors.Join(run.Process.Signal(syscall.SIGTERM), run.Wait())
+	if run.ProcessState.ExitCode() != 5 {
 		t.Errorf("it ended with %v", err)
 	}
 }

@@ -216,7 +216,8 @@ func (c *cluster) hasTaints(name string, want ...string) {
 	for _, taint := range node.Spec.Taints {
 		got = append(got, taint.ToString())
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		c.t.Errorf("node %s has the taints %v, want %v", name, got, want)
 	}
 }

@@ -222,7 +222,8 @@ func TestWhatTheRunCreatedStaysOnceOthersUseIt_Full(t *testing.T) {
 
 	w.rollback(0, later)
 	w.kubectl("-n", "team", "delete", "secret", "theirs")
-	if w.rollback(0, first); w.kubectl("get", "cm/new", "ns/team", "--ignore-not-found") != "" {
+	w.rollback(0, first)
+	if w.kubectl("get", "cm/new", "ns/team", "--ignore-not-found") != "" {
 		t.Error("they are still there")
 	}
 }

@@ -121,7 +121,8 @@ func TestADeletedObjectThatComesBackIsNoSuccess(t *testing.T) {
 			p.AwaitLog("Hold on")
 			w.kubectl("create", "configmap", "old", "--from-literal=a=b", "--field-manager=self-heal")
 			w.goOn()
-			if output := p.Wait().Exits(code); code != 0 {
+			output := p.Wait().Exits(code)
+			if code != 0 {
 				output.Says("created again", "self-heal")
 			}
 			w.has("cm/old", ".data.a", "b")

@@ -82,7 +82,8 @@ params: {login: {type: string, secret: true}}
 vars: {parts: '${{ split(params.login, ":") }}'}
 steps:
 - {name: Note, annotate: {resource: nodes, name: n1, set: {a: "${{ vars.parts[1] }}"}}}`), "--set", "login=someone:marker42")
-	if w.has("node/n1", ".metadata.annotations.a", "marker42"); strings.Contains(run.Stdout+run.Stderr, "marker42") {
+	w.has("node/n1", ".metadata.annotations.a", "marker42")
+	if strings.Contains(run.Stdout+run.Stderr, "marker42") {
 		t.Errorf("it is shown by %s", run.Output)
 	}
 }

@@ -79,7 +79,8 @@ func TestADeadlockIsForeseenAndFreed(t *testing.T) {
 - {name: Place, place: {resource: deploy, name: web, nodeSelector: {pool: web}}}
 - {name: Wait, rollout: {resource: deploy, name: web, evictStale: true}}`))
 	w.rollback(0, run)
-	if events.Stop(); len(run.Evictions) == 0 || <-least != 1 {
+	events.Stop()
+	if len(run.Evictions) == 0 || <-least != 1 {
 		t.Errorf("want evictions that leave one replica Ready: %s", run.Output)
 	}
 	w.has("pods", ".items[*].spec.nodeSelector", "")

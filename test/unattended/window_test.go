@@ -125,7 +125,8 @@ func afterTheWindow(t *testing.T, s *scene, undo func(id string, command []strin
 			return nil
 		})
 		p.Signal(syscall.SIGTERM)
-		if p.Wait(); len(targetWrites(s.Audit.Since(t, mark))) != 1 || time.Now().After(end) {
+		p.Wait()
+		if len(targetWrites(s.Audit.Since(t, mark))) != 1 || time.Now().After(end) {
 			s.Run("rollback", id, "--yes") // if it has begun at all
 			return false
 		}

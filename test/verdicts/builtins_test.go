@@ -49,7 +49,8 @@ func namespacePlacement(a *author) {
 		a.params["nodeSelector"] = tree{"pool": pool}
 		a.ask(set(namespace, "annotation "+defaultNodeSelector, "pool="+pool))
 	}
-	if selector, _ := a.params["nodeSelector"].(tree); restart {
+	selector, _ := a.params["nodeSelector"].(tree)
+	if restart {
 		a.claim(replaced(func(pod *corev1.Pod) bool {
 			lacks := selector == nil || pod.Spec.NodeSelector["pool"] != selector["pool"]
 			return lacks && ownedBy(pod, "ReplicaSet", "StatefulSet", "DaemonSet")

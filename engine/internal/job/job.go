@@ -145,7 +145,8 @@ func (b *builder) warn(format string, args ...any) {
 func (b *builder) add(typed runtime.Object) {
 	kinds, _, kindErr := scheme.Scheme.ObjectKinds(typed)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	if b.err = errors.Join(b.err, kindErr, err); b.err != nil {
+	b.err = errors.Join(b.err, kindErr, err)
+	if b.err != nil {
 		return
 	}
 	object := &cluster.Object{Object: fields}

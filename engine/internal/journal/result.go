@@ -138,7 +138,8 @@ func (r *Result) end(record Record) {
 	e := record.End
 	r.Outcome, r.Reason, r.EndedAt = e.Outcome, e.Reason, record.Time
 	r.Remaining, r.Moves = append([]Leftover{}, e.Remaining...), append([]Move{}, e.Moves...)
-	if r.Outputs = e.Outputs; r.Outputs == nil {
+	r.Outputs = e.Outputs
+	if r.Outputs == nil {
 		r.Outputs = map[string]any{}
 	}
 }
@@ -171,11 +172,9 @@ func Net(changes []Change) []Change {
 
 // State is the outcome as a history shows it, where a rollback that was asked
 // for and succeeded leaves the run rolled back.
-func (r *Result) State() Outcome { return state(r.Outcome, r.Undone) }
-
-func state(outcome Outcome, undone bool) Outcome {
-	if outcome == Succeeded && undone {
+func (r *Result) State() Outcome {
+	if r.Outcome == Succeeded && r.Undone {
 		return RolledBack
 	}
-	return outcome
+	return r.Outcome
 }

@@ -115,7 +115,8 @@ func (t trial) patch(live *unstructured.Unstructured) (conflicts []string, _ err
 		set.SetGroupVersionKind(t.target.GroupVersionKind())
 		set.SetName(t.target.GetName())
 	}
-	if conflicts = conflictsIn(t.apply(set), helmManagers(live)); len(conflicts) > 0 {
+	conflicts = conflictsIn(t.apply(set), helmManagers(live))
+	if len(conflicts) > 0 {
 		return conflicts, nil
 	}
 	_, err = t.client.Patch(t.ctx, t.target.GetName(), patchType, patch, patchOptions)

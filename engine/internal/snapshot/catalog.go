@@ -15,12 +15,11 @@ import (
 
 // everywhere is what every cluster serves, of the resources that runbooks name.
 func everywhere() cluster.Catalog {
-	const namespaced, clusterWide = true, false
 	known := func(r cluster.Resource, aliases ...string) cluster.Served {
 		return cluster.Served{Resource: r, Aliases: aliases}
 	}
-	v1 := func(group, kind string, namespaced bool, aliases ...string) cluster.Served {
-		return known(guess(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}, namespaced), aliases...)
+	v1 := func(group, kind string, of scope, aliases ...string) cluster.Served {
+		return known(guess(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}, of), aliases...)
 	}
 	return cluster.Catalog{
 		known(cluster.ConfigMaps, "cm"),
@@ -63,12 +62,20 @@ func everywhere() cluster.Catalog {
 	}
 }
 
-func guess(kind schema.GroupVersionKind, namespaced bool) cluster.Resource {
+// A scope says where the objects of a kind live.
+type scope int
+
+const (
+	clusterWide scope = iota
+	namespaced
+)
+
+func guess(kind schema.GroupVersionKind, of scope) cluster.Resource {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	if strings.HasSuffix(kind.Kind, "ay") || strings.HasSuffix(kind.Kind, "ey") { // gateways, not gatewaies
 		plural.Resource = strings.ToLower(kind.Kind) + "s"
 	}
-	return cluster.Resource{Group: kind.Group, Version: kind.Version, Plural: plural.Resource, Kind: kind.Kind, Namespaced: namespaced}
+	return cluster.Resource{Group: kind.Group, Version: kind.Version, Plural: plural.Resource, Kind: kind.Kind, Namespaced: of == namespaced}
 }
 
 // discover works out what the cluster serves from the objects, where no header has said.
@@ -90,8 +97,11 @@ func (s *Snapshot) discover() error {
 		return strings.Compare(a.GroupKind().String(), b.GroupKind().String())
 	})
 	for _, kind := range kinds {
-		namespaced := slices.ContainsFunc(s.tables[kind].entries, func(e *entry) bool { return e.GetNamespace() != "" })
-		s.serve(cluster.Served{Resource: guess(kind, namespaced)})
+		of := clusterWide
+		if slices.ContainsFunc(s.tables[kind].entries, func(e *entry) bool { return e.GetNamespace() != "" }) {
+			of = namespaced
+		}
+		s.serve(cluster.Served{Resource: guess(kind, of)})
 	}
 	return nil
 }

@@ -54,7 +54,8 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() error {
 			for t := range tasks {
-				if t.as.err = d.piece(t.piece, t.in, t.as); t.as.err != nil {
+				t.as.err = d.piece(t.piece, t.in, t.as)
+				if t.as.err != nil {
 					return t.as.err
 				}
 			}

@@ -34,7 +34,7 @@ func (d decoder) evaluate(node *yaml.Node, what string, kinds ...eval.Kind) (any
 	if d.scope != nil {
 		return d.fillIn(node)
 	}
-	if d.hasSaidEnough() {
+	if d.faults.isFull() {
 		return nil, unknown
 	}
 	template, err := eval.CompileTemplate(node.Value, d.names)
@@ -49,8 +49,8 @@ func (d decoder) evaluate(node *yaml.Node, what string, kinds ...eval.Kind) (any
 	return nil, unknown
 }
 
-// hasSaidEnough reports whether no further fault would be shown.
-func (d decoder) hasSaidEnough() bool { return len(*d.faults) > MaxFaults }
+// isFull reports whether no further fault would be shown.
+func (e Errors) isFull() bool { return len(e) > MaxFaults }
 
 // fillIn evaluates a template, unless an earlier one has run into a limit.
 func (d decoder) fillIn(node *yaml.Node) (any, outcome) {
@@ -91,7 +91,7 @@ func (d decoder) result(node *yaml.Node) func(any, error) (any, outcome) {
 
 // bare compiles a bare expression, which may also be written inside `${{ }}`.
 func (d decoder) bare(node *yaml.Node, what string, kinds ...eval.Kind) *eval.Expr {
-	if d.scope != nil || node.Tag == faultyTag || d.hasSaidEnough() {
+	if d.scope != nil || node.Tag == faultyTag || d.faults.isFull() {
 		return d.code.exprs[node]
 	}
 	if node.Kind != yaml.ScalarNode || strings.TrimSpace(node.Value) == "" {

@@ -77,7 +77,8 @@ func (d *document) read(data []byte) Errors {
 		return Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
 	case len(roots) == 1:
 		x := expander{document: d, left: MaxValues}
-		if root := x.expand(roots[0], 0); !x.tooLarge {
+		root := x.expand(roots[0], 0)
+		if !x.tooLarge {
 			d.root = root
 		}
 		return x.faults

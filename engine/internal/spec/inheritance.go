@@ -20,11 +20,12 @@ type declared struct {
 }
 
 // checkInheritance checks a step's rules, with the step's own id in sight.
-func (d decoder) checkInheritance(node *yaml.Node, s *Step) {
+func (s *Step) checkInheritance(d decoder, node *yaml.Node) {
 	if s.layout.Inheritance == nil {
 		return
 	}
-	if key, _ := lookup(node, "inheritance"); s.kind == nil || s.layout.ForEach != nil {
+	key, _ := lookup(node, "inheritance")
+	if s.kind == nil || s.layout.ForEach != nil {
 		d.failf(key, "inheritance goes on a step that has a kind and no forEach; move it to the step that reads the defaults")
 		return
 	}

@@ -82,7 +82,7 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 	outputs := eval.Type{} // of anything, after a fault
 	switch {
 	case s.kind != nil:
-		d.checkKind(s)
+		s.checkKind(d)
 		outputs = eval.Record(s.kind.Outputs)
 	case s.Use != "":
 		in.used(d, node, s)
@@ -104,7 +104,7 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 	}
 	after := in.identify(d, node, s, outer, outputs)
 	d.names, d.code.compiled = d.names.With("steps", after["steps"]), nil
-	d.checkInheritance(node, s)
+	s.checkInheritance(d, node)
 	s.noteReads(d.code.compiled)
 	return s, after
 }
@@ -131,7 +131,7 @@ func (in *loading) header(d decoder, node *yaml.Node, s *Step) eval.Names {
 	return d.names
 }
 
-func (d decoder) checkKind(s *Step) {
+func (s *Step) checkKind(d decoder) {
 	s.body = d.withTarget(s.kind, s.body)
 	if d.decode(s.body, s.kind.New(), s.Kind) == absent {
 		d.record(&yaml.Node{Kind: yaml.MappingNode, Line: s.body.Line, Column: s.body.Column}, reflect.ValueOf(s.kind.New()).Elem(), s.Kind)

@@ -33,5 +33,5 @@ func (a *Annotate) Validate() error {
 
 // Run implements Action.
 func (a *Annotate) Run(ctx context.Context, r Runner) (Outputs, error) {
-	return nil, a.editAll(ctx, r, a.Pacing, editKeys("annotation", a.Set, a.Remove, a.Overwrite))
+	return nil, a.editAll(ctx, r, a.Pacing, keyEdit{what: "annotation", set: a.Set, remove: a.Remove, overwrite: a.Overwrite}.edit())
 }

@@ -74,11 +74,13 @@ func (a *Assert) check(r Runner, e spec.Expr, names []string, scopes []eval.Scop
 			return fmt.Errorf("%s%w", about, err)
 		}
 		seen := observe(names[i], e, scope)
-		if saw = append(saw, seen...); !holds {
+		saw = append(saw, seen...)
+		if !holds {
 			faults = append(faults, about+strings.TrimPrefix(a.Message.In(scope)+"\n", "\n")+falsehood(e, seen))
 		}
 	}
-	if r.Asserted(e.String(), faults == nil, saw); faults != nil {
+	r.Asserted(Assertion{That: e.String(), Passed: faults == nil, Saw: saw})
+	if faults != nil {
 		return unmet("%s", text.Fold(faults, "\n"))
 	}
 	return nil

@@ -31,7 +31,7 @@ func (l *Label) Validate() error { return validateKeys(&l.Target, l.Set, l.Remov
 
 // Run implements Action.
 func (l *Label) Run(ctx context.Context, r Runner) (Outputs, error) {
-	return nil, l.editAll(ctx, r, l.Pacing, editKeys("label", l.Set, l.Remove, l.Overwrite))
+	return nil, l.editAll(ctx, r, l.Pacing, keyEdit{what: "label", set: l.Set, remove: l.Remove, overwrite: l.Overwrite}.edit())
 }
 
 func checkKeys(t *Target, given spec.Given) error {
@@ -56,25 +56,33 @@ func validateKeys(t *Target, set map[string]string, remove []string) error {
 
 // removal reads "key", "key-" or "key=value".
 func removal(entry string) (key, value string, hasValue bool) {
-	if key, value, hasValue = strings.Cut(entry, "="); !hasValue {
+	key, value, hasValue = strings.Cut(entry, "=")
+	if !hasValue {
 		key = strings.TrimSuffix(key, "-")
 	}
 	return key, value, hasValue
 }
 
-// editKeys edits metadata.labels or metadata.annotations.
-func editKeys(what string, set map[string]string, remove []string, overwrite bool) effect.Edit {
+// A keyEdit edits metadata.labels or metadata.annotations.
+type keyEdit struct {
+	what      string // "label" or "annotation"
+	set       map[string]string
+	remove    []string
+	overwrite bool
+}
+
+func (k keyEdit) edit() effect.Edit {
 	return effect.Edit{Mutate: func(object map[string]any) error {
-		for _, key := range slices.Sorted(maps.Keys(set)) {
-			path := change.Keys("metadata", what+"s", key)
-			if live := path.Get(object); live != nil && live != set[key] && !overwrite {
-				return fmt.Errorf("%s %s is %s, not %q; set overwrite: true to replace it", what, key, change.Show(live), set[key])
+		for _, key := range slices.Sorted(maps.Keys(k.set)) {
+			path := change.Keys("metadata", k.what+"s", key)
+			if live := path.Get(object); live != nil && live != k.set[key] && !k.overwrite {
+				return fmt.Errorf("%s %s is %s, not %q; set overwrite: true to replace it", k.what, key, change.Show(live), k.set[key])
 			}
-			path.Set(object, set[key])
+			path.Set(object, k.set[key])
 		}
-		for _, entry := range remove {
+		for _, entry := range k.remove {
 			key, value, hasValue := removal(entry)
-			if path := change.Keys("metadata", what+"s", key); !hasValue || path.Get(object) == value {
+			if path := change.Keys("metadata", k.what+"s", key); !hasValue || path.Get(object) == value {
 				path.Set(object, nil)
 			}
 		}

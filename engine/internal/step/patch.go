@@ -62,7 +62,8 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 		return nil, err
 	}
 	// A JSON patch by index is not idempotent, so what has had it is left alone.
-	if touched := r.Touched(); p.JSON != nil {
+	touched := r.Touched()
+	if p.JSON != nil {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
 	edit := effect.Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
@@ -72,7 +73,8 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 func (p *Patch) removes() []string {
 	keys := nullKeys([]any{p.Merge, p.Strategic})
 	for _, operation := range p.JSON {
-		if tokens := operation.tokens(); operation.Op == "remove" {
+		tokens := operation.tokens()
+		if operation.Op == "remove" {
 			keys = append(keys, tokens[len(tokens)-1])
 		}
 	}

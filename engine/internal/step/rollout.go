@@ -65,7 +65,11 @@ func (s *Rollout) progress(ctx context.Context, r cluster.Reader, refs []cluster
 			continue
 		}
 		expected = expected[1:]
-		if err := w.Held(s.EvictStale); err != nil {
+		held := w.Held
+		if s.EvictStale {
+			held = w.HeldDespiteEviction
+		}
+		if err := held(); err != nil {
 			return p, unmet("%w", err)
 		}
 		own := w.Rollout()

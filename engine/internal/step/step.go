@@ -60,7 +60,7 @@ type Runner interface {
 	// Warn tells the user something, and records it.
 	Warn(format string, args ...any)
 	// Asserted records a check.
-	Asserted(that string, passed bool, saw []Observation)
+	Asserted(Assertion)
 
 	// Touched returns the objects that this step changed before it was interrupted.
 	Touched() []cluster.Ref
@@ -69,6 +69,13 @@ type Runner interface {
 	Patched(uid types.UID) bool
 	// IsSelf reports whether the run is going on inside this pod.
 	IsSelf(pod *corev1.Pod) bool
+}
+
+// An Assertion is a check that a step made, and what it saw.
+type Assertion struct {
+	That   string
+	Passed bool
+	Saw    []Observation
 }
 
 // An Observation is a value that a check read, perhaps while checking one object.

@@ -48,7 +48,8 @@ func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
 			}
 		}
 		placed := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" || workload.Terminating(pod) })
-		if pods = append(pods, placed...); len(placed) == 0 && w.Desired > 0 {
+		pods = append(pods, placed...)
+		if len(placed) == 0 && w.Desired > 0 {
 			faults = append(faults, fmt.Sprintf("%s has no running pod", w.Ref))
 		}
 	}
@@ -85,7 +86,7 @@ func (v *Verify) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if saw == nil && faults == nil {
 		faults = []string{"every pod went while it was being checked"}
 	}
-	r.Asserted(v.claim(), faults == nil && open == nil, saw)
+	r.Asserted(Assertion{That: v.claim(), Passed: faults == nil && open == nil, Saw: saw})
 	if faults != nil {
 		return nil, unmet("%s", text.Fold(faults, "\n"))
 	} else if open != nil {

@@ -22,7 +22,8 @@ func (w *Wait) Run(ctx context.Context, r Runner) (Outputs, error) {
 	}
 	var objects []found
 	err := r.Await(ctx, func(ctx context.Context, reader cluster.Reader) (p cluster.Progress, err error) {
-		if objects, err = w.search(ctx, search{reader: reader, namespace: r.Namespace()}); errors.Is(err, ErrUnmet) {
+		objects, err = w.search(ctx, search{reader: reader, namespace: r.Namespace()})
+		if errors.Is(err, ErrUnmet) {
 			p.Wait("", "%v", err)
 			return p, nil
 		}
@@ -44,7 +45,7 @@ func (w *Wait) Run(ctx context.Context, r Runner) (Outputs, error) {
 	for _, object := range objects {
 		saw = append(saw, observe(object.ref.String(), w.Until, w.Until.Scope.With("object", object.Object.Object))...)
 	}
-	r.Asserted(w.Until.String(), err == nil, saw)
+	r.Asserted(Assertion{That: w.Until.String(), Passed: err == nil, Saw: saw})
 	return Outputs{"objects": plain(objects)}, err
 }
 

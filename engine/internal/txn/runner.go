@@ -106,9 +106,9 @@ func (r stepRunner) Restores(object cluster.Ref, fields []change.Field) {
 	r.txn.note(journal.Change{Step: r.entry.Key, Op: journal.Update, Object: object, Fields: fields})
 }
 
-func (r stepRunner) Asserted(that string, passed bool, saw []step.Observation) {
-	assertion := &journal.Assertion{That: that, Passed: passed}
-	for _, o := range saw {
+func (r stepRunner) Asserted(a step.Assertion) {
+	assertion := &journal.Assertion{That: a.That, Passed: a.Passed}
+	for _, o := range a.Saw {
 		assertion.Saw = append(assertion.Saw, journal.Observation(o))
 	}
 	r.txn.Record(journal.Record{Type: journal.Checked, StepKey: r.entry.Key, Assertion: assertion})

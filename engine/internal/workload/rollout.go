@@ -80,10 +80,18 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 	return p
 }
 
+// HeldDespiteEviction is Held for a step that evicts old pods, which gets past
+// OnDelete but past nothing else.
+func (w *Workload) HeldDespiteEviction() error {
+	if w.onDelete {
+		return nil
+	}
+	return w.Held()
+}
+
 // Held fails if the workload has old pods that its controller will not replace.
-// Evicting gets past OnDelete, but past nothing else.
-func (w *Workload) Held(evicting bool) error {
-	if w.unseen || evicting && w.onDelete {
+func (w *Workload) Held() error {
+	if w.unseen {
 		return nil
 	}
 	var pods []string

@@ -131,7 +131,8 @@ func (s *Scheduler) place(ctx context.Context, g *group, pod *corev1.Pod) *corev
 	}
 	node := s.firstFit(fit, eligible, "")
 	if node == "" && imagined {
-		if node = s.makeRoom(ctx, g, pod, eligible); node != "" {
+		node = s.makeRoom(ctx, g, pod, eligible)
+		if node != "" {
 			fit, unmodelled = s.fit(ctx, pod), append(slices.Clip(unmodelled), "it fits only if the scheduler puts other new pods elsewhere")
 		}
 	}
