@@ -101,7 +101,7 @@ func TestEveryControllersPodsAreRestartedOneAtATime(t *testing.T) {
 
 func TestARolloutWaitsForMinReadySeconds(t *testing.T) {
 	w := newWorld(t, workload("Deployment", "web", ""))
-	w.kubectl("patch", "deployment", "web", "-p", `{"spec": {"minReadySeconds": 3600, "strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+	w.kubectl("patch", "deployment", "web", "-p", `{"spec": {"minReadySeconds": 3600, "progressDeadlineSeconds": 7200, "strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
 	w.run(1, setImage("resource: deployments, name: web", "next")+`
 - {name: Roll out, timeout: 4s, rollout: {resource: deployments, name: web}}`).Says("has not been Ready for its minReadySeconds")
 }
