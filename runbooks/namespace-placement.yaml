@@ -38,7 +38,7 @@ steps:
         nodeSelector: ${{ params.nodeSelector }}
         tolerations: ${{ params.tolerations }}
       # Evicting any other pod would lose it, or the work of its Job.
-      replacers: [ReplicaSet, StatefulSet, DaemonSet]
+      replacers: [ReplicaSet, ReplicationController, StatefulSet, DaemonSet]
     steps:
       - name: Find the pods that lack the defaults
         id: lacking

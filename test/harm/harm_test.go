@@ -61,10 +61,35 @@ func TestABatchWaitsForTheLastOnesDamage(t *testing.T) {
 	}
 }
 
+func TestAStuckRolloutThatCostsNothingHoldsNoBatchBack(t *testing.T) {
+	const surge = "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 1}},"
+	w := newWorld(t)
+	w.Apply(t, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: sets, namespace: shop}, spec: {hard: {count/replicasets.apps: "2"}}}`)
+	w.kubectl("wait", "resourcequota/sets", "--for=jsonpath={.status.used}")
+	w.add(workload("Deployment", "a", surge), workload("Deployment", "b", surge))
+	result := w.run(0, setImage("resource: deployments, selector: tier=shop, batch: 1", "next"), "--step-timeout=2s", "--skip-rehearsal")
+	w.wantWarning(result, "deployment shop/b is as available as before, but has not rolled out")
+}
+
+func TestPendingStaysAllowedBesideAPodThatWasBroken(t *testing.T) {
+	w := newWorld(t)
+	w.kubectl("cordon", "n3")
+	w.add(workload("Deployment", "web", ""))
+	home := w.kubectl("get", "pods", "-o", "jsonpath={.items[0].spec.nodeName}")
+	w.kubectl("cordon", home)
+	w.Kubelet.Give(neverReady, w.life.Replacements())
+	w.kubectl("scale", "deployment", "web", "--replicas=2")
+	w.kubectl("wait", "deployment/web", "--for=jsonpath={.status.replicas}=2")
+	w.kubectl("wait", "pods", "--all", "--for=condition=PodScheduled")
+	w.kubectl("cordon", "n1", "n2")
+	w.run(0, "\n- {name: Taint, taint: {name: "+home+", add: [\"k=v:NoExecute\"]}}", "--allow=pending", "--step-timeout=10s")
+}
+
 func TestHarmThroughANodeOrAPodCounts(t *testing.T) {
 	for name, action := range map[string]string{
-		"a taint":       `taint: {name: n1, add: ["k=v:NoExecute"]}`,
-		"a deleted pod": "delete: {resource: pods, selector: app=web}",
+		"a taint":        `taint: {name: n1, add: ["k=v:NoExecute"]}`,
+		"a deleted pod":  "delete: {resource: pods, selector: app=web}",
+		"a deleted node": "delete: {resource: nodes, name: n1}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

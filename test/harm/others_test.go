@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,23 @@ func TestAnObjectThatStopsMatchingIsSpared(t *testing.T) {
 	}
 }
 
+func TestWhereIsCheckedAgainAtTheWrite(t *testing.T) {
+	w := newWorld(t, configMap("a", `old: "yes"`), configMap("b", `old: "yes"`))
+	var writing atomic.Bool
+	w.life.Mutate("configmaps", func(object *unstructured.Unstructured) error {
+		if object.GetName() != "a" || object.GetLabels()["moved"] == "" || writing.Swap(true) {
+			return nil
+		}
+		return w.ApplyYAML(t.Context(), configMap("b", `old: "no"`))
+	})
+	result := w.run(0, `
+- {name: Label, label: {resource: configmaps, all: true, where: 'object.metadata.labels?.old == "yes"', set: {moved: "yes"}}}`, "--concurrency=1", "--skip-rehearsal")
+	w.wantWarning(result, "configmap shop/b was left alone")
+	if moved := w.kubectl("get", "configmaps", "-l", "moved", "-o", "name"); moved != "configmap/a" {
+		t.Errorf("it has labelled %q", moved)
+	}
+}
+
 const barePod = "{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop}, spec: {nodeName: n1, containers: [{name: main, image: app}]}}"
 
 func TestAPodThatLandsAfterTheRehearsalIsNotDestroyed(t *testing.T) {
@@ -43,6 +61,18 @@ func TestAPodThatLandsAfterTheRehearsalIsNotDestroyed(t *testing.T) {
 				t.Error("the pod is being deleted")
 			}
 		})
+	}
+}
+
+func TestALatePodIsRehearsedWithTheTaintThatEvictsIt(t *testing.T) {
+	w := newWorld(t)
+	result := w.runAround(1, gate+"\n- {name: Taint, taint: {name: n1, add: [\"k=v:NoExecute\"]}}", func() {
+		w.kubectl("cordon", "n2", "n3")
+		w.add(workload("Deployment", "web", ""))
+	})
+	result.Finding("pending", "deployment shop/web")
+	if len(result.Evictions) > 0 {
+		t.Errorf("it evicted %+v", result.Evictions)
 	}
 }
 

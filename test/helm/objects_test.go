@@ -3,6 +3,11 @@ package helm_test
 import (
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/runbook/runbook/test/lab"
 )
 
 const widgets = `
@@ -13,7 +18,7 @@ spec:
   group: example.com
   scope: Namespaced
   names: {plural: widgets, kind: Widget}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
 func TestThePlanListsWhatHelmDeletes(t *testing.T) {
@@ -25,6 +30,26 @@ func TestThePlanListsWhatHelmDeletes(t *testing.T) {
 	w.plan(0, values).Says("Helm deletes customresourcedefinition widgets.example.com", "Helm creates configmap shop/instead", "deployment shop/web")
 	w.plan(0, values, "-o", "json").Result().Finding("data", "customresourcedefinition widgets.example.com")
 	w.rollBack(4, w.run(0, values)).Says("widgets.example.com")
+}
+
+func TestTheWorkloadsOfAChartsCustomResourceAreWatched(t *testing.T) {
+	w := newWorld(t, webWith("{apiVersion: example.com/v1, kind: Widget, metadata: {name: one}, spec: {size: {{ .Values.size | default 1 }} }}"))
+	w.Apply(t, widgets)
+	w.RunKubectl(t, "wait", "--for=condition=Established", "crd/widgets.example.com")
+	w.install("shop")
+	w.Apply(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: operand, namespace: shop,
+  ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: one, uid: `+w.get("widget/one", "{.metadata.uid}")+`}]},
+  spec: {strategy: {type: Recreate}, selector: {matchLabels: {app: operand}},
+    template: {metadata: {labels: {app: operand}}, spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: app}]}}}}`)
+	w.WaitSettled(t, "shop")
+	w.Kubelet.Give(lab.Behaviour{ReadyAfter: lab.Never}, lab.WithImage("broken"))
+	for generation, image := range map[int64]string{2: "broken", 3: "app"} {
+		edited := func(widget *unstructured.Unstructured) bool { return widget.GetGeneration() == generation }
+		w.Life(t).When(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, edited, func() {
+			w.RunKubectl(t, "-n", "shop", "set", "image", "deployment/operand", "main="+image)
+		})
+	}
+	w.run(1, "values: {size: 2}", "--step-timeout=6s").Finding("unhealthy", "deployment shop/operand")
 }
 
 func TestAResourcePolicyKeepsAnObject(t *testing.T) {

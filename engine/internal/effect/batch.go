@@ -35,11 +35,12 @@ func commitWrites(ctx context.Context, s *Step, writes []*write, look lookAhead)
 // prepareAll works out each write's intent, from the step's own reading where that serves.
 func (s *Step) prepareAll(ctx context.Context, writes []*write) error {
 	var unread []*write
+	detail := cluster.NoStatus
 	for _, w := range writes {
 		w.need(s.Needs)
 		written := s.written[w.Ref.Key()]
 		if s.hasChanged(w.Ref) {
-			w.Selector = nil // the step's own edit may be why it no longer matches
+			w.Picks = nil // the step's own edit may be why it no longer matches
 		}
 		if w.Read != nil {
 			w.prepare(cmp.Or(written, w.Read))
@@ -49,8 +50,11 @@ func (s *Step) prepareAll(ctx context.Context, writes []*write) error {
 		if w.Read == nil || s.Waited && !w.isDue() {
 			unread = append(unread, w)
 		}
+		if w.Picks != nil {
+			detail = w.Detail
+		}
 	}
-	objects, err := cluster.GetAll(ctx, s.Reader, cluster.RefsOf(unread, func(w *write) cluster.Ref { return w.Ref }), cluster.NoStatus)
+	objects, err := cluster.GetAll(ctx, s.Reader, cluster.RefsOf(unread, func(w *write) cluster.Ref { return w.Ref }), detail)
 	for i, object := range objects {
 		unread[i].prepare(object)
 	}

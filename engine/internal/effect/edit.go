@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -38,9 +37,10 @@ type Edit struct {
 	Mutate func(object map[string]any) error
 	// Reactions, if set, foresees what an operator will make of the edit.
 	Reactions func(before, after map[string]any) []cluster.Reaction
-	// Selector, if set, is what picked the object. One that it no longer picks when
-	// the write is due is spared.
-	Selector labels.Selector
+	// Picks, if set, is what picked the object, and needs that much Detail of it. An
+	// object that it no longer picks when the write is due is spared.
+	Picks  func(*cluster.Object) (bool, error)
+	Detail cluster.Detail
 	// Named is set if the runbook names the object, so that a role can too.
 	Named bool
 	// Loose is set if the server may store another value than it was sent.

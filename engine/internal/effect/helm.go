@@ -92,11 +92,16 @@ func (up Upgrade) Work(ctx context.Context, s *Step) error {
 	if up.Chart != nil {
 		intent.Release.Digest = up.Chart.Digest
 	}
-	if _, err := s.Affects(ctx, up.workloads()); err != nil {
-		return err
-	}
 	var err error
 	if intent.Objects, err = s.listRendered(ctx, up.Before, up.After); err != nil {
+		return err
+	}
+	operands, err := s.operandsOfRendered(ctx, intent.Objects)
+	if err != nil {
+		return err
+	}
+	s.Needs.Recovery(operands...)
+	if _, err := s.Affects(ctx, append(up.workloads(), operands...)); err != nil {
 		return err
 	}
 	for _, hook := range up.Hooks {

@@ -48,6 +48,28 @@ func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object
 	return all, nil
 }
 
+// operandsOfRendered returns the workloads of the custom resources that an upgrade changes.
+func (s *Step) operandsOfRendered(ctx context.Context, rendered []journal.Rendered) (all []cluster.Ref, _ error) {
+	for _, r := range rendered {
+		if r.Op != journal.Update || !r.Object.IsCustom() {
+			continue
+		}
+		live, err := cluster.Get(ctx, s.Aside, r.Object)
+		if err != nil && !s.Aside.Excuses(err) {
+			return nil, err
+		}
+		if live == nil {
+			continue
+		}
+		owned, err := s.operandsOf(ctx, r.Object.Ref(live))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, owned...)
+	}
+	return all, nil
+}
+
 // renderedRemains lists what no Helm rollback takes back: the contents of what an upgrade
 // has deleted, and what it has created with a resource policy that keeps it.
 func renderedRemains(ctx context.Context, run *Run, t *ledger.Trail) (all []journal.Leftover, _ error) {

@@ -47,10 +47,7 @@ func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error
 // reachedBy returns the workloads whose pods a write may replace or remove.
 func (s *Step) reachedBy(ctx context.Context, w *write) ([]cluster.Ref, error) {
 	switch {
-	case w.before == nil:
-		return nil, nil
-
-	case !change.TouchesSpec(w.intent.Fields):
+	case w.before == nil, !change.TouchesSpec(w.intent.Fields):
 		return nil, nil
 	case w.Ref.Resource == cluster.ReplicaSets, w.Ref.Kind == "ReplicationController":
 		return []cluster.Ref{controllerOrSelf(w.Ref.Resource, w.before)}, nil
@@ -59,15 +56,20 @@ func (s *Step) reachedBy(ctx context.Context, w *write) ([]cluster.Ref, error) {
 	case w.Reactions != nil:
 		return reacting(w.reactions()), nil
 	case w.Ref.IsCustom():
-		// Most custom resources own no workload, so the right to look is not demanded.
-		s.Needs.MayLook(w.Ref.Namespace)
-		owned, err := workload.Owned(ctx, s.Aside, w.intent.Object, "")
-		if apierrors.IsForbidden(err) {
-			return nil, nil
-		}
-		return owned, err
+		return s.operandsOf(ctx, w.intent.Object)
 	}
 	return nil, nil
+}
+
+// operandsOf returns the workloads that a custom resource owns. Most own none, so the
+// right to look is not demanded.
+func (s *Step) operandsOf(ctx context.Context, owner cluster.Ref) ([]cluster.Ref, error) {
+	s.Needs.MayLook(owner.Namespace)
+	owned, err := workload.Owned(ctx, s.Aside, owner, "")
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return owned, err
 }
 
 // controllerOrSelf returns the Deployment that controls an object, or else the object.

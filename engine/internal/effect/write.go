@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -57,16 +56,31 @@ func (w *write) halts() bool { return w.err != nil && w.essential }
 func (w *write) prepare(before *cluster.Object) {
 	w.before, w.after = before, nil
 	w.intent = journal.Change{Op: journal.Update, Object: w.Ref}
-	replaced := before == nil || w.Ref.UID != "" && w.Ref.UID != before.GetUID()
-	w.spared = w.Selector != nil && (replaced || !w.Selector.Matches(labels.Set(before.GetLabels())))
+	replaced := w.isReplaced()
+	w.spared, w.err = w.isSpared()
 	switch {
-	case w.spared, w.Verb == Remove && (replaced || before.GetDeletionTimestamp() != nil):
-		w.err = nil
+	case w.err != nil, w.spared:
+	case w.Verb == Remove && (replaced || before.GetDeletionTimestamp() != nil):
 	case w.Verb == Update && replaced:
 		w.err = ErrVanished
 	default:
 		w.err = w.intend()
 	}
+}
+
+func (w *write) isReplaced() bool {
+	return w.before == nil || w.Ref.UID != "" && w.Ref.UID != w.before.GetUID()
+}
+
+func (w *write) isSpared() (bool, error) {
+	switch {
+	case w.Picks == nil, w.before != nil && w.before == w.Read:
+		return false, nil
+	case w.isReplaced():
+		return true, nil
+	}
+	picked, err := w.Picks(w.before)
+	return !picked && err == nil, err
 }
 
 func (w *write) intend() error {

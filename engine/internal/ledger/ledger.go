@@ -210,3 +210,14 @@ func (l *Ledger) Doomed(pod types.UID) bool {
 
 // Untouched reports whether the run has not changed, nor tried to change, anything.
 func (l *Ledger) Untouched() bool { return len(l.Trails)+len(l.open)+len(l.evicted) == 0 }
+
+// Deleted returns the names of a resource's objects that the run has deleted.
+func (l *Ledger) Deleted(resource cluster.Resource) map[string]bool {
+	names := map[string]bool{}
+	for _, t := range l.Trails {
+		if t.Ref.Resource == resource && t.Last().IsDeletion() {
+			names[t.Ref.Name] = true
+		}
+	}
+	return names
+}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -55,14 +56,23 @@ func (f foresight) Admit(ctx context.Context, task *spec.Task, intents []ledger.
 	}
 	w := newWorld(f.stage, f.allowed)
 	w.Begin(task)
+	for _, d := range intents {
+		if d.Op == journal.Update && d.Object.Resource == cluster.Nodes {
+			if err := w.Suppose(ctx, d.Change); err != nil {
+				return fmt.Errorf("rehearsing the change to %s: %w", d.Object, err)
+			}
+		}
+	}
 	for _, d := range unforeseen {
 		w.Lose(ctx, d.Pod, d.Eviction.Cause)
-		f.cleared[subjectOf(*d.Eviction)] = true
 	}
 	w.End(ctx, task, nil)
 	findings := slices.DeleteFunc(w.judged(w.Forecast(ctx).Findings), func(found journal.Finding) bool {
-		return !found.Blocks
+		return !found.Blocks || f.cleared[subject{workload: found.Object.String()}]
 	})
+	for _, d := range unforeseen {
+		f.cleared[subjectOf(*d.Eviction)] = true
+	}
 	if err := w.Err(); err != nil {
 		return fmt.Errorf("rehearsing the removal of %s: %w", unforeseen[0].Object, err)
 	}

@@ -88,7 +88,8 @@ func (w *world) End(ctx context.Context, task *spec.Task, result error) string {
 	w.playing = ""
 	doubts := w.Cluster.End(ctx)
 	doubt := w.doubt(task, doubts, result)
-	if doubt != "" || doubts.Absent != "" {
+	// A plan that calls itself verified binds every step.
+	if doubt != "" || doubts.Absent != "" && len(w.unverified) > 0 {
 		w.targets.open[groupOf(task)] = true
 	}
 	if doubt != "" {

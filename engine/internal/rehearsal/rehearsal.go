@@ -92,6 +92,15 @@ func (c *Cluster) Evict(ctx context.Context, removal cluster.Removal) error {
 	return c.world.Budgets.Evict(ctx, removal)
 }
 
+// Suppose makes an update that the run is about to make, without checking it.
+func (c *Cluster) Suppose(ctx context.Context, update journal.Change) error {
+	return c.world.Rewrite(ctx, update.Object, func(object map[string]any) {
+		for _, f := range update.Fields {
+			f.Path.Set(object, f.After)
+		}
+	})
+}
+
 // Lose removes a pod as that cause would, whatever its budget says.
 func (c *Cluster) Lose(ctx context.Context, pod *corev1.Pod, cause cluster.Cause) {
 	how := model.Evicted

@@ -21,7 +21,7 @@ func (d *Delete) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, d.inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
+	return nil, inBatches(ctx, r, d.Pacing, objects, func(batch []found) error {
 		if err := r.Do(ctx, effect.Edits(d.edits(batch, effect.Edit{Verb: effect.Remove, Replaced: d.Replaced})...)); err != nil {
 			return err
 		}

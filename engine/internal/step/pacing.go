@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -42,20 +43,12 @@ func (p Pacing) rest(ctx context.Context, r Runner) error {
 	return r.Pause(ctx, p.Pause)
 }
 
-// inBatches calls do for each batch of the objects that the target picked. A write checks
-// the selector again by itself, but only a new reading can show that where still holds.
-func (t *Target) inBatches(ctx context.Context, r Runner, p Pacing, objects []found, do func([]found) error) error {
-	fresh := true
-	return inBatches(ctx, r, p, objects, func(batch []found) (err error) {
-		if !fresh && t.Where.IsSet() {
-			batch, err = t.stillPicked(ctx, r, batch)
-		}
-		fresh = false
-		if err != nil || len(batch) == 0 {
-			return err
-		}
-		return do(batch)
-	})
+// picks reports whether the target's selector and where hold for an object.
+func (t *Target) picks(object *cluster.Object) (bool, error) {
+	if t.Selector.Selector != nil && !t.Selector.Matches(labels.Set(object.GetLabels())) {
+		return false, nil
+	}
+	return t.Where.For("object", object.Object)
 }
 
 // stillPicked reads the objects again, and drops those that the target no longer picks.
@@ -71,12 +64,11 @@ func (t *Target) stillPicked(ctx context.Context, r Runner, objects []found) (pi
 			r.Warn("%s was left alone: it has gone", ref)
 			continue
 		}
-		holds, err := t.Where.For("object", object.Object)
+		holds, err := t.picks(object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", ref, err)
 		}
-		selected := t.Selector.Selector == nil || t.Selector.Matches(labels.Set(object.GetLabels()))
-		if holds && selected || slices.Contains(touched, ref) {
+		if holds || slices.Contains(touched, ref) {
 			picked = append(picked, found{ref, object})
 		} else {
 			r.Warn("%s was left alone: it is no longer among the step's targets", ref)
@@ -115,9 +107,14 @@ func detailFor(e spec.Expr) cluster.Detail {
 
 // edits applies one edit to each of the objects.
 func (t *Target) edits(objects []found, edit effect.Edit) []effect.Edit {
-	edit.Selector = t.Selector.Selector
-	if t.All {
-		edit.Selector = labels.Everything()
+	if t.Selector.Selector != nil || t.All || t.Where.IsSet() {
+		var evaluating sync.Mutex // writes go out together, and expressions run one at a time
+		edit.Detail = detailFor(t.Where)
+		edit.Picks = func(object *cluster.Object) (bool, error) {
+			evaluating.Lock()
+			defer evaluating.Unlock()
+			return t.picks(object)
+		}
 	}
 	edits := make([]effect.Edit, len(objects))
 	for i, object := range objects {
@@ -133,7 +130,7 @@ func (t *Target) editAll(ctx context.Context, r Runner, p Pacing, edit effect.Ed
 	if err != nil {
 		return err
 	}
-	return t.inBatches(ctx, r, p, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(t.edits(batch, edit)...)) })
+	return inBatches(ctx, r, p, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(t.edits(batch, edit)...)) })
 }
 
 // eachBatch calls do for each batch of the target's nodes.
@@ -145,5 +142,5 @@ func (t *NodeTarget) eachBatch(ctx context.Context, r Runner, p Pacing, do func(
 	if err != nil {
 		return err
 	}
-	return t.inBatches(ctx, r, p, nodes, do)
+	return inBatches(ctx, r, p, nodes, do)
 }

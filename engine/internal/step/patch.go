@@ -67,7 +67,7 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
 	edit := effect.Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
-	return nil, p.inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
+	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
 }
 
 func (p *Patch) removes() []string {

@@ -51,7 +51,7 @@ func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, p.inBatches(ctx, r, p.Pacing, objects, func(batch []found) error {
+	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error {
 		var edits []effect.Edit
 		var waits []cluster.Condition
 		for _, object := range batch {

@@ -96,7 +96,11 @@ func (t *Taint) gently(ctx context.Context, r Runner, nodes []found, forceful []
 	if err := r.Do(ctx, effect.Edits(t.edits(lacking, t.edit([]placement.Taint{placement.Fence}, nil))...)); err != nil {
 		return err
 	}
-	if err := makeWay(ctx, r, sortedNames(lacking), forceful); err != nil {
+	fenced, err := t.stillPicked(ctx, r, lacking)
+	if err != nil {
+		return err
+	}
+	if err := makeWay(ctx, r, sortedNames(fenced), forceful); err != nil {
 		return err
 	}
 	return r.Do(ctx, effect.Edits(t.edits(nodes, finish)...))
@@ -115,7 +119,6 @@ func makeWay(ctx context.Context, r Runner, nodes []string, taints []corev1.Tain
 		if err != nil {
 			return err
 		}
-
 	}
 	return nil
 }

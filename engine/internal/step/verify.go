@@ -155,7 +155,6 @@ func (v *Verify) fault(pod, node *cluster.Object, name string) (string, error) {
 		return fmt.Sprintf("%s, which matches %s", name, v.NotOnNodes), nil
 	case !v.Each.IsSet():
 		return "", nil
-
 	}
 	if cluster.NodeOf(pod) != name {
 		pod = pod.DeepCopy()

@@ -26,6 +26,7 @@ func (w walk) conclude(ctx context.Context) error {
 	if err := t.settle(ctx); err != nil {
 		return err
 	}
+	t.awaitOperators(ctx, t.Ledger.Steps...)
 	if err := t.recheck(ctx); err != nil {
 		return err
 	}

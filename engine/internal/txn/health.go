@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,10 +33,7 @@ func (w walk) checkHealth(ctx context.Context) error {
 			allowed[b.Workload.Key()] = append(allowed[b.Workload.Key()], w.allowed[entry.Key]...)
 		}
 	}
-	var owed standards
-	for _, b := range t.Ledger.Baselines(ledger.WholeRun) {
-		owed = append(owed, t.standards([]workload.Baseline{b}, allowed[b.Workload.Key()])...)
-	}
+	owed := t.standards(t.Ledger.Baselines(ledger.WholeRun), func(ref cluster.Ref) []string { return allowed[ref.Key()] })
 	task := &spec.Task{Key: HealthKey, Name: "Wait for the workloads to be available", Role: spec.Checks}
 	t.world.Begin(task)
 	p, err := owed.met(ctx, t.reader(t.world, t.Needs.Watch))
@@ -49,58 +47,69 @@ func (w walk) checkHealth(ctx context.Context) error {
 }
 
 // standards are what a run owes the workloads that it has touched.
-type standards []workload.Standard
+type standards struct {
+	each         []workload.Standard
+	deletedNodes map[string]bool
+}
 
-// standards goes by the findings that the run accepts, and those that a step does.
-func (t *Txn) standards(baselines []workload.Baseline, allowed []string) (owed standards) {
-	accepts := func(kind journal.FindingKind) bool {
-		return slices.Contains(t.Ledger.Allowed, string(kind)) || slices.Contains(allowed, string(kind))
-	}
-	if accepts(journal.Unhealthy) {
-		return nil
-	}
+// standards goes by the findings that the run accepts, and those that steps do for a workload.
+func (t *Txn) standards(baselines []workload.Baseline, allowed func(cluster.Ref) []string) standards {
+	owed := standards{deletedNodes: t.Ledger.Deleted(cluster.Nodes)}
 	for _, b := range baselines {
-		owed = append(owed, workload.Standard{Baseline: b, MayPend: accepts(journal.Pending) || accepts(journal.Volumes)})
+		accepts := func(kind journal.FindingKind) bool {
+			return slices.Contains(t.Ledger.Allowed, string(kind)) || slices.Contains(allowed(b.Workload), string(kind))
+		}
+		if !accepts(journal.Unhealthy) {
+			owed.each = append(owed.each, workload.Standard{Baseline: b, MayPend: accepts(journal.Pending) || accepts(journal.Volumes)})
+		}
 	}
 	return owed
 }
 
 func (owed standards) survey(ctx context.Context, from cluster.Source) ([]*workload.Workload, error) {
-	baselines := make([]workload.Baseline, len(owed))
-	for i, standard := range owed {
+	baselines := make([]workload.Baseline, len(owed.each))
+	for i, standard := range owed.each {
 		baselines[i] = standard.Baseline
 	}
-	return workload.Revisit(ctx, from, baselines)
+	workloads, err := workload.Revisit(ctx, from, baselines)
+	for _, w := range workloads {
+		err = cmp.Or(err, w.Forsake(ctx, from, owed.deletedNodes))
+	}
+	return workloads, err
 }
 
 // met is the condition that no workload is worse off, or about to be.
 func (owed standards) met(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
 	workloads, err := owed.survey(ctx, from)
 	for i, w := range workloads {
-		p.Add(w.Threat(owed[i]))
+		p.Add(w.Threat(owed.each[i]))
 	}
 	return p, err
 }
 
-// awaitHealth waits until the standards are met. The timeout starts again whenever
-// another pod has come up, since a large rollout is no fault.
+// awaitHealth waits until the standards are met. It has the step's timeout to itself, and
+// that starts again whenever another pod has come up, since a large rollout is no fault.
 func (l *loop) awaitHealth(ctx context.Context, owed standards) error {
-	if len(owed) == 0 {
+	if len(owed.each) == 0 {
 		return nil
 	}
+	resume := l.clock.hold()
+	defer resume()
+	ctx, patience := l.pass.limit(ctx, l.clock.stated)
+	defer patience.stop()
 	fewest := math.MaxInt
 	err := l.Await(ctx, func(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
 		p, err := owed.met(ctx, from)
 		if lacking := p.Total - p.Ready; err == nil && lacking > 0 && lacking < fewest {
 			fewest = lacking
-			l.clock.restart()
+			patience.restart()
 		}
 		return p, err
 	})
 	if _, timedOut := errors.AsType[timeoutError](context.Cause(ctx)); err == nil || !timedOut {
 		return err
 	}
-	return l.judgeHealth(owed, err)
+	return because(context.Cause(ctx), l.judgeHealth(owed, err))
 }
 
 // judgeHealth decides a wait that has timed out. A rollout that is stuck, and has cost
@@ -112,10 +121,10 @@ func (l *loop) judgeHealth(owed standards, waited error) error {
 	}
 	var findings []journal.Finding
 	for i, w := range workloads {
-		if p := w.Harm(owed[i]); !p.Done() {
+		if p := w.Harm(owed.each[i]); !p.Done() {
 			findings = append(findings, journal.Finding{
 				Kind: journal.Unhealthy, Step: l.txn.Ledger.FirstToAffect(w.Ref), Object: w.Ref, Blocks: true,
-				Cause:  fmt.Sprintf("it had %s available, and has %d: %s", text.Count(owed[i].Ready, "pod"), p.Ready, p.Waiting[0]),
+				Cause:  fmt.Sprintf("it had %s available, and has %d: %s", text.Count(owed.each[i].Ready, "pod"), p.Ready, p.Waiting[0]),
 				Remedy: "mend what keeps its pods from starting, or add --allow unhealthy to accept that",
 			})
 		}

@@ -34,10 +34,8 @@ func (p *pass) halts(err error) bool {
 
 // runStep calls do under a timeout, and words its failure if that runs out.
 func (p *pass) runStep(task *spec.Task, timeout time.Duration, do func(context.Context, *loop) error) error {
-	ctx, cancel := context.WithCancelCause(p.running)
-	defer cancel(nil)
-	clock := startClock(p.txn.world.Patience(timeout), func() { cancel(timeoutError(timeout)) })
-	defer clock.timer.Stop()
+	ctx, clock := p.limit(p.running, timeout)
+	defer clock.stop()
 
 	l := &loop{pass: p, txn: p.txn, task: task, clock: clock}
 	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(task.Key))
@@ -71,15 +69,37 @@ type timeoutError time.Duration
 
 func (e timeoutError) Error() string { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
 
-// A clock is a step's timeout, which its pauses put off.
+// A clock is a timeout that pauses put off.
 type clock struct {
-	timer    *time.Timer
-	timeout  time.Duration
-	deadline time.Time
+	timer  *time.Timer
+	cancel context.CancelCauseFunc
+	// stated is the timeout as the runbook has it, and timeout as this world does.
+	stated, timeout time.Duration
+	deadline        time.Time
 }
 
-func startClock(timeout time.Duration, expire func()) *clock {
-	return &clock{timer: time.AfterFunc(timeout, expire), timeout: timeout, deadline: time.Now().Add(timeout)}
+// limit returns a context that ends with a timeoutError when its clock runs out.
+func (p *pass) limit(ctx context.Context, timeout time.Duration) (context.Context, *clock) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	c := &clock{cancel: cancel, stated: timeout, timeout: p.txn.world.Patience(timeout)}
+	c.deadline = time.Now().Add(c.timeout)
+	c.timer = time.AfterFunc(c.timeout, func() { cancel(timeoutError(timeout)) })
+	return ctx, c
+}
+
+func (c *clock) stop() {
+	c.timer.Stop()
+	c.cancel(nil)
+}
+
+// hold stops the clock until resume is called.
+func (c *clock) hold() (resume func()) {
+	left := time.Until(c.deadline)
+	c.timer.Stop()
+	return func() {
+		c.deadline = time.Now().Add(left)
+		c.timer.Reset(left)
+	}
 }
 
 func (c *clock) extend(d time.Duration) {
@@ -89,5 +109,5 @@ func (c *clock) extend(d time.Duration) {
 	}
 }
 
-// restart gives the step its whole timeout again, unless it has more than that left.
+// restart gives the whole timeout again, unless more than that is left.
 func (c *clock) restart() { c.extend(max(0, c.timeout-time.Until(c.deadline))) }

@@ -62,7 +62,10 @@ func (r stepRunner) Aim(targets []cluster.Ref) error {
 }
 
 func (r stepRunner) Recover(ctx context.Context) error {
-	return r.loop.awaitHealth(ctx, r.txn.standards(r.entry.Baselines, r.loop.task.Allow))
+	resume := r.loop.clock.hold()
+	r.txn.awaitOperators(ctx, r.entry)
+	resume()
+	return r.loop.awaitHealth(ctx, r.txn.standards(r.entry.Baselines, func(cluster.Ref) []string { return r.loop.task.Allow }))
 }
 
 func (r stepRunner) Warn(format string, args ...any) { r.txn.warn(format, args...) }

@@ -70,6 +70,8 @@ type Txn struct {
 	run      *effect.Run
 	// declined holds the open intents that are known not to have been made.
 	declined map[types.UID]bool
+	// awaited holds the orders that their operators have been given time for.
+	awaited map[order]bool
 	// inDoubtUntil is when a write that had no answer can no longer be stored.
 	inDoubtUntil time.Time
 }
@@ -79,7 +81,7 @@ type Txn struct {
 func New(life context.Context, world World, j *journal.Journal, settings Settings) *Txn {
 	t := &Txn{
 		Ledger: ledger.Fold(j.Whole()), Needs: needs.New(),
-		world: world, journal: j, settings: settings, declined: map[types.UID]bool{},
+		world: world, journal: j, settings: settings, declined: map[types.UID]bool{}, awaited: map[order]bool{},
 	}
 	t.run = &effect.Run{
 		ID: j.RunID, Ledger: t.Ledger, Secrets: j.Secrets, Needs: t.Needs, Charts: settings.Charts,

@@ -21,6 +21,10 @@ type Baseline struct {
 	// Stale counts pods that were not of the workload's template.
 	Stale int   `json:"stale,omitempty"`
 	Pods  []Pod `json:"pods,omitempty"`
+	// Generation is that of the workload's spec.
+	Generation int64 `json:"generation,omitempty"`
+	// Finite is set if its pods are meant to end.
+	Finite bool `json:"finite,omitempty"`
 }
 
 // A Pod is where one pod was.
@@ -35,7 +39,11 @@ type Pod struct {
 // Baseline returns the workload as it is now.
 func (w *Workload) Baseline() Baseline {
 	b := Baseline{Workload: w.Ref, Placement: new(w.Placement()), Desired: w.Desired}
+	if w.Object != nil {
+		b.Generation = w.Object.GetGeneration()
+	}
 	for _, pod := range w.Pods {
+		b.Finite = b.Finite || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 		b.Pods = append(b.Pods, Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Unavailable: !w.Available(pod)})
 		if w.Available(pod) {
 			b.Ready++
@@ -45,6 +53,11 @@ func (w *Workload) Baseline() Baseline {
 		}
 	}
 	return b
+}
+
+// Edited reports whether the workload's spec has changed since the baseline.
+func (w *Workload) Edited(b Baseline) bool {
+	return w.Object == nil || w.Object.GetGeneration() != b.Generation
 }
 
 // Had reports whether the pod was there at the baseline.
@@ -121,8 +134,10 @@ func (b Baseline) hadAvailable(pod *corev1.Pod) bool {
 func (b Baseline) want(w *Workload) int {
 	room := w.Desired
 	switch {
-	case w.uncounted:
+	case w.uncounted && (b.Finite || w.Edited(b)):
 		return 0 // its pods may be meant to go
+	case w.uncounted:
+		room = b.Ready
 	case !w.interchangeable:
 		room -= max(0, b.Desired-b.Ready)
 	}

@@ -15,9 +15,14 @@ type Standard struct {
 	MayPend bool
 }
 
+// excuses reports whether all that the workload lacks has been accepted.
+func (s Standard) excuses(w *Workload) bool {
+	return s.MayPend && w.stalledWith(max(0, s.Desired-s.Ready))
+}
+
 // Harm says how far the workload is from being as available as at its baseline.
 func (w *Workload) Harm(s Standard) cluster.Progress {
-	if w.Object == nil || s.want(w) == 0 || s.MayPend && w.Stalled() {
+	if w.Object == nil || s.want(w) == 0 || s.excuses(w) {
 		return cluster.Progress{}
 	}
 	return w.Recovery(s.Baseline)
@@ -29,7 +34,7 @@ func (w *Workload) Threat(s Standard) cluster.Progress {
 	harm := w.Harm(s)
 	want := s.want(w)
 	replaceable := func(pod *corev1.Pod) bool { return !Terminating(pod) && !w.current(pod) && w.held(pod) == "" }
-	safe := want == 0 || w.Desired-w.tolerated >= want || s.MayPend && w.Stalled()
+	safe := want == 0 || w.Desired-w.tolerated >= want || s.excuses(w)
 	if safe || !slices.ContainsFunc(w.Pods, replaceable) {
 		return harm
 	}

@@ -53,3 +53,12 @@ func (w *Workload) noteMarooned(ctx context.Context, s cluster.Source, suspect f
 	}
 	return nil
 }
+
+// Forsake drops the pods on deleted nodes, which go on looking Ready until Kubernetes
+// collects them. A node that has registered again keeps its pods.
+func (w *Workload) Forsake(ctx context.Context, s cluster.Source, deleted map[string]bool) error {
+	onDeleted := func(pod *corev1.Pod) bool { return deleted[pod.Spec.NodeName] }
+	err := w.noteMarooned(ctx, s, onDeleted)
+	w.Pods = slices.DeleteFunc(w.Pods, func(pod *corev1.Pod) bool { return onDeleted(pod) && w.marooned[pod.UID] })
+	return err
+}

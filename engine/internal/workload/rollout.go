@@ -109,8 +109,13 @@ func (w *Workload) Held() error {
 
 // Stalled reports whether the workload can get no further until the cluster
 // changes: a pod has no node or is refused, and nothing is on its way in or out.
-func (w *Workload) Stalled() bool {
-	return !w.unseen &&
-		(w.trouble != "" || slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.current(pod) && Unschedulable(pod) })) &&
-		!slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return !Ready(pod) && !Unschedulable(pod) || Terminating(pod) })
+func (w *Workload) Stalled() bool { return w.stalledWith(0) }
+
+// stalledWith is Stalled for a workload with that many pods that may never be Ready.
+func (w *Workload) stalledWith(broken int) bool {
+	starting := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return Ready(pod) || Unschedulable(pod) })
+	if w.unseen || len(starting) > broken || slices.ContainsFunc(w.Pods, Terminating) {
+		return false
+	}
+	return w.trouble != "" || slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.current(pod) && Unschedulable(pod) })
 }
