@@ -94,8 +94,11 @@ func TestHarmThroughANodeOrAPodCounts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.addOn("n1", workload("Deployment", "web", ""))
-			w.Kubelet.Give(neverReady, w.life.Replacements())
-			w.start("\n- {name: Act, "+action+"}", "--step-timeout=4s", "--no-rollback").Wait().Says("unhealthy", "it had 1 pod available, and has 0")
+			lift := w.Kubelet.Give(neverReady, w.life.Replacements())
+			p := w.start("\n- {name: Act, "+action+"}", "--step-timeout=4s", "--no-rollback")
+			p.AwaitLog("it had 1 pod available, and has 0")
+			lift()
+			p.Wait().Result().Finding("unhealthy", "deployment shop/web")
 		})
 	}
 }
