@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
 )
@@ -63,10 +65,15 @@ func TestABatchWaitsForTheLastOnesDamage(t *testing.T) {
 
 func TestAStuckRolloutThatCostsNothingHoldsNoBatchBack(t *testing.T) {
 	const surge = "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 1}},"
-	w := newWorld(t)
-	w.Apply(t, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: sets, namespace: shop}, spec: {hard: {count/replicasets.apps: "2"}}}`)
-	w.kubectl("wait", "resourcequota/sets", "--for=jsonpath={.status.used}")
-	w.add(workload("Deployment", "a", surge), workload("Deployment", "b", surge))
+	w := newWorld(t, workload("Deployment", "a", surge), workload("Deployment", "b", surge))
+	w.Kubelet.Give(neverReady, lab.WithImage("next"))
+	first := w.kubectl("get", "replicasets", "-o", "name")
+	w.life.Mutate("replicasets", func(set *unstructured.Unstructured) error {
+		if !strings.Contains(first, set.GetName()) {
+			return nil
+		}
+		return unstructured.SetNestedField(set.Object, int64(2), "spec", "replicas")
+	})
 	result := w.run(0, setImage("resource: deployments, selector: tier=shop, batch: 1", "next"), "--step-timeout=2s", "--skip-rehearsal")
 	w.wantWarning(result, "deployment shop/b is as available as before, but has not rolled out")
 }

@@ -124,7 +124,7 @@ func (l *loop) judgeHealth(owed standards, waited error) error {
 		if p := w.Harm(owed.each[i]); !p.Done() {
 			findings = append(findings, journal.Finding{
 				Kind: journal.Unhealthy, Step: l.txn.Ledger.FirstToAffect(w.Ref), Object: w.Ref, Blocks: true,
-				Cause:  fmt.Sprintf("it had %s available, and has %d: %s", text.Count(owed.each[i].Ready, "pod"), p.Ready, p.Waiting[0]),
+				Cause:  fmt.Sprintf("it had %s available, and has %d: %s", text.Count(owed.each[i].Ready, "pod"), w.Baseline().Ready, p.Waiting[0]),
 				Remedy: "mend what keeps its pods from starting, or add --allow unhealthy to accept that",
 			})
 		}
