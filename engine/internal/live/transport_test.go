@@ -4,6 +4,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestWhichRequestsNeedTheLock(t *testing.T) {
@@ -22,4 +24,19 @@ func TestWhichRequestsNeedTheLock(t *testing.T) {
 			t.Errorf("%s: got %t", request, got)
 		}
 	}
+}
+
+func TestOnlyTheLockIsKeptDuringARetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var throttled transport
+		throttled.holdBack(time.Minute)
+		began := time.Now()
+
+		if err := throttled.awaitTurn(unguarded(t.Context())); err != nil || time.Since(began) != 0 {
+			t.Errorf("the lock's request waited %s: %v", time.Since(began), err)
+		}
+		if err := throttled.awaitTurn(t.Context()); err != nil || time.Since(began) != time.Minute {
+			t.Errorf("another request waited %s: %v", time.Since(began), err)
+		}
+	})
 }
