@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
+	"github.com/runbook/runbook/test/proxy"
 )
 
 func TestAnObjectThatStopsMatchingIsSpared(t *testing.T) {
@@ -114,6 +115,35 @@ func TestAJobsEndAndAnAutoscalerFailNothing(t *testing.T) {
 		w.kubectl("wait", "job/once", "--for=delete")
 	})
 	w.wantWarning(result, "job shop/once has gone")
+}
+
+func TestAPodThatGoesWhileItIsVerifiedFailsNothing(t *testing.T) {
+	w := newWorld(t, workload("Deployment", "web", "replicas: 3,"))
+	asked, shrunk := make(chan struct{}), make(chan struct{})
+	ask := sync.OnceFunc(func() { close(asked) })
+	p := proxy.Start(t, w.Lab.Kubeconfig, proxy.Hooks{Before: func(r *proxy.Request) proxy.Fault {
+		if r.Verb == "get" && r.Resource == "pods" {
+			ask()
+			select {
+			case <-shrunk:
+			case <-t.Context().Done():
+			}
+		}
+		return nil
+	}})
+	w.User.Kubeconfig = p.Kubeconfig
+	run := w.start(`
+- {name: Verify, verify: {resource: deployments, name: web, each: pod.spec.nodeName == node.metadata.name}}`, "--skip-rehearsal")
+
+	select {
+	case <-asked:
+	case <-time.After(time.Minute):
+		t.Fatal("the step has read no pod")
+	}
+	w.life.AutoscalePods("Deployment", "shop", "web").Demand(1)
+	w.awaitReady("web", 1)
+	close(shrunk)
+	run.Wait().Exits(0)
 }
 
 func TestNodesThatTheRunHasFinishedWithAreFree(t *testing.T) {
