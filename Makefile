@@ -25,7 +25,7 @@ lab-programs:
 FULL  = $(wildcard $(addprefix ./test/,applied bench demo foresight harm helm incluster lab verdicts))
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
-MIXED = $(filter $(OTHER),$(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))))
+MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))),$(OTHER))
 TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 2 -parallel 3 -timeout 30m
 
 test: build lab-programs ## Run the main suite, in memory and against a real control plane

@@ -147,3 +147,19 @@ func TestRepeatedKeysAreStoredAsGiven(t *testing.T) {
 	drive.Admin(t, w.Lab).JSON(0, "run", "--yes", drive.Runbook(t, "steps: [{name: Apply, apply: {namespace: ours, objects: ["+strings.Join(news, ", ")+"]}}]"))
 	w.same("a new object", []pair{{new: news[0]}, {new: news[1]}}, w.read("theirs", news))
 }
+
+func TestWhatOnlyKubectlWouldRemoveIsNamed(t *testing.T) {
+	w := newTwins(t)
+	const manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {%s}}"
+	w.kubectl("ours", []string{"apply"}, []string{fmt.Sprintf(manifest, "a: x, b: x")})
+	warnings := func(data string) []string {
+		runbook := drive.Runbook(t, "steps: [{name: Apply, apply: {namespace: ours, objects: ["+fmt.Sprintf(manifest, data)+"]}}]")
+		return drive.Admin(t, w.Lab).JSON(0, "run", runbook, "--yes").Warnings
+	}
+	if got := warnings("a: z"); len(got) != 1 || !strings.Contains(got[0], "keeps data.b, which") {
+		t.Errorf("with a key left out: %q", got)
+	}
+	if got := warnings("a: z, b: null"); got != nil {
+		t.Errorf("with the key removed: %q", got)
+	}
+}

@@ -179,7 +179,7 @@ func TestAKilledRunIsResumedToTheSameEnd_Full(t *testing.T) {
 	})
 }
 
-func TestAKilledRunIsRolledBackToTheStart_Full(t *testing.T) {
+func TestAKilledRunIsRolledBackToTheStart(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
 	s.eachPoint(t, "", func(kill killer, journalled bool) {

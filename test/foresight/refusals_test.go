@@ -28,6 +28,19 @@ func TestALimitRangeRefusesNewPods(t *testing.T) {
 	w.works(fmt.Sprintf(grow, 1), 0)
 }
 
+func TestAPodNeedsItsServiceAccount(t *testing.T) {
+	w := newWorld(t, web("Deployment", "", ""))
+	const change = `
+- {name: Change, patch: {resource: deployments, name: web, merge: {spec: {template: {spec: {serviceAccountName: robot}}}}}}`
+	const create = `
+- {name: Create, apply: {objects: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}]}}`
+	const rollOut = `
+- {name: Roll out, rollout: {resource: deployments, name: web}}`
+	w.plan(3, change+rollOut).Says("serviceaccount shop/robot does not exist")
+	w.force(change + rollOut).Says(`not found`)
+	w.works(change+create+rollOut, 0)
+}
+
 func job(limit int) string {
 	return object("batch/v1", "Job", "web", fmt.Sprintf("spec: {backoffLimit: %d, %s}", limit, template("restartPolicy: Never")))
 }

@@ -34,6 +34,13 @@ func TestHarmCanBeAllowed(t *testing.T) {
 	w.awaitReady("web", 0)
 }
 
+func TestAStepCanAllowHarm(t *testing.T) {
+	w := newWorld(t, workload("Deployment", "web", "strategy: {type: Recreate},"))
+	w.Kubelet.Give(neverReady, lab.WithImage("broken"))
+	w.run(0, strings.Replace(setImage("resource: deployments, name: web", "broken"), "patch:", "allow: [unhealthy], patch:", 1))
+	w.awaitReady("web", 0)
+}
+
 func TestASlowRolloutOutlastsTheTimeoutWhileItGetsOn(t *testing.T) {
 	w := newWorld(t, workload("StatefulSet", "web", "replicas: 4,"))
 	w.Kubelet.Give(lab.Behaviour{ReadyAfter: 2 * time.Second}, lab.WithImage("slow"))

@@ -198,3 +198,11 @@ func TestAValueFromASecretIsMaskedInEveryCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretUnderAMisspeltFieldIsMasked(t *testing.T) {
+	w := newWorld(t, "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: shop}}")
+	refused := w.run(3, "\n- {name: Apply, apply: {objects: [{apiVersion: v1, kind: Secret, metadata: {name: login}, stringdata: {p: mistyped}}]}}")
+	if text := refused.Says("stringdata").String(); strings.Contains(text, "mistyped") {
+		t.Errorf("the value shows in %s", text)
+	}
+}

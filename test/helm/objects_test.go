@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
 )
 
@@ -107,5 +108,47 @@ func TestAnUnknownFieldPassesWhereHelmLetsIt(t *testing.T) {
 	w.run(0, "values: {tag: v2}")
 	if got := w.get("cm/odd", "{.data.tag}"); got != "v2" {
 		t.Errorf("the tag is %s", got)
+	}
+}
+
+func TestARollbackDeletesNobodysWork(t *testing.T) {
+	w := newWorld(t, webWith(`{{ if .Values.more }}
+{apiVersion: v1, kind: Namespace, metadata: {name: more}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: own, namespace: more}, data: {a: b}}
+{{ end }}`))
+	w.install("shop")
+	run := w.run(0, "values: {more: true}")
+
+	w.RunKubectl(t, "-n", "more", "create", "configmap", "theirs")
+	w.user.Run("rollback", run.RunID, "--yes", "--skip-rehearsal").Exits(4).Says("configmap more/theirs would go with it")
+	w.RunKubectl(t, "-n", "more", "delete", "configmap", "theirs")
+
+	w.RunKubectl(t, "-n", "more", "patch", "configmap", "own", "-p", `{"data": {"theirs": "1"}}`)
+	w.user.Run("rollback", run.RunID, "--yes", "--skip-rehearsal").Exits(4).Says("kubectl-patch", "data.theirs")
+	w.RunKubectl(t, "-n", "more", "patch", "configmap", "own", "-p", `{"data": {"theirs": null}}`)
+
+	w.user.Run("rollback", run.RunID, "--dry-run").Exits(0).Says("back to revision 1", "Helm deletes namespace more")
+	w.rollBack(0, run)
+}
+
+func TestAnEditThatGoesWithItsObjectIsReported(t *testing.T) {
+	w := newWorld(t, webWith("{{ if not .Values.less }}\n{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}, data: {a: b}}\n{{ end }}"))
+	w.install("shop")
+	w.rollBack(0, w.run(0, "values: {less: true}"))
+
+	w.RunKubectl(t, "-n", "shop", "patch", "configmap", "extra", "-p", `{"data": {"theirs": "1"}}`)
+	w.plan(0, "values: {less: true}").Says("also loses data.theirs")
+	w.rollBack(4, w.run(0, "values: {less: true}")).Says("somebody had set data.theirs")
+}
+
+func TestAValueThatGoesIntoASecretIsMasked(t *testing.T) {
+	w := newWorld(t, webWith(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: "{{ .Values.password }}", user: visible}}`))
+	w.install("shop", "--set", "password=the-old-one")
+	const values = "values: {password: the-new-one, tag: visible}"
+	for _, output := range []*drive.Output{w.plan(0, values), w.run(0, values).Output} {
+		if text := output.Says("visible").String(); strings.Contains(text, "-one") {
+			t.Errorf("a password shows in %s", text)
+		}
 	}
 }

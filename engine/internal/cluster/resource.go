@@ -24,6 +24,7 @@ type Resource struct {
 
 // The built-in resources that the engine itself reads.
 var (
+	Accounts     = Resource{"", "v1", "serviceaccounts", "ServiceAccount", true}
 	Budgets      = Resource{"policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget", true}
 	Claims       = Resource{"", "v1", "persistentvolumeclaims", "PersistentVolumeClaim", true}
 	ConfigMaps   = Resource{"", "v1", "configmaps", "ConfigMap", true}
@@ -38,6 +39,7 @@ var (
 	Namespaces   = Resource{"", "v1", "namespaces", "Namespace", false}
 	Nodes        = Resource{"", "v1", "nodes", "Node", false}
 	Pods         = Resource{"", "v1", "pods", "Pod", true}
+	Priorities   = Resource{"scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass", false}
 	Quotas       = Resource{"", "v1", "resourcequotas", "ResourceQuota", true}
 	ReplicaSets  = Resource{"apps", "v1", "replicasets", "ReplicaSet", true}
 	Revisions    = Resource{"apps", "v1", "controllerrevisions", "ControllerRevision", true}
@@ -45,6 +47,9 @@ var (
 	Secrets      = Resource{"", "v1", "secrets", "Secret", true}
 	StatefulSets = Resource{"apps", "v1", "statefulsets", "StatefulSet", true}
 	Volumes      = Resource{"", "v1", "persistentvolumes", "PersistentVolume", false}
+
+	// Schedulers holds OpenShift's default node selector.
+	Schedulers = Resource{"config.openshift.io", "v1", "schedulers", "Scheduler", false}
 
 	// Workloads are the resources that roll a pod template out.
 	Workloads = []Resource{Deployments, StatefulSets, DaemonSets}

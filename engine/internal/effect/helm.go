@@ -81,6 +81,7 @@ type Upgrade struct {
 // Work makes the upgrade, unless it changes nothing.
 func (up Upgrade) Work(ctx context.Context, s *Step) error {
 	up.need(s.Needs)
+	up.conceal(s.Secrets)
 	if !up.Needed() || len(up.Fields) == 0 {
 		return nil
 	}
@@ -117,6 +118,19 @@ func (up Upgrade) Work(ctx context.Context, s *Step) error {
 		s.Warn("%s: %s", up.From.Ref, warning)
 	}
 	return err
+}
+
+// conceal makes secret what the upgrade changes in Secrets, and so the values that it comes from.
+func (up Upgrade) conceal(secrets *journal.Secrets) {
+	for _, step := range release.Steps(up.Before, up.After) {
+		if step.Is == nil || step.Is.GroupVersionKind() != cluster.Secrets.GVK() {
+			continue
+		}
+		was, is := fieldsOf(step.Was.DeepCopy()), step.Is.DeepCopy().Object
+		foldStringData(was)
+		foldStringData(is)
+		secrets.AddFields(cluster.Secrets.Ref(step.Is), change.Diff(was, is))
+	}
 }
 
 // workloads returns those that the upgrade creates, changes or deletes.
@@ -199,36 +213,6 @@ func (upgrades) Describe(c journal.Change) []string {
 		lines = append(lines, describeField(c.Object, f))
 	}
 	return lines
-}
-
-// Undo goes back to the revision that an upgrade started from.
-func (upgrades) Undo(ctx context.Context, s *Step, u *Undoing, changes []journal.Change) error {
-	return u.Each(s, changes, func(made journal.Change) error {
-		intent := journal.Change{
-			Step: made.Step, Op: journal.Upgrade, Object: made.Object, Undo: true,
-			Release: &journal.Release{From: made.Release.From, Chart: made.Release.Chart},
-		}
-		for _, f := range made.Fields {
-			intent.Fields = append(intent.Fields, f.Reversed())
-		}
-		return revise(ctx, s, intent, func(ctx context.Context, helm Releases) (int, error) {
-			return helm.Undo(ctx, releaseOf(made), made.Release.From, s.mark(made.Step))
-		})
-	})
-}
-
-func (upgrades) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledger.Trail) (all []journal.Leftover, _ error) {
-	for _, t := range trails {
-		for _, w := range t.Wholes() {
-			all = append(all, u.NotUndone(t, w))
-		}
-		left, err := renderedRemains(ctx, run, t)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", t.Ref, err)
-		}
-		all = append(all, left...)
-	}
-	return all, nil
 }
 
 // Holds checks the release's values, and the workloads that they were rendered into.

@@ -42,6 +42,10 @@ func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object
 			continue
 		default:
 			listed.Op, listed.Object.UID = journal.Delete, live.GetUID()
+			for _, path := range foreignFields(s.Ledger.Trail(listed.Object), live) {
+				listed.Foreign = append(listed.Foreign, path.String())
+				s.Warn("deleting %s also loses %s, which %s set, and which a rollback does not bring back", listed.Object, path, change.Culprit(live, path, ""))
+			}
 		}
 		all = append(all, listed)
 	}
@@ -66,35 +70,6 @@ func (s *Step) operandsOfRendered(ctx context.Context, rendered []journal.Render
 			return nil, err
 		}
 		all = append(all, owned...)
-	}
-	return all, nil
-}
-
-// renderedRemains lists what no Helm rollback takes back: the contents of what an upgrade
-// has deleted, and what it has created with a resource policy that keeps it.
-func renderedRemains(ctx context.Context, run *Run, t *ledger.Trail) (all []journal.Leftover, _ error) {
-	var rendered []journal.Rendered
-	for _, w := range t.Writes {
-		rendered = append(rendered, w.Objects...)
-	}
-	seen := map[cluster.Ref]bool{}
-	for _, r := range rendered {
-		lossy := r.Op == journal.Delete && slices.Contains(cluster.Holders, r.Object.Resource)
-		if !lossy && r.Op != journal.Create || seen[r.Object] {
-			continue
-		}
-		seen[r.Object] = true
-		live, err := cluster.Get(ctx, run.Aside, r.Object)
-		if err != nil && !run.Aside.Excuses(err) {
-			return nil, err
-		}
-		staying := live != nil && live.GetDeletionTimestamp() == nil
-		switch {
-		case lossy && (!staying || live.GetUID() != r.Object.UID):
-			all = append(all, contentsLost(r.Object))
-		case !lossy && staying && release.Kept(live):
-			all = append(all, journal.Leftover{Object: r.Object, Reason: "Helm created it for the run, and keeps it because of its resource policy", Remedy: "if it should not stay, delete it by hand"})
-		}
 	}
 	return all, nil
 }

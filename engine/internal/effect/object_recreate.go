@@ -52,7 +52,7 @@ func reattach(l *ledger.Ledger, object *cluster.Object) {
 // uncreate deletes what the run created, unless that would lose somebody's work.
 func uncreate(ctx context.Context, s *Step, c journal.Change) error {
 	ref := current(s.Ledger, c)
-	if err := checkEmpty(ctx, s.Run, ref); err != nil {
+	if err := checkEmpty(ctx, s.Run, ref, nil); err != nil {
 		return err
 	}
 	remove := Edit{Verb: Remove, Ref: ref, Named: true, Mutate: func(object map[string]any) error {
@@ -72,14 +72,23 @@ func checkUnedited(t *ledger.Trail, creation journal.Change, live *cluster.Objec
 		f.Path.Set(created, f.After)
 	}
 	for _, f := range change.Diff(created, live.Object) {
-		// Every run has the same field manager, so only the journal says which writes are this one's.
-		ours := slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return w.Op == journal.Update && change.Has(w.Fields, f.Path) })
-		foreign := slices.ContainsFunc(change.Managers(live, f.Path), func(m string) bool { return !isSystem(m) && (m != cluster.FieldManager || !ours) })
-		if foreign && (f.Before != nil || f.Path[0].Name != "metadata") {
-			return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, f.Path, ""), f.Path)
+		if setByOthers(t, live, f.Path) && (f.Before != nil || f.Path[0].Name != "metadata") {
+			return editedSince(live, f.Path)
 		}
 	}
 	return nil
+}
+
+func editedSince(live *cluster.Object, path change.Path) error {
+	return fmt.Errorf("it was kept, because %s has changed %s since", change.Culprit(live, path, ""), path)
+}
+
+// setByOthers reports whether a field has a manager beside the control plane and the run,
+// whose trail on the object may be nil.
+func setByOthers(t *ledger.Trail, live *cluster.Object, path change.Path) bool {
+	// Every run has the same field manager, so only the journal says which writes are this one's.
+	ours := t != nil && slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return w.Op == journal.Update && change.Has(w.Fields, path) })
+	return slices.ContainsFunc(change.Managers(live, path), func(m string) bool { return !isSystem(m) && (m != cluster.FieldManager || !ours) })
 }
 
 // isSystem reports whether a field manager is the control plane.
@@ -89,7 +98,7 @@ func isSystem(manager string) bool {
 }
 
 // checkEmpty fails if deleting a namespace or a CRD would take others' objects along.
-func checkEmpty(ctx context.Context, run *Run, ref cluster.Ref) error {
+func checkEmpty(ctx context.Context, run *Run, ref cluster.Ref, goingToo []cluster.Ref) error {
 	queries, err := contentsOf(ctx, run.Reader, ref)
 	if err != nil {
 		return err
@@ -104,12 +113,20 @@ func checkEmpty(ctx context.Context, run *Run, ref cluster.Ref) error {
 			return err
 		}
 		for _, object := range objects {
-			if isSomebodys(run.Ledger, object) {
+			if isSomebodys(run.Ledger, object) && !isAmong(goingToo, q.Resource.Ref(object), object.GetOwnerReferences()) {
 				return fmt.Errorf("it was kept, because %s would go with it", q.Resource.Ref(object))
 			}
 		}
 	}
 	return nil
+}
+
+// isAmong reports whether an object, or one of its owners, is in a list.
+func isAmong(refs []cluster.Ref, object cluster.Ref, owners []metav1.OwnerReference) bool {
+	return slices.ContainsFunc(refs, func(ref cluster.Ref) bool {
+		owns := slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.Kind == ref.Kind && owner.Name == ref.Name })
+		return owns || ref.Key() == object.Key()
+	})
 }
 
 // signsOfUse are the resources that show a namespace to be in use.

@@ -52,8 +52,26 @@ func reinstate(ctx context.Context, s *Step, edits ...Edit) ([]*write, error) {
 			toldToRemove: func(change.Path) bool { return false },
 		}
 	}
-	err := commitWrites(ctx, s, writes, func(context.Context, []*write, []doom) error { return nil })
+	err := commitWrites(ctx, s, writes, s.noteNewcomers)
 	return writes, cmp.Or(err, ctx.Err())
+}
+
+// noteNewcomers records the workloads whose pods have come since the step, and which a taint
+// that is put back will delete. The undo then owes them their pods.
+func (s *Step) noteNewcomers(ctx context.Context, _ []*write, doomed []doom) error {
+	var pods []*corev1.Pod
+	for _, d := range doomed {
+		// An older pod was Pending before the step, and a DaemonSet had none there.
+		if d.pod.CreationTimestamp.After(s.Entry.StartedAt) && !workload.Daemon(d.pod) {
+			pods = append(pods, d.pod)
+		}
+	}
+	refs, err := workload.Behind(ctx, s.Reader, pods)
+	if err != nil {
+		return err
+	}
+	_, err = s.Affects(ctx, slices.DeleteFunc(refs, func(ref cluster.Ref) bool { return s.Ledger.FirstToAffect(ref) != "" }))
+	return err
 }
 
 // current returns the object that a change was made to as it is known now: an undo

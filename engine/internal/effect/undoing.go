@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -55,10 +56,18 @@ func (u *Undoing) Each(s *Step, changes []journal.Change, undo func(journal.Chan
 		}
 		if err != nil {
 			u.Leave(c.Object, nil, err.Error())
-			failures = append(failures, fmt.Errorf("%s: %w", c.Object, err))
+			failures = append(failures, about(c.Object, err))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// about names the object of an error that does not begin with it.
+func about(object cluster.Ref, err error) error {
+	if strings.HasPrefix(err.Error(), object.String()+":") {
+		return err
+	}
+	return fmt.Errorf("%s: %w", object, err)
 }
 
 // NotUndone returns the leftover for a write that stands whole.

@@ -200,6 +200,8 @@ type Rendered struct {
 	Object cluster.Ref `json:"object"`
 	// Paths are those of the fields that an update changes.
 	Paths []string `json:"paths,omitempty"`
+	// Foreign are the fields that others had set in an object that is deleted.
+	Foreign []string `json:"foreign,omitempty"`
 }
 
 // Release is the Helm side of an upgrade.

@@ -152,6 +152,7 @@ func (r *redactor) change(c *Change) {
 	c.Objects = each(c.Objects, func(o *Rendered) {
 		r.ref(&o.Object)
 		o.Paths = each(o.Paths, r.inPlace)
+		o.Foreign = each(o.Foreign, r.inPlace)
 	})
 	c.Release = edited(c.Release, func(release *Release) { r.inPlace(&release.Chart) })
 }

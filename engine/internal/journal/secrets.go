@@ -77,9 +77,13 @@ func withinBase64(plain string) (spellings []string) {
 	return spellings
 }
 
-// AddData makes the content of a Secret object secret.
+// AddData makes the content of a Secret object secret, under a misspelt field too.
 func (s *Secrets) AddData(secret map[string]any) {
-	s.Add(secret["stringData"])
+	for field, value := range secret {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "data"}, field) {
+			s.Add(value)
+		}
+	}
 	data, _ := secret["data"].(map[string]any)
 	for _, value := range data {
 		encoded, _ := value.(string)

@@ -41,6 +41,8 @@ type Ledger struct {
 	evicting map[types.UID]journal.Eviction
 	// evicted is false for a pod that a taint will delete, but has not yet.
 	evicted map[types.UID]bool
+	// reprieves holds the evictions of those pods.
+	reprieves []journal.Eviction
 }
 
 // An Entry is all that one step did.
@@ -107,6 +109,9 @@ func (l *Ledger) Apply(r journal.Record) {
 			delete(l.evicting, e.UID)
 			l.evicted[e.UID] = l.evicted[e.UID] || !e.Possible
 			l.Step(e.Step).Evictions++
+			if e.Possible {
+				l.reprieves = append(l.reprieves, e)
+			}
 		}
 	case journal.Reversed:
 		l.Reversed, l.Reason = true, r.Reason
@@ -207,6 +212,9 @@ func (l *Ledger) Doomed(pod types.UID) bool {
 	_, is := l.evicted[pod]
 	return is
 }
+
+// Reprieves returns the evictions that taints had yet to make when their steps ended.
+func (l *Ledger) Reprieves() []journal.Eviction { return l.reprieves }
 
 // Untouched reports whether the run has not changed, nor tried to change, anything.
 func (l *Ledger) Untouched() bool { return len(l.Trails)+len(l.open)+len(l.evicted) == 0 }

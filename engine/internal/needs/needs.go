@@ -108,7 +108,10 @@ func (n *Needs) MayLook(namespace string) {
 	for _, resource := range append([]cluster.Resource{cluster.Pods, cluster.ReplicaSets, cluster.Revisions}, cluster.Workloads...) {
 		n.Want(resource, namespace, "get", "list", "watch")
 	}
-	n.Want(cluster.Nodes, "", "get", "list", "watch")
+	// These say where a DaemonSet's pods belong.
+	for _, resource := range []cluster.Resource{cluster.Nodes, cluster.Namespaces, cluster.Schedulers} {
+		n.Want(resource, "", "get", "list", "watch")
+	}
 }
 
 // Recovery wants what an undo may take to bring the workloads back.

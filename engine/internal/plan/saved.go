@@ -93,6 +93,9 @@ func (saved *Saved) checkInput(now *journal.Start) error {
 
 // checkChanges compares what both plans show, and then the digests of what they hide.
 func (saved *Saved) checkChanges(r *Rehearsal) error {
+	if saved.showsAll(r.Plan.Approved) {
+		return nil
+	}
 	shown := ledger.Fold(journal.Records(r.Journal.Lines())).Approved
 	was, is := guard.Approve(saved.plan.Approved), guard.Approve(shown.Approved)
 	var drift []string
@@ -109,6 +112,13 @@ func (saved *Saved) checkChanges(r *Rehearsal) error {
 		return errors.New("a secret value is not the one that the saved plan was made with; give the same, or plan again")
 	}
 	return nil
+}
+
+// showsAll reports whether the plan hides nothing, and has just these changes. An earlier
+// release may have shown a value that is now masked.
+func (saved *Saved) showsAll(changes []journal.Change) bool {
+	was, is := guard.Approve(saved.plan.Approved), guard.Approve(changes)
+	return saved.plan.SecretDigest == "" && len(is.Beyond(was))+len(was.Beyond(is)) == 0
 }
 
 // intentsOf returns the intents among the records, without what ties them to one day.

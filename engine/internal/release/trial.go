@@ -115,7 +115,7 @@ func (t trial) patch(live *unstructured.Unstructured) (conflicts []string, _ err
 		set.SetGroupVersionKind(t.target.GroupVersionKind())
 		set.SetName(t.target.GetName())
 	}
-	conflicts = conflictsIn(t.apply(set), helmManagers(live))
+	conflicts = conflictsIn(t.apply(set), Managers(live))
 	if len(conflicts) > 0 {
 		return conflicts, nil
 	}
@@ -142,9 +142,9 @@ func helmPatch(kind *unstructured.Unstructured, original, target, live []byte) (
 	return types.StrategicMergePatchType, patch, err
 }
 
-// helmManagers are the names under which Helm has written the object. A program
+// Managers are the names under which Helm has written the object. A program
 // that embeds Helm uses its own, and is known by having set Helm's annotation.
-func helmManagers(live *unstructured.Unstructured) []string {
+func Managers(live *unstructured.Unstructured) []string {
 	managers := []string{fieldManager, "before-first-apply"}
 	for _, entry := range live.GetManagedFields() {
 		if entry.FieldsV1 == nil {

@@ -108,7 +108,9 @@ func (g *changeGroup) title() string {
 	}
 	if r := c.Release; r != nil {
 		details := fmt.Sprint("from revision ", r.From)
-		if r.To != 0 {
+		if c.Undo {
+			details = fmt.Sprint("back to revision ", r.From)
+		} else if r.To != 0 {
 			details += fmt.Sprint(" to ", r.To)
 		}
 		if r.Partial {

@@ -101,7 +101,7 @@ type stepLayout struct {
 	When        *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
 	ForEach     *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
 	As          string     `json:"as" doc:"The name of the element, in place of item."`
-	Batch       *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count or a percentage."`
+	Batch       *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count, or a percentage, which rounds down to at least one."`
 	Vars        *yaml.Node `json:"vars" doc:"Named values for this step and those inside it, evaluated in order. With forEach they are evaluated for each round, and see its element."`
 	Steps       *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
 	Target      *yaml.Node `json:"target" doc:"On a group, the default target of its steps."`
@@ -113,7 +113,7 @@ type stepLayout struct {
 type stepSettings struct {
 	Timeout   *time.Duration `json:"timeout" doc:"How long the step may take. On a group, how long each of its steps may."`
 	OnFailure string         `json:"onFailure" enum:"fail,warn" doc:"With warn, a failure is reported and the run goes on: after the step, or on a group after that round."`
-	Allow     []string       `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data" doc:"Kinds of finding that do not block here."`
+	Allow     []string       `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data,unhealthy" doc:"Kinds of finding that do not block here."`
 	Deny      []string       `json:"deny" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data" doc:"Kinds of finding that block here, though they usually warn."`
 }
 

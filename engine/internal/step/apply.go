@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // Apply creates objects, or merges into them.
@@ -86,21 +88,29 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 	ref := resource.Ref(wanted)
 	// Elsewhere in a manifest, null asks for the default.
 	removes := nullKeys([]any{wanted.Object["metadata"], wanted.Object["data"]})
+	var kept []string
 	merge := func(earlier map[string]any) error {
 		return r.Do(ctx, effect.Edits(effect.Edit{Verb: effect.Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
 			if len(object) == 0 {
 				mergePatch(object, wanted.Object)
 				return nil
 			}
-			return mergeManifest(object, wanted.Object, earlier)
+			err := mergeManifest(object, wanted.Object, earlier)
+			kept = leftOver(object, wanted.Object)
+			return err
 		}}))
 	}
 	err = merge(nil)
+	if err == nil && kept != nil {
+		r.Warn("%s keeps %s, which kubectl apply would remove; set a field to null to remove it", ref, text.Fold(kept, ", "))
+	}
 	if !apierrors.IsInvalid(err) {
 		return ref, err
 	}
 	// What is left of an earlier manifest may not go with this one, as a value with a valueFrom.
-	earlier := lastApplied(ctx, r, ref)
+	live, _ := cluster.Get(ctx, r, ref) // without it, the first failure stands
+	earlier := lastApplied(live)
+	delete(earlier, "metadata") // which is not at fault, and holds others' labels and annotations
 	if earlier == nil {
 		return ref, err
 	}
@@ -114,10 +124,30 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 }
 
 // lastApplied returns the manifest that kubectl has recorded on an object, or nil.
-func lastApplied(ctx context.Context, r Runner, ref cluster.Ref) (manifest map[string]any) {
-	if live, _ := cluster.Get(ctx, r, ref); live != nil { // without it, the first failure stands
+func lastApplied(live *cluster.Object) (manifest map[string]any) {
+	if live != nil {
 		_ = kjson.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &manifest)
 	}
-	delete(manifest, "metadata") // which is not at fault, and holds others' labels and annotations
 	return manifest
+}
+
+// leftOver returns the fields of a merged object that only kubectl's last manifest had.
+func leftOver(merged, manifest map[string]any) (paths []string) {
+	earlier := lastApplied(&cluster.Object{Object: merged})
+	if earlier == nil {
+		return nil
+	}
+	if len((&cluster.Object{Object: earlier}).GetAnnotations()) == 0 {
+		change.Keys("metadata", "annotations").Set(earlier, nil) // kubectl records an empty map
+	}
+	pruned := runtime.DeepCopyJSON(merged)
+	if mergeManifest(pruned, manifest, earlier) != nil {
+		return nil
+	}
+	for _, f := range change.Diff(merged, pruned) {
+		if f.After == nil {
+			paths = append(paths, f.Path.String())
+		}
+	}
+	return paths
 }

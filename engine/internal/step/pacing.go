@@ -16,7 +16,7 @@ import (
 
 // Pacing spreads a step's writes out.
 type Pacing struct {
-	Batch spec.Batch    `json:"batch" doc:"How many objects to change at a time: a count or a percentage. By default, all."`
+	Batch spec.Batch    `json:"batch" doc:"How many objects to change at a time: a count, or a percentage, which rounds down to at least one. By default, all."`
 	Pause time.Duration `json:"pause" doc:"How long to wait between batches. It does not count towards the timeout."`
 }
 

@@ -35,15 +35,29 @@ func (w walk) checkHealth(ctx context.Context) error {
 	}
 	owed := t.standards(t.Ledger.Baselines(ledger.WholeRun), func(ref cluster.Ref) []string { return allowed[ref.Key()] })
 	task := &spec.Task{Key: HealthKey, Name: "Wait for the workloads to be available", Role: spec.Checks}
-	t.world.Begin(task)
-	p, err := owed.met(ctx, t.reader(t.world, t.Needs.Watch))
-	if err == nil && p.Done() && t.world.End(ctx, task, nil) == "" {
+	reprieved := t.reprieves()
+	defer t.warnOfDoomed(ctx, reprieved)
+	if len(owed.each) == 0 {
 		return nil
 	}
-	_, err = w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
+	t.world.Begin(task)
+	if t.holdsNow(ctx, reprieved.over) && t.holdsNow(ctx, owed.met) && t.world.End(ctx, task, nil) == "" {
+		return nil
+	}
+	_, err := w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
+		l.clock.extend(reprieved.longest)
+		if err := l.Await(ctx, reprieved.over); err != nil {
+			return nil, err
+		}
 		return nil, l.awaitHealth(ctx, owed)
 	})
 	return err
+}
+
+// holdsNow reports whether a condition needs no wait.
+func (t *Txn) holdsNow(ctx context.Context, condition cluster.Condition) bool {
+	p, err := condition(ctx, t.reader(t.world, t.Needs.Watch))
+	return err == nil && p.Done()
 }
 
 // standards are what a run owes the workloads that it has touched.

@@ -21,7 +21,7 @@ func (u *undo) recover(ctx context.Context) error {
 		return nil
 	}
 	condition := restored{baselines: baselines, last: true}.condition()
-	if p, err := condition(ctx, t.reader(t.world, t.Needs.Watch)); err == nil && p.Done() {
+	if t.holdsNow(ctx, condition) {
 		return nil
 	}
 	err := u.asStep(journal.Step{Key: u.scope.Key("0"), Name: "Wait for the workloads to recover"}, func(ctx context.Context, l *loop) error {

@@ -17,11 +17,6 @@ import (
 // namespace's DaemonSets. Elsewhere it is empty, and such pods stay Pending instead.
 type Scope map[string]string
 
-var schedulerConfig = cluster.Ref{
-	Resource: cluster.Resource{Group: "config.openshift.io", Version: "v1", Plural: "schedulers", Kind: "Scheduler"},
-	Name:     "cluster",
-}
-
 // ScopeOf returns the scope of a namespace with these annotations.
 func ScopeOf(ctx context.Context, s cluster.Source, annotations map[string]string) (Scope, error) {
 	if !placement.OnOpenShift(annotations) {
@@ -29,9 +24,7 @@ func ScopeOf(ctx context.Context, s cluster.Source, annotations map[string]strin
 	}
 	project, own := annotations[placement.OpenShiftSelector]
 	if !own {
-		q := schedulerConfig.Query()
-		q.Optional = true
-		configs, err := s.Objects(ctx, q)
+		configs, err := s.Objects(ctx, cluster.Query{Resource: cluster.Schedulers, Name: "cluster", Optional: true})
 		if err != nil {
 			return nil, err
 		}

@@ -45,6 +45,7 @@ func All() []Model {
 		namespaceTolerations(),
 		defaultTolerations(),
 		runtimeClasses(),
+		references(),
 		limitRanges(),
 		quotas(),
 		attachments(),
