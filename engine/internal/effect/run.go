@@ -59,6 +59,8 @@ type Loop interface {
 	// Affects records the workloads as they are, the first time that the step names
 	// each, and returns all that it has named.
 	Affects(ctx context.Context, workloads []cluster.Ref) ([]workload.Baseline, error)
+	// Waiting stores what is on the record, and tells the user what the step waits for.
+	Waiting(what ...string) error
 	// Halts reports whether an error stops the whole run.
 	Halts(err error) bool
 }
@@ -68,6 +70,9 @@ type Step struct {
 	*Run
 	Loop
 	Entry *ledger.Entry
+	// ReadOnly is set if the step's action changes nothing, and Repeats says when it may run again.
+	ReadOnly bool
+	Repeats  Repeats
 	// Waited is set once so much has happened that what the step read may be out of date.
 	Waited bool
 

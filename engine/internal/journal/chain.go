@@ -103,6 +103,10 @@ func (r Record) complete() bool {
 		return r.Plan != nil
 	case StepBegan, StepEnded:
 		return r.Step != nil
+	case Acting, Acted:
+		return r.Action != nil
+	case Cared:
+		return r.Care != nil
 	case Checked:
 		return r.Assertion != nil
 	case Ended:

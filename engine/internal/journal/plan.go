@@ -1,6 +1,10 @@
 package journal
 
-import "github.com/runbook/runbook/engine/internal/cluster"
+import (
+	"slices"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+)
 
 // A FindingKind is a kind of harm that a rehearsal foresees.
 type FindingKind string
@@ -17,13 +21,19 @@ const (
 	Data      FindingKind = "data"
 	// Unhealthy is found by a run, in a workload that ends less available than it began.
 	Unhealthy FindingKind = "unhealthy"
+	// Irreversible is found in a step that cannot be undone, and does not say so.
+	Irreversible FindingKind = "irreversible"
+	// Rollback is found where undoing the run would fail, or take less care than the run.
+	Rollback FindingKind = "rollback"
 )
 
 // FindingKinds names every kind of finding.
-var FindingKinds = []string{"pending", "budget", "unmanaged", "volumes", "reboot", "stranded", "drift", "data", "unhealthy"}
+var FindingKinds = []string{"pending", "budget", "unmanaged", "volumes", "reboot", "stranded", "drift", "data", "unhealthy", "irreversible", "rollback"}
 
 // Blocks reports whether the kind stops a run unless it is allowed.
-func (k FindingKind) Blocks() bool { return k != Stranded && k != Drift && k != Data }
+func (k FindingKind) Blocks() bool {
+	return !slices.Contains([]FindingKind{Stranded, Drift, Data, Irreversible, Rollback}, k)
+}
 
 // A Finding is one harm that a rehearsal foresees.
 type Finding struct {
@@ -72,12 +82,15 @@ type Plan struct {
 	Missing []cluster.Access `json:"missingPermissions,omitempty"`
 	// Unverified counts the steps whose result cannot be known.
 	Unverified int `json:"unverified"`
+	// Barriers are the points of no return and the checkpoints, in order.
+	Barriers []Barrier `json:"barriers,omitempty"`
 	// Rollback is how undoing the whole run would go.
 	Rollback *RollbackForecast `json:"rollback,omitempty"`
 
-	// Binding is set if the run may make the Approved changes and no others.
-	Binding  bool     `json:"binding,omitempty"`
-	Approved []Change `json:"approved,omitempty"`
+	// Binding is set if the run may make the Approved changes, take the ApprovedActions, and do no more.
+	Binding         bool     `json:"binding,omitempty"`
+	Approved        []Change `json:"approved,omitempty"`
+	ApprovedActions []Action `json:"approvedActions,omitempty"`
 	// SecretDigest binds a saved plan to the secret values that it leaves out.
 	SecretDigest string `json:"secretDigest,omitempty"`
 }

@@ -4,7 +4,6 @@
 package journal
 
 import (
-	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,30 +13,37 @@ import (
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
-// Version is the format version of the records that this release writes.
-const Version = 1
+// Version is the format version of the records that this release writes. A release that
+// knows only version 1 would undo through a point of no return, and so must refuse them.
+const Version = 2
 
 // A Type says what a record is about, and so which of its fields are set.
 type Type string
 
 // The types of record.
 const (
-	Started   Type = "start"     // Start, Actor
-	TookOver  Type = "takeover"  // Actor: another process goes on with the run
-	Rehearsed Type = "plan"      // Plan
-	StepBegan Type = "step"      // Step
-	StepEnded Type = "step-end"  // Step, with its status
-	Surveyed  Type = "baseline"  // Baselines of the workloads that a step affects
-	Intended  Type = "intent"    // Changes that are about to be written
-	Wrote     Type = "result"    // Changes as stored; one without fields was not made
-	Noted     Type = "restore"   // Changes that an operator makes on the run's behalf
-	Evicting  Type = "evicting"  // Evictions that are about to be asked for
-	Evicted   Type = "evicted"   // Evictions that happened
-	Checked   Type = "assertion" // Assertion
-	Found     Type = "finding"   // Findings of the run itself, rather than of its rehearsal
-	Remarked  Type = "warning"   // Reason: something that the user should know
-	Reversed  Type = "rollback"  // Reason: all that follows undoes the run
-	Ended     Type = "end"       // End
+	Started   Type = "start"      // Start, Actor
+	TookOver  Type = "takeover"   // Actor: another process goes on with the run
+	Rehearsed Type = "plan"       // Plan
+	StepBegan Type = "step"       // Step
+	StepEnded Type = "step-end"   // Step, with its status
+	Surveyed  Type = "baseline"   // Baselines of the workloads that a step affects
+	Intended  Type = "intent"     // Changes that are about to be written
+	Wrote     Type = "result"     // Changes as stored; one without fields was not made
+	Noted     Type = "restore"    // Changes that an operator makes on the run's behalf
+	Evicting  Type = "evicting"   // Evictions that are about to be asked for
+	Evicted   Type = "evicted"    // Evictions that happened
+	Acting    Type = "acting"     // Action that is about to be taken
+	Acted     Type = "acted"      // Action, with what became of it
+	Cared     Type = "care"       // Care that a step takes, which its undo takes too
+	Lifting   Type = "lifting"    // the steps of a group have succeeded, and its measures are undone next
+	Reached   Type = "checkpoint" // the step is a checkpoint, and has succeeded
+	Checked   Type = "assertion"  // Assertion
+	Found     Type = "finding"    // Findings of the run itself, rather than of its rehearsal
+	Remarked  Type = "warning"    // Reason: something that the user should know
+	Reversed  Type = "rollback"   // Reason: all that follows undoes the run
+	Resumed   Type = "forward"    // the run goes on after the step at which its rollback stopped
+	Ended     Type = "end"        // End
 )
 
 // A Record is one line of the journal.
@@ -58,6 +64,8 @@ type Record struct {
 	Baselines []Baseline `json:"baselines,omitempty"`
 	Changes   []Change   `json:"changes,omitempty"`
 	Evictions []Eviction `json:"evictions,omitempty"`
+	Action    *Action    `json:"action,omitempty"`
+	Care      *Care      `json:"care,omitempty"`
 	Assertion *Assertion `json:"assertion,omitempty"`
 	Findings  []Finding  `json:"findings,omitempty"`
 	Reason    string     `json:"reason,omitempty"`
@@ -113,6 +121,8 @@ type Actor struct {
 	// Allowed holds the kinds of finding that were accepted.
 	Allowed          []string `json:"allowed,omitempty"`
 	SkippedRehearsal bool     `json:"skippedRehearsal,omitempty"`
+	// Repeat is set if the user said that an action may run a second time.
+	Repeat bool `json:"repeat,omitempty"`
 }
 
 // A Command is what a process was asked to do with a run.
@@ -129,38 +139,6 @@ const (
 
 // Command returns the actor's Action.
 func (a Actor) Command() Command { return Command(a.Action) }
-
-// A Status is how a step ended.
-type Status string
-
-// The statuses of a step.
-const (
-	Running    Status = "running"
-	Passed     Status = "passed"    // a check held
-	Changed    Status = "changed"   // something was written or evicted
-	Unchanged  Status = "unchanged" // all was already as asked
-	Skipped    Status = "skipped"
-	Warned     Status = "warned" // failed, under onFailure: warn
-	Failed     Status = "failed"
-	Unverified Status = "unverified" // a rehearsal cannot know
-	Undone     Status = "undone"
-)
-
-// A Step is one step that was carried out, or undone.
-type Step struct {
-	Key     string `json:"key"`
-	Name    string `json:"name"`
-	Kind    string `json:"kind,omitempty"`
-	Status  Status `json:"status"`
-	Message string `json:"message,omitempty"`
-	// Undo is set where this is the undoing of the step with that key.
-	Undo      bool      `json:"undo,omitempty"`
-	Timeout   string    `json:"timeout,omitempty"`
-	StartedAt time.Time `json:"startedAt,omitzero"`
-	EndedAt   time.Time `json:"endedAt,omitzero"`
-	// Outputs is what later steps see of it. It is always sealed.
-	Outputs json.RawMessage `json:"outputs,omitempty"`
-}
 
 // An Op is what a change does to its object.
 type Op string
@@ -190,7 +168,9 @@ type Change struct {
 	Release    *Release      `json:"release,omitempty"`
 	// Objects are those that Helm creates, changes or deletes in an upgrade.
 	Objects []Rendered `json:"objects,omitempty"`
-	// Undo is set on the writes of a rollback.
+	// Irreversible says why the change cannot be undone, if it cannot.
+	Irreversible string `json:"irreversible,omitempty"`
+	// Undo is set on a write that takes back one of the same step.
 	Undo bool `json:"undo,omitempty"`
 }
 
@@ -269,11 +249,32 @@ type End struct {
 	Outputs   map[string]any `json:"outputs,omitempty"`
 	Moves     []Move         `json:"moves,omitempty"`
 	Remaining []Leftover     `json:"remaining,omitempty"`
+	// StoppedAt is set if a rollback could not go back as far as the start.
+	StoppedAt *Barrier `json:"stoppedAt,omitempty"`
 }
+
+// A Barrier is a step that a rollback does not undo, nor any step before it.
+type Barrier struct {
+	Step string      `json:"step"`
+	Name string      `json:"name"`
+	Kind BarrierKind `json:"kind"`
+}
+
+// A BarrierKind says why a step is a barrier.
+type BarrierKind string
+
+// The kinds of barrier.
+const (
+	Checkpoint BarrierKind = "checkpoint"   // it holds back only a rollback that nobody asked for
+	NoReturn   BarrierKind = "irreversible" // the runbook says so
+	Loss       BarrierKind = "loss"         // the step has destroyed something; allowing Irreversible lifts it
+)
 
 // A Leftover is a change that remains and should not.
 type Leftover struct {
+	// Object is empty for what an action did outside the cluster's objects. Step is then set.
 	Object cluster.Ref `json:"object"`
+	Step   string      `json:"step,omitempty"`
 	// Field has the value from before the run, and the last one that was seen.
 	Field  *change.Field `json:"field,omitempty"`
 	Reason string        `json:"reason"`

@@ -20,6 +20,8 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 	record.Start = edited(record.Start, r.start)
 	record.Plan = edited(record.Plan, r.plan)
 	record.Step = edited(record.Step, r.step)
+	record.Action = edited(record.Action, r.action)
+	record.Care = edited(record.Care, func(c *Care) { c.Drained = each(c.Drained, r.inPlace) })
 	record.Assertion = edited(record.Assertion, r.assertion)
 	record.End = edited(record.End, r.end)
 	record.Findings = each(record.Findings, r.finding)
@@ -147,7 +149,7 @@ func (r *redactor) change(c *Change) {
 		}
 	})
 	r.ref(&c.Object)
-	r.inPlace(&c.Generated)
+	r.all(&c.Generated, &c.Irreversible)
 	c.Dependents = each(c.Dependents, r.ref)
 	c.Objects = each(c.Objects, func(o *Rendered) {
 		r.ref(&o.Object)
@@ -178,6 +180,16 @@ func (r *redactor) step(s *Step) {
 	s.Outputs = nil
 }
 
+func (r *redactor) action(a *Action) {
+	r.all(&a.What, &a.Message)
+	r.ref(&a.Object)
+	a.Spec = r.values(a.Spec)
+	r.redacted = r.redacted || a.Outputs != nil
+	a.Outputs = nil
+}
+
+func (r *redactor) barrier(b *Barrier) { r.inPlace(&b.Name) }
+
 func (r *redactor) assertion(a *Assertion) {
 	r.inPlace(&a.That)
 	a.Saw = each(a.Saw, func(o *Observation) { r.all(&o.Of, &o.Name, &o.Value) })
@@ -190,7 +202,8 @@ func (r *redactor) finding(f *Finding) {
 }
 
 func (r *redactor) plan(p *Plan) {
-	p.Approved = each(p.Approved, r.change)
+	p.Approved, p.ApprovedActions = each(p.Approved, r.change), each(p.ApprovedActions, r.action)
+	p.Barriers = each(p.Barriers, r.barrier)
 	p.Findings = each(p.Findings, r.finding)
 	p.Moves, p.Evictions, p.NodeSets = each(p.Moves, r.move), each(p.Evictions, r.eviction), maps.Clone(p.NodeSets)
 	for key, nodes := range p.NodeSets {
@@ -203,6 +216,7 @@ func (r *redactor) plan(p *Plan) {
 
 func (r *redactor) end(e *End) {
 	r.inPlace(&e.Reason)
+	e.StoppedAt = edited(e.StoppedAt, r.barrier)
 	e.Outputs, e.Moves = r.values(e.Outputs), each(e.Moves, r.move)
 	e.Remaining = each(e.Remaining, func(l *Leftover) {
 		l.Field = edited(l.Field, func(f *change.Field) { r.field(l.Object, f) })

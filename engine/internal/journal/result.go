@@ -16,8 +16,10 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Rehearsal is set if nothing in the result really happened.
 	Rehearsal bool `json:"rehearsal"`
-	// Undone is set once a rollback has begun.
+	// Undone is set once a rollback has begun, unless the run has gone forward again since.
 	Undone bool `json:"undone"`
+	// StoppedAt is the checkpoint or the point of no return that held the rollback back.
+	StoppedAt *Barrier `json:"stoppedAt,omitempty"`
 
 	Runbook     string         `json:"runbook"`
 	Description string         `json:"description,omitempty"`
@@ -34,8 +36,10 @@ type Result struct {
 	Steps []Step `json:"steps"`
 	// Changes holds the net change of each step to each object.
 	Changes []Change `json:"changes"`
-	// Reverted holds the writes of a rollback, in the same way.
-	Reverted   []Change        `json:"reverted,omitempty"`
+	// Reverted holds, in the same way, the writes of a rollback and those that lifted a temporary measure.
+	Reverted []Change `json:"reverted,omitempty"`
+	// Actions holds each attempt at an action, as it last stood.
+	Actions    []Action        `json:"actions,omitempty"`
 	Evictions  []Eviction      `json:"evictions"`
 	Moves      []Move          `json:"moves"`
 	Findings   []Finding       `json:"findings"`
@@ -64,7 +68,7 @@ func Fold(records []Record) *Result {
 	for _, record := range records {
 		if record.Actor != nil {
 			r.Actors = append(r.Actors, *record.Actor)
-			r.Outcome, r.EndedAt = Unfinished, time.Time{}
+			r.Outcome, r.EndedAt, r.StoppedAt = Unfinished, time.Time{}, nil
 			r.Rehearsal = r.Rehearsal || record.Actor.Command() == PlanCommand
 		}
 		switch record.Type {
@@ -75,19 +79,23 @@ func Fold(records []Record) *Result {
 		case StepBegan, StepEnded:
 			r.step(*record.Step)
 		case Wrote:
-			if slices.ContainsFunc(record.Changes, func(c Change) bool { return c.Undo }) {
+			if slices.ContainsFunc(record.Changes, r.takesBack) {
 				reverted = append(reverted, record.Changes...)
 			} else {
 				made = append(made, record.Changes...)
 			}
 		case Evicted:
 			r.Evictions = append(r.Evictions, record.Evictions...)
+		case Acting, Acted:
+			r.action(*record.Action)
 		case Found:
 			r.Findings = append(r.Findings, record.Findings...)
 		case Checked:
 			r.Assertions = append(r.Assertions, StepAssertion{record.StepKey, *record.Assertion})
 		case Reversed:
 			r.Undone = true
+		case Resumed:
+			r.Undone = false
 		case Ended:
 			r.end(record)
 		}
@@ -120,7 +128,7 @@ func (r *Result) start(record Record) {
 }
 
 func (r *Result) plan(p Plan) {
-	p.Approved = nil
+	p.Approved, p.ApprovedActions = nil, nil
 	r.Plan, r.Findings = &p, append([]Finding{}, p.Findings...)
 }
 
@@ -134,9 +142,25 @@ func (r *Result) step(s Step) {
 	r.Steps = append(r.Steps, s)
 }
 
+// takesBack reports whether a write belongs in Reverted. What a rollback finds to have been
+// written before it began does not.
+func (r *Result) takesBack(c Change) bool {
+	last := len(r.Steps) - 1
+	return c.Undo || KeyHas(c.Step, UndoPart) || last >= 0 && r.Steps[last].Rollback && r.Steps[last].Key == c.Step
+}
+
+func (r *Result) action(a Action) {
+	i := slices.IndexFunc(r.Actions, func(b Action) bool { return b.Step == a.Step && b.Attempt == a.Attempt })
+	if i < 0 {
+		r.Actions = append(r.Actions, a)
+		return
+	}
+	r.Actions[i] = a
+}
+
 func (r *Result) end(record Record) {
 	e := record.End
-	r.Outcome, r.Reason, r.EndedAt = e.Outcome, e.Reason, record.Time
+	r.Outcome, r.Reason, r.EndedAt, r.StoppedAt = e.Outcome, e.Reason, record.Time, e.StoppedAt
 	r.Remaining, r.Moves = append([]Leftover{}, e.Remaining...), append([]Move{}, e.Moves...)
 	r.Outputs = e.Outputs
 	if r.Outputs == nil {

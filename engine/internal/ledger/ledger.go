@@ -43,6 +43,8 @@ type Ledger struct {
 	evicted map[types.UID]bool
 	// reprieves holds the evictions of those pods.
 	reprieves []journal.Eviction
+	// acted is set once an action is known to have run.
+	acted bool
 }
 
 // An Entry is all that one step did.
@@ -53,6 +55,9 @@ type Entry struct {
 	Restores  []journal.Change
 	Baselines []workload.Baseline
 	Evictions int
+	// Action is the latest state of what the step runs, and Attempts how often it has set about that.
+	Action   *journal.Action
+	Attempts int
 	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
 	UndoBegun, Undone bool
 }
@@ -113,6 +118,10 @@ func (l *Ledger) Apply(r journal.Record) {
 				l.reprieves = append(l.reprieves, e)
 			}
 		}
+	case journal.Acting, journal.Acted:
+		entry := l.Step(r.StepKey)
+		entry.Action, entry.Attempts = r.Action, r.Action.Attempt
+		l.acted = l.acted || r.Type == journal.Acted && r.Action.MayHaveActed()
 	case journal.Reversed:
 		l.Reversed, l.Reason = true, r.Reason
 	case journal.Ended:
@@ -217,7 +226,12 @@ func (l *Ledger) Doomed(pod types.UID) bool {
 func (l *Ledger) Reprieves() []journal.Eviction { return l.reprieves }
 
 // Untouched reports whether the run has not changed, nor tried to change, anything.
-func (l *Ledger) Untouched() bool { return len(l.Trails)+len(l.open)+len(l.evicted) == 0 }
+func (l *Ledger) Untouched() bool {
+	if l.acted || len(l.Trails)+len(l.open)+len(l.evicted) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(l.Steps, func(e *Entry) bool { return e.Action.MayHaveActed() })
+}
 
 // Deleted returns the names of a resource's objects that the run has deleted.
 func (l *Ledger) Deleted(resource cluster.Resource) map[string]bool {

@@ -36,6 +36,7 @@ const (
 	Acts    Role = iota // creates, deletes, evicts or upgrades
 	Checks              // only looks
 	Updates             // edits the targets that it reads
+	Runs                // is an action: it runs something, which only the runbook can say how to undo
 )
 
 // Given reports how many of the named fields a step has.

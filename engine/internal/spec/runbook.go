@@ -96,25 +96,28 @@ type metadata struct {
 
 // stepLayout is what is fixed at load, and stepSettings what may be a template.
 type stepLayout struct {
-	Name        *yaml.Node `json:"name" required:"true" doc:"What the step does, for people."`
-	ID          string     `json:"id" doc:"The name under which later steps see its outputs, as steps.ID."`
-	When        *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
-	ForEach     *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
-	As          string     `json:"as" doc:"The name of the element, in place of item."`
-	Batch       *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count, or a percentage, which rounds down to at least one."`
-	Vars        *yaml.Node `json:"vars" doc:"Named values for this step and those inside it, evaluated in order. With forEach they are evaluated for each round, and see its element."`
-	Steps       *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
-	Target      *yaml.Node `json:"target" doc:"On a group, the default target of its steps."`
-	Use         string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
-	With        *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
-	Inheritance *yaml.Node `json:"inheritance" doc:"Declares, for the rest of the run, which defaults an operator gives to its objects. It is evaluated once the step has ended, and sees the step's own id."`
+	Name         *yaml.Node `json:"name" required:"true" doc:"What the step does, for people."`
+	ID           string     `json:"id" doc:"The name under which later steps see its outputs, as steps.ID."`
+	When         *yaml.Node `json:"when" doc:"An expression; the step is skipped unless it holds. It is evaluated once, before any forEach."`
+	ForEach      *yaml.Node `json:"forEach" doc:"An expression or a list; the step is carried out for each element. A map gives {key, value} in key order."`
+	As           string     `json:"as" doc:"The name of the element, in place of item."`
+	Batch        *yaml.Node `json:"batch" doc:"With forEach, makes each element a list of that many: a count, or a percentage, which rounds down to at least one."`
+	Vars         *yaml.Node `json:"vars" doc:"Named values for this step and those inside it, evaluated in order. With forEach they are evaluated for each round, and see its element."`
+	Steps        *yaml.Node `json:"steps" doc:"A group of steps, in place of a kind."`
+	Target       *yaml.Node `json:"target" doc:"On a group, the default target of its steps."`
+	Use          string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
+	With         *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
+	ReadOnly     bool       `json:"readOnly" doc:"The action changes nothing, so it needs no undo and may be run again."`
+	Repeatable   bool       `json:"repeatable" doc:"The action may run again if a crash left its outcome unknown."`
+	Irreversible bool       `json:"irreversible" doc:"A point of no return. Once it has started, a rollback undoes only later steps, and exits 4."`
+	Inheritance  *yaml.Node `json:"inheritance" doc:"Declares, for the rest of the run, which defaults an operator gives to its objects. It is evaluated once the step has ended, and sees the step's own id."`
 }
 
 type stepSettings struct {
 	Timeout   *time.Duration `json:"timeout" doc:"How long the step may take. On a group, how long each of its steps may."`
 	OnFailure string         `json:"onFailure" enum:"fail,warn" doc:"With warn, a failure is reported and the run goes on: after the step, or on a group after that round."`
-	Allow     []string       `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data,unhealthy" doc:"Kinds of finding that do not block here."`
-	Deny      []string       `json:"deny" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data" doc:"Kinds of finding that block here, though they usually warn."`
+	Allow     []string       `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data,unhealthy,irreversible,rollback" doc:"Kinds of finding that do not block here."`
+	Deny      []string       `json:"deny" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data,irreversible,rollback" doc:"Kinds of finding that block here, though they usually warn."`
 }
 
 func (s *stepSettings) Validate() error {

@@ -25,6 +25,8 @@ type Task struct {
 	Timeout     time.Duration // 0 if no step around it sets one
 	Warn        bool
 	Allow, Deny []string
+	// ReadOnly and Repeatable are what the runbook says of an action.
+	ReadOnly, Repeatable bool
 	// Gives is set if later steps can read its outputs, and Needs holds the keys
 	// of the earlier steps whose outputs it depends on.
 	Gives bool

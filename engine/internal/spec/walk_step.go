@@ -14,6 +14,7 @@ import (
 func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, rounds []any) {
 	task = f.inherited
 	task.Key, task.Kind, task.Gives = key, s.Kind, s.ID != ""
+	task.ReadOnly, task.Repeatable = s.layout.ReadOnly, s.layout.Repeatable
 	for _, id := range s.reads {
 		task.Needs = union(task.Needs, f.sources[id])
 		if id == eval.Wildcard {

@@ -46,6 +46,10 @@ type Runner interface {
 	// Pause waits, if anything was changed since the last pause. The time does not
 	// count towards the step's timeout.
 	Pause(ctx context.Context, d time.Duration) error
+	// Sleep lets time pass, and tells the user why.
+	Sleep(ctx context.Context, d time.Duration, why string) error
+	// Extend adds to the step's timeout.
+	Extend(d time.Duration)
 	// Helm reads Helm releases.
 	Helm() effect.Helm
 

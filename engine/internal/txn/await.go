@@ -79,13 +79,8 @@ func (l *loop) Pause(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 	l.unpaused = false
-	l.step.Waited = true
 	l.clock.extend(d)
-	if err := l.pass.flush(); err != nil {
-		return err
-	}
-	l.report(cluster.Progress{Waiting: []string{fmt.Sprintf("pausing for %s before the next batch", d)}})
-	return l.txn.world.Pause(ctx, d)
+	return l.Sleep(ctx, d, fmt.Sprintf("pausing for %s before the next batch", d))
 }
 
 func (l *loop) report(p cluster.Progress) {
@@ -95,4 +90,24 @@ func (l *loop) report(p cluster.Progress) {
 		waiting[i] = l.step.Secrets.Mask(p.Waiting[i])
 	}
 	l.txn.settings.Report(Progress{StepKey: l.step.Entry.Key, Ready: p.Ready, Total: p.Total, Waiting: waiting})
+}
+
+// Waiting implements effect.Loop.
+func (l *loop) Waiting(what ...string) error {
+	l.step.Waited = true
+	if what != nil {
+		l.report(cluster.Progress{Waiting: what})
+	}
+	return l.pass.flush()
+}
+
+// Sleep lets time pass, which counts towards the step's timeout.
+func (l *loop) Sleep(ctx context.Context, d time.Duration, why string) error {
+	if err := l.Waiting(why); err != nil {
+		return err
+	}
+	if err := l.txn.world.Pause(ctx, d); err != nil {
+		return &waitError{err, []string{why}}
+	}
+	return nil
 }

@@ -121,9 +121,9 @@ func (w walk) verdict(task *spec.Task, err error) (journal.Status, string) {
 		return journal.Warned, err.Error()
 	case err != nil:
 		return journal.Failed, err.Error()
-	case len(journal.Net(entry.Changes))+entry.Evictions > 0:
+	case len(journal.Net(entry.Changes))+entry.Evictions > 0, entry.Action.MayHaveActed():
 		return journal.Changed, ""
-	case task.Role == spec.Checks:
+	case task.Role == spec.Checks, task.ReadOnly:
 		return journal.Passed, ""
 	}
 	return journal.Unchanged, ""

@@ -39,6 +39,7 @@ func (p *pass) runStep(task *spec.Task, timeout time.Duration, do func(context.C
 
 	l := &loop{pass: p, txn: p.txn, task: task, clock: clock}
 	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(task.Key))
+	l.step.ReadOnly = task.ReadOnly
 	err := do(ctx, l)
 	return because(context.Cause(ctx), err)
 }

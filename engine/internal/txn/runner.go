@@ -48,6 +48,12 @@ func (r stepRunner) Await(ctx context.Context, condition cluster.Condition) erro
 
 func (r stepRunner) Pause(ctx context.Context, d time.Duration) error { return r.loop.Pause(ctx, d) }
 
+func (r stepRunner) Sleep(ctx context.Context, d time.Duration, why string) error {
+	return r.loop.Sleep(ctx, d, why)
+}
+
+func (r stepRunner) Extend(d time.Duration) { r.loop.clock.extend(d) }
+
 func (r stepRunner) Affects(ctx context.Context, workloads []cluster.Ref) ([]workload.Baseline, error) {
 	return r.loop.Affects(ctx, workloads)
 }
