@@ -89,6 +89,7 @@ func (r restored) condition() cluster.Condition {
 				continue
 			}
 			own := w.Restoration(r.baselines[i])
+			own.Add(unscaled(w, r.baselines[i], r.changes))
 			if !own.Done() {
 				own.Remove, err = freer.Next(ctx, from, w)
 			}
