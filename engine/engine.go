@@ -56,13 +56,15 @@ type Options struct {
 	// Suspend, once closed, stops the run at a safe point. Cancelling the context
 	// rolls the run back instead.
 	Suspend <-chan struct{}
+	// Repeat lets Resume or Rollback run an action again that has run before, or may have.
+	Repeat bool
 }
 
 func (o Options) internal() runner.Options {
 	return runner.Options{
 		Namespace: o.Namespace, StateNamespace: o.StateNamespace, RunID: o.RunID, Ticket: o.Ticket, Allow: o.Allow,
 		SkipRehearsal: o.SkipRehearsal, NoRollback: o.NoRollback, StepTimeout: o.StepTimeout, Settle: o.Settle,
-		Window: o.Window, AuditLog: o.AuditLog, Suspend: o.Suspend,
+		Window: o.Window, AuditLog: o.AuditLog, Suspend: o.Suspend, Repeat: o.Repeat,
 		Observe: func(e runner.Event) {
 			if o.Observe != nil && e.Record != nil && e.Record.Step != nil {
 				o.Observe(*e.Record.Step)

@@ -10,6 +10,10 @@ type (
 	Step = journal.Step
 	// A Change is what one step did to one object, field by field.
 	Change = journal.Change
+	// An Action is one attempt at a Job, a command or a request.
+	Action = journal.Action
+	// A Barrier is a checkpoint or a point of no return.
+	Barrier = journal.Barrier
 	// A Finding is one harm that a rehearsal foresees.
 	Finding = journal.Finding
 	// A Move is where a workload's pods were, and where they are or can go.

@@ -59,6 +59,10 @@ func (f *runFlags) addExecution(command *cobra.Command) {
 	f.set.IntVar(&f.Concurrency, "concurrency", 0, fmt.Sprintf("how many writes may be under way at once (default %d)", runner.DefaultConcurrency))
 }
 
+func (f *runFlags) addRepeat() {
+	f.set.BoolVar(&f.Repeat, "repeat", false, "run an action again although it has run before, or may have")
+}
+
 func (f *runFlags) addWaitForWindow() {
 	f.set.BoolVar(&f.WaitForWindow, "wait-for-window", false, "wait for the window to open, rather than refuse")
 }

@@ -10,8 +10,9 @@ func (a *app) resume() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "resume ID",
 		Short: "Go on with a run that was suspended or killed",
-		Long: `Go on with a run that was suspended or killed, or with its rollback. The runbook,
-its parameters and its window come from the journal, so any machine can do it.`,
+		Long: `Go on with a run that was suspended or killed, or with its rollback. A run that
+was rolled back to a checkpoint goes on from there. The runbook, its parameters and
+its window come from the journal, so any machine can do it.`,
 		Example: `  runbook history
   runbook resume ID --dry-run
   runbook resume ID --yes`,
@@ -19,5 +20,6 @@ its parameters and its window come from the journal, so any machine can do it.`,
 	flags := newRunFlags(command)
 	flags.addExecution(command)
 	flags.addWaitForWindow()
+	flags.addRepeat()
 	return a.onRun(command, flags, "Resume", runner.Resume)
 }

@@ -21,8 +21,8 @@ const NotKnownYet = "not-known-yet"
 var (
 	// ErrNotBegun marks the failure of a call of which nothing can have run.
 	ErrNotBegun = errors.New("nothing was run")
-	// ErrUndecided says that an action has run before, so that a person must decide.
-	ErrUndecided = errors.New("it is not run a second time unless you add --repeat")
+	// ErrUndecided says that an action may have run, so that a person must decide what to do.
+	ErrUndecided = errors.New("its outcome is unknown. Find out what it did; it runs again only with --repeat")
 	// ErrPlanned is what an action comes to in a rehearsal.
 	ErrPlanned = fmt.Errorf("a rehearsal runs nothing, so its outcome is %w", cluster.ErrUnknowable)
 )
@@ -92,11 +92,16 @@ func (s *Step) newAttempt(a journal.Action) (journal.Action, error) {
 	switch {
 	case !earlier.MayHaveActed(), s.Repeats == Always:
 	case earlier.State != journal.ActionFailed:
-		return a, fmt.Errorf("%s was begun, and its outcome is unknown; %w", earlier.What, ErrUndecided)
+		return a, Undecided(earlier)
 	case s.Repeats == Never:
-		return a, fmt.Errorf("%s has run before (%s); %w", earlier.What, earlier.Message, ErrUndecided)
+		return a, fmt.Errorf("%s has run before, and failed: %s\nIt runs again only with --repeat", earlier.What, earlier.Message)
 	}
 	return a, nil
+}
+
+// Undecided returns the error for an action that was begun, and has no known end.
+func Undecided(a *journal.Action) error {
+	return fmt.Errorf("%s was begun, and %w", a.What, ErrUndecided)
 }
 
 // poll calls the action, as often as its Until demands.

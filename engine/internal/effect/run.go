@@ -120,6 +120,14 @@ func Describe(changes []journal.Change) (lines []string) {
 	return lines
 }
 
+// DescribeActions is Describe for actions.
+func DescribeActions(actions []journal.Action) (lines []string) {
+	for _, a := range actions {
+		lines = append(lines, fmt.Sprintf("step %s: %s %s", a.Step, a.Kind, change.Show(a.Spec)))
+	}
+	return lines
+}
+
 func describeField(object cluster.Ref, f change.Field) string {
 	return fmt.Sprintf(": %s: %s -> %s", f.Path, Show(object, f.Path, f.Before), Show(object, f.Path, f.After))
 }

@@ -91,12 +91,17 @@ func Leftover(object cluster.Ref, f *change.Field, reason string) journal.Leftov
 
 func theRunDid(op journal.Op) string { return "the run " + effects[op].done + " it" }
 
-// Standing lists, from the journal alone, every change that has not been undone.
-func Standing(l *ledger.Ledger, remedy string) (all []journal.Leftover) {
+// Standing lists, from the journal alone, every change of the run that has not been undone.
+func Standing(l *ledger.Ledger, remedy string) []journal.Leftover {
+	return StandingOf(l, ledger.WholeRun.Holds, remedy)
+}
+
+// StandingOf is Standing for some of the steps.
+func StandingOf(l *ledger.Ledger, wanted func(key string) bool, remedy string) (all []journal.Leftover) {
 	add := func(object cluster.Ref, f *change.Field, reason string) {
 		all = append(all, journal.Leftover{Object: object, Field: f, Reason: reason, Remedy: remedy})
 	}
-	for _, t := range l.Trails {
+	for _, t := range l.TrailsOf(wanted) {
 		for _, w := range t.Wholes() {
 			add(t.Ref, nil, theRunDid(w.Op))
 		}
@@ -107,6 +112,7 @@ func Standing(l *ledger.Ledger, remedy string) (all []journal.Leftover) {
 	const unsure = "a write to it was begun, and may or may not have been stored"
 	for _, intent := range l.Open() {
 		switch {
+		case !wanted(intent.Step):
 		case intent.Op == journal.Update:
 			for _, f := range intent.Fields {
 				add(intent.Object, &f, unsure)
@@ -115,5 +121,25 @@ func Standing(l *ledger.Ledger, remedy string) (all []journal.Leftover) {
 			add(intent.Object, nil, unsure)
 		}
 	}
+	return append(all, StandingActions(l, wanted, remedy)...)
+}
+
+// StandingActions is the part of StandingOf that lists actions.
+func StandingActions(l *ledger.Ledger, wanted func(key string) bool, remedy string) (all []journal.Leftover) {
+	for _, e := range l.Steps {
+		if e.Action.MayHaveActed() && !e.Undone && !journal.KeyHas(e.Key, journal.UndoPart) && wanted(e.Key) {
+			all = append(all, journal.Leftover{Object: e.Action.Object, Step: e.Key, Reason: account(e.Action), Remedy: remedy})
+		}
+	}
 	return all
+}
+
+func account(a *journal.Action) string {
+	switch a.State {
+	case journal.ActionBegun:
+		return fmt.Sprintf("step %s began %s, and its outcome is unknown", a.Step, a.What)
+	case journal.ActionFailed:
+		return fmt.Sprintf("step %s ran %s, which failed and may have done a part of its work", a.Step, a.What)
+	}
+	return fmt.Sprintf("step %s ran %s", a.Step, a.What)
 }

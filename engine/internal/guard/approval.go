@@ -21,9 +21,9 @@ type Approval struct {
 	has   map[string]bool
 }
 
-// Approve returns the approval of those changes, and of no others.
-func Approve(changes []journal.Change) Approval {
-	a := Approval{lines: effect.Describe(changes), has: map[string]bool{}}
+// Approve returns the approval of a plan's changes and actions, and of no others.
+func Approve(plan journal.Plan) Approval {
+	a := Approval{lines: append(effect.Describe(plan.Approved), effect.DescribeActions(plan.ApprovedActions)...), has: map[string]bool{}}
 	for _, line := range a.lines {
 		a.has[line] = true
 	}
@@ -37,11 +37,15 @@ func (a Approval) Beyond(other Approval) []string {
 
 // Admit implements txn.Guard.
 func (a Approval) Admit(_ context.Context, _ *spec.Task, intents []ledger.Deed) error {
-	changes := make([]journal.Change, len(intents))
-	for i, intent := range intents {
-		changes[i] = intent.Change
+	var intended journal.Plan
+	for _, intent := range intents {
+		if intent.Action != nil {
+			intended.ApprovedActions = append(intended.ApprovedActions, *intent.Action)
+		} else {
+			intended.Approved = append(intended.Approved, intent.Change)
+		}
 	}
-	if extra := Approve(changes).Beyond(a); len(extra) > 0 {
+	if extra := Approve(intended).Beyond(a); len(extra) > 0 {
 		return fmt.Errorf("the approved plan does not have this change: %s", text.Fold(extra, "\n"))
 	}
 	return nil

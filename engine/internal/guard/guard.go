@@ -11,7 +11,7 @@ func All(l *ledger.Ledger) ([]txn.Guard, error) {
 	hours, err := HoursOf(l.Start.Start)
 	guards := []txn.Guard{hours}
 	if l.Approved != nil {
-		guards = append(guards, Approve(l.Approved.Approved))
+		guards = append(guards, Approve(*l.Approved))
 	}
 	return guards, err
 }

@@ -37,7 +37,7 @@ const (
 	Acted     Type = "acted"      // Action, with what became of it
 	Cared     Type = "care"       // Care that a step takes, which its undo takes too
 	Lifting   Type = "lifting"    // the steps of a group have succeeded, and its measures are undone next
-	Reached   Type = "checkpoint" // the step is a checkpoint, and has succeeded
+	Reached   Type = "checkpoint" // Name of a checkpoint that has succeeded
 	Checked   Type = "assertion"  // Assertion
 	Found     Type = "finding"    // Findings of the run itself, rather than of its rehearsal
 	Remarked  Type = "warning"    // Reason: something that the user should know
@@ -68,6 +68,7 @@ type Record struct {
 	Care      *Care      `json:"care,omitempty"`
 	Assertion *Assertion `json:"assertion,omitempty"`
 	Findings  []Finding  `json:"findings,omitempty"`
+	Name      string     `json:"name,omitempty"`
 	Reason    string     `json:"reason,omitempty"`
 	End       *End       `json:"end,omitempty"`
 
@@ -279,4 +280,11 @@ type Leftover struct {
 	Field  *change.Field `json:"field,omitempty"`
 	Reason string        `json:"reason"`
 	Remedy string        `json:"remedy"`
+}
+
+func (l Leftover) String() string {
+	if l.Object.Name == "" {
+		return l.Reason
+	}
+	return l.Object.String() + ": " + l.Reason
 }

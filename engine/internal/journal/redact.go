@@ -16,7 +16,7 @@ import (
 // cluster is never masked, or declaring one's name a secret would hide it.
 func (s *Secrets) redact(record Record) (Record, bool) {
 	r := &redactor{secrets: s}
-	record.Reason = r.text(record.Reason)
+	r.all(&record.Name, &record.Reason)
 	record.Start = edited(record.Start, r.start)
 	record.Plan = edited(record.Plan, r.plan)
 	record.Step = edited(record.Step, r.step)

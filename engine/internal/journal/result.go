@@ -132,12 +132,19 @@ func (r *Result) plan(p Plan) {
 	r.Plan, r.Findings = &p, append([]Finding{}, p.Findings...)
 }
 
-// step replaces the entry of a step that ends, or that is taken up again.
+// step replaces the entry of a step that ends, or that is taken up again. The undoing of
+// one step may have others inside it.
 func (r *Result) step(s Step) {
 	s.Outputs = nil
-	if last := len(r.Steps) - 1; last >= 0 && r.Steps[last].Key == s.Key && r.Steps[last].Undo == s.Undo {
-		r.Steps[last] = s
-		return
+	for i, earlier := range slices.Backward(r.Steps) {
+		same := earlier.Key == s.Key && earlier.Undo == s.Undo
+		if same && (i == len(r.Steps)-1 || s.Status != Running) {
+			r.Steps[i] = s
+			return
+		}
+		if same || !s.Undo || s.Status == Running {
+			break
+		}
 	}
 	r.Steps = append(r.Steps, s)
 }

@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,14 +66,20 @@ const (
 )
 
 // KeyHas reports whether a step's key has that part.
-func KeyHas(key, part string) bool { return slices.Contains(strings.Split(key, "."), part) }
+func KeyHas(key, part string) bool { return strings.Contains(key, part) }
 
 // CompareKeys orders steps as the runbook has them carried out. A group's measures come
 // before its steps, and whatever else has no number after them.
 func CompareKeys(a, b string) int {
-	return slices.CompareFunc(strings.Split(a, "."), strings.Split(b, "."), func(a, b string) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
-	})
+	for a != "" && b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		if x != y {
+			return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x, y))
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 func rank(part string) int {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // A Ledger is what a run's records come to.
@@ -31,6 +30,9 @@ type Ledger struct {
 	// LeftOpenAt is when a process last ended while a write had no result.
 	LeftOpenAt time.Time
 
+	// Progress grows with all that makes a difference to a rollback.
+	Progress int
+
 	// Steps and Trails are in the order of their first record.
 	Steps  []*Entry
 	Trails []*Trail
@@ -45,28 +47,16 @@ type Ledger struct {
 	reprieves []journal.Eviction
 	// acted is set once an action is known to have run.
 	acted bool
-}
-
-// An Entry is all that one step did.
-type Entry struct {
-	journal.Step
-	Changes []journal.Change
-	// Restores holds the fields that an operator changes on the run's behalf.
-	Restores  []journal.Change
-	Baselines []workload.Baseline
-	Evictions int
-	// Action is the latest state of what the step runs, and Attempts how often it has set about that.
-	Action   *journal.Action
-	Attempts int
-	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
-	UndoBegun, Undone bool
+	// lifted holds the groups whose steps are over, so that their measures are not due again.
+	lifted      map[string]bool
+	checkpoints []journal.Barrier
 }
 
 // Fold returns the ledger of the records.
 func Fold(records []journal.Record) *Ledger {
 	l := &Ledger{
 		byKey: map[string]*Entry{}, byName: map[cluster.Key]*Trail{}, open: map[cluster.Key]journal.Change{},
-		evicting: map[types.UID]journal.Eviction{}, evicted: map[types.UID]bool{},
+		evicting: map[types.UID]journal.Eviction{}, evicted: map[types.UID]bool{}, lifted: map[string]bool{},
 	}
 	for _, record := range records {
 		l.Apply(record)
@@ -83,13 +73,16 @@ func (l *Ledger) Apply(r journal.Record) {
 		l.End = nil
 		l.Requested = l.Requested && l.Reversed || r.Actor.Command() == journal.RollbackCommand
 		l.Allowed = slices.Concat(l.Allowed, r.Actor.Allowed)
+		for _, entry := range l.Steps {
+			entry.orphaned = entry.orphaned || entry.Status == journal.Running
+		}
 	case journal.Rehearsed:
 		l.Plan = r.Plan
 		if r.Plan.Binding {
 			l.Approved = r.Plan
 		}
 	case journal.StepBegan, journal.StepEnded:
-		l.Step(r.StepKey).take(*r.Step)
+		l.take(*r.Step)
 	case journal.Surveyed:
 		entry := l.Step(r.StepKey)
 		entry.Baselines = append(entry.Baselines, r.Baselines...)
@@ -113,15 +106,29 @@ func (l *Ledger) Apply(r journal.Record) {
 		for _, e := range r.Evictions {
 			delete(l.evicting, e.UID)
 			l.evicted[e.UID] = l.evicted[e.UID] || !e.Possible
-			l.Step(e.Step).Evictions++
+			l.Step(e.Step).evicted(e)
+			l.Progress++
 			if e.Possible {
 				l.reprieves = append(l.reprieves, e)
 			}
 		}
 	case journal.Acting, journal.Acted:
 		entry := l.Step(r.StepKey)
-		entry.Action, entry.Attempts = r.Action, r.Action.Attempt
-		l.acted = l.acted || r.Type == journal.Acted && r.Action.MayHaveActed()
+		entry.Action, entry.Attempts, entry.orphaned = r.Action, r.Action.Attempt, false
+		if r.Type == journal.Acted && r.Action.MayHaveActed() {
+			l.acted = true
+			l.Progress++
+		}
+	case journal.Cared:
+		l.Step(r.StepKey).care(*r.Care)
+	case journal.Lifting:
+		l.lifted[r.StepKey] = true
+		l.withdraw(r.StepKey)
+	case journal.Reached:
+		l.checkpoints = append(l.checkpoints, journal.Barrier{Step: r.StepKey, Name: r.Name, Kind: journal.Checkpoint})
+		l.Progress++
+	case journal.Resumed:
+		l.resume(r.StepKey)
 	case journal.Reversed:
 		l.Reversed, l.Reason = true, r.Reason
 	case journal.Ended:
@@ -132,20 +139,6 @@ func (l *Ledger) Apply(r journal.Record) {
 	}
 }
 
-func (e *Entry) take(step journal.Step) {
-	if step.Undo {
-		e.UndoBegun, e.Undone = true, step.Status == journal.Undone
-		return
-	}
-	e.Step = step
-}
-
-// note replaces what is known of one object's fields to restore.
-func (e *Entry) note(c journal.Change) {
-	e.Restores = slices.DeleteFunc(e.Restores, func(old journal.Change) bool { return old.Object == c.Object })
-	e.Restores = append(e.Restores, c)
-}
-
 func (l *Ledger) wrote(c journal.Change) {
 	key := c.Object.Key()
 	intent := l.open[key]
@@ -153,15 +146,18 @@ func (l *Ledger) wrote(c journal.Change) {
 	if len(c.Fields) == 0 {
 		return
 	}
-	if !c.Undo {
-		entry := l.Step(c.Step)
-		entry.Changes = append(entry.Changes, c)
-	}
 	if l.byName[key] == nil {
 		l.byName[key] = &Trail{}
 		l.Trails = append(l.Trails, l.byName[key])
 	}
-	l.byName[key].add(intent, c)
+	trail := l.byName[key]
+	if !c.Undo {
+		entry := l.Step(c.Step)
+		entry.Changes = append(entry.Changes, c)
+		entry.places = append(entry.places, len(trail.Writes))
+	}
+	trail.add(intent, c)
+	l.Progress++
 }
 
 // Step returns a step's entry, which is empty until the step has a record.
@@ -173,14 +169,8 @@ func (l *Ledger) Step(key string) *Entry {
 	return l.byKey[key]
 }
 
-// Finished returns how a step ended, unless it has yet to be carried out.
-func (l *Ledger) Finished(key string) (journal.Step, bool) {
-	entry := l.byKey[key]
-	if entry == nil {
-		return journal.Step{}, false
-	}
-	return entry.Step, !slices.Contains([]journal.Status{"", journal.Running, journal.Failed}, entry.Status)
-}
+// Known returns a step's entry, or nil if it has no record.
+func (l *Ledger) Known(key string) *Entry { return l.byKey[key] }
 
 // Trail returns the writes to the object of that name, or nil if there are none.
 func (l *Ledger) Trail(object cluster.Ref) *Trail { return l.byName[object.Key()] }

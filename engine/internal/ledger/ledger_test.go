@@ -74,11 +74,11 @@ func TestATrailComesToItsNetChange(t *testing.T) {
 func TestAScopeHoldsTheStepsInsideIt(t *testing.T) {
 	l := ledger.Fold(written(label("1", "a", nil, "x"), label("1.2.1", "b", nil, "x"), label("12", "c", nil, "x")))
 	for scope, want := range map[ledger.Scope]int{ledger.WholeRun: 3, "1": 2, "1.2": 1, "12": 1} {
-		if steps, writes := len(l.StepsIn(scope)), len(l.TrailsIn(scope)[0].Writes); steps != want || writes != want {
+		if steps, writes := len(l.StepsIn(scope)), len(l.TrailsOf(scope.Holds)[0].Writes); steps != want || writes != want {
 			t.Errorf("scope %q has %d steps and %d writes, want %d", scope, steps, writes, want)
 		}
 	}
-	if trails := l.TrailsIn("2"); trails != nil {
+	if trails := l.TrailsOf(ledger.Scope("2").Holds); trails != nil {
 		t.Errorf("a scope without steps has %+v", trails)
 	}
 }

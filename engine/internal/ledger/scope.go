@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -16,7 +17,8 @@ const WholeRun Scope = ""
 
 // Holds reports whether the step with that key is in the scope.
 func (s Scope) Holds(key string) bool {
-	return s == WholeRun || key == string(s) || strings.HasPrefix(key, string(s)+".")
+	rest, inside := strings.CutPrefix(key, string(s))
+	return s == WholeRun || inside && (rest == "" || rest[0] == '.')
 }
 
 // Key returns the key of a step directly inside the scope.
@@ -24,15 +26,31 @@ func (s Scope) Key(last string) string { return strings.TrimPrefix(string(s)+"."
 
 // StepsIn returns the entries of a scope's steps, in order.
 func (l *Ledger) StepsIn(scope Scope) []*Entry {
-	return slices.DeleteFunc(slices.Clone(l.Steps), func(e *Entry) bool { return !scope.Holds(e.Key) })
+	var steps []*Entry
+	for _, e := range l.Steps {
+		if scope.Holds(e.Key) {
+			steps = append(steps, e)
+		}
+	}
+	return steps
 }
 
-// TrailsIn returns the trails as far as a scope's steps wrote them.
-func (l *Ledger) TrailsIn(scope Scope) []*Trail {
+// TrailsOf returns the trails as far as some steps wrote them. It leaves out what a step's
+// own undo has taken back, and what that wrote, since the runbook vouches for both.
+func (l *Ledger) TrailsOf(wanted func(key string) bool) []*Trail {
+	vouched := map[string]bool{}
+	for _, e := range l.Steps {
+		if e.UndoneBy != "" && e.Undone {
+			vouched[e.Key], vouched[e.UndoneBy] = true, true
+		}
+	}
 	var trails []*Trail
 	for _, whole := range l.Trails {
 		part := *whole
-		part.Writes = slices.DeleteFunc(slices.Clone(whole.Writes), func(w Write) bool { return !scope.Holds(w.Step) })
+		part.Writes = slices.DeleteFunc(slices.Clone(whole.Writes), func(w Write) bool {
+			undone, _, _ := strings.Cut(w.Step, "."+journal.UndoPart+".")
+			return vouched[undone] || !wanted(w.Step)
+		})
 		if len(part.Writes) > 0 {
 			trails = append(trails, &part)
 		}
@@ -40,12 +58,11 @@ func (l *Ledger) TrailsIn(scope Scope) []*Trail {
 	return trails
 }
 
-// Baselines returns each workload as it was before the first of a scope's steps
-// that affected it.
-func (l *Ledger) Baselines(scope Scope) []workload.Baseline {
+// Baselines returns each workload as it was before the first of the steps that affected it.
+func Baselines(steps []*Entry) []workload.Baseline {
 	var first []workload.Baseline
 	seen := map[cluster.Key]bool{}
-	for _, entry := range l.StepsIn(scope) {
+	for _, entry := range steps {
 		for _, b := range entry.Baselines {
 			if !seen[b.Workload.Key()] {
 				seen[b.Workload.Key()] = true

@@ -90,13 +90,32 @@ func (t *Trail) Latest() (writes []Write) {
 	return writes
 }
 
-// Undid reports whether an undo has written that step's field; with no path,
-// anything of that step's.
+// Undid reports whether an undo has written that step's field since the step last did; with
+// no path, anything of that step's.
 func (t *Trail) Undid(step string, path change.Path) bool {
-	return slices.ContainsFunc(t.Writes, func(w Write) bool {
-		partial := w.Release != nil && w.Release.Partial
-		return w.Undo && !partial && w.Step == step && (path == nil || change.Has(w.Fields, path))
-	})
+	for _, w := range slices.Backward(t.Writes) {
+		partial := w.Undo && w.Release != nil && w.Release.Partial
+		if w.Step == step && !partial && (path == nil || change.Has(w.Fields, path)) {
+			return w.Undo
+		}
+	}
+	return false
+}
+
+// standing returns a step's write as far as no undo has gone back past it: that of the
+// step itself, or of an earlier one into which it was merged.
+func (t *Trail) standing(at int) journal.Change {
+	c := t.Writes[at].Change
+	for _, later := range t.Writes[at+1:] {
+		switch {
+		case !later.Undo, later.Release != nil && later.Release.Partial:
+		case c.Op != journal.Update && later.Step == c.Step && later.Op != journal.Update:
+			c.Fields = nil
+		case c.Op == journal.Update && journal.CompareKeys(later.Step, c.Step) <= 0 && later.Op == journal.Update:
+			c.Fields = slices.DeleteFunc(slices.Clone(c.Fields), func(f change.Field) bool { return change.Has(later.Fields, f.Path) })
+		}
+	}
+	return c
 }
 
 // Wholes returns the writes that have not been undone, other than updates, which

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,13 +13,13 @@ import (
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/needs"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
-	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // forecast sums up what has been played so far.
 func (p *performance) forecast(ctx context.Context) journal.Plan {
 	plan := p.world.Forecast(ctx)
-	plan.Findings = p.world.judged(plan.Findings)
+	plan.Findings = p.world.judged(append(plan.Findings, losses(p.txn.Ledger)...))
+	plan.Barriers = p.txn.Ledger.Barriers()
 	plan.Unverified = len(p.world.unverified)
 	plan.Warnings = journal.Warnings(p.records())
 	plan.Evictions = distinct(slices.Concat(played(p.records()), plan.Evictions, p.deadlocks(plan.Moves)))
@@ -70,36 +69,17 @@ func distinct(evictions []journal.Eviction) []journal.Eviction {
 	})
 }
 
-// forecastRollback goes on to undo the rehearsed run, off the record.
-func (p *performance) forecastRollback(ctx context.Context) *journal.RollbackForecast {
-	afterwards := *p.world
-	afterwards.unverified, afterwards.targets = map[string]string{}, newTargets()
-	back := txn.New(ctx, &afterwards, p.journal.Fork(), p.stage.Settings)
-	remaining, err := back.RollBack(ctx, "rehearsal")
-	p.txn.Needs.Add(back.Needs)
-
-	forecast := &journal.RollbackForecast{Status: journal.Passed}
-	note := func(format string, args ...any) {
-		forecast.Notes = append(forecast.Notes, fmt.Sprintf(format, args...))
-	}
-	for _, key := range slices.Sorted(maps.Keys(afterwards.unverified)) {
-		forecast.Status = journal.Unverified
-		note("undoing step %s: %s", key, afterwards.unverified[key])
-	}
-	if err != nil {
-		forecast.Status = journal.Unverified
-		note("%v", err)
-	}
-	for _, f := range afterwards.Forecast(ctx).Findings {
-		if f.Kind.Blocks() {
-			note("undoing step %s: %s: %s", f.Step, f.Object, f.Cause)
+// losses returns a finding for each step that cannot be undone, and does not say so.
+func losses(l *ledger.Ledger) (found []journal.Finding) {
+	for _, entry := range l.Steps {
+		if loss := entry.Loss(); loss != nil && !entry.Undone {
+			found = append(found, journal.Finding{
+				Kind: journal.Irreversible, Step: entry.Key, Object: loss.Object, Cause: "the step cannot be undone: " + loss.Irreversible,
+				Remedy: "make it the last step, and mark it irreversible: true; with --allow irreversible a rollback goes back past it, and lists what is lost",
+			})
 		}
 	}
-	for _, left := range remaining {
-		forecast.Status = journal.Failed
-		note("%s: %s", left.Object, left.Reason)
-	}
-	return forecast
+	return found
 }
 
 // taintsOf returns all that the run or its rollback may put on a node, sorted.

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/needs"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
@@ -51,6 +52,8 @@ type Terms struct {
 	ForRun bool
 	// Binding keeps the changes in the plan, for a run to be held to.
 	Binding bool
+	// AskedFor is set if a person asks for the rollback, which then goes back past checkpoints.
+	AskedFor bool
 	// salt is that of a saved plan's secret digest.
 	salt string
 }
@@ -87,6 +90,8 @@ type Rehearsal struct {
 	Plan    journal.Plan
 	// Targets are the objects that its steps have picked.
 	Targets *Targets
+	// Undecided is set if it got no further than an action whose outcome is unknown.
+	Undecided error
 
 	stage   Stage
 	allowed []string
@@ -97,31 +102,43 @@ type Rehearsal struct {
 // Forward rehearses the steps that the journal j has yet to end, and then their undo.
 // It takes the journal over.
 func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
-	p := s.begin(ctx, j)
-	outputs, err := p.txn.Forward(ctx, inv, scout{targets: p.world.targets})
+	opening := j.Fork()
+	p := s.remembering().begin(ctx, j)
+	p.origin = s
+	scout := &scout{targets: p.world.targets, ledger: p.txn.Ledger, progress: p.txn.Ledger.Progress}
+	outputs, err := p.txn.Forward(ctx, inv, scout)
 	plan := p.forecast(ctx)
 	if err == nil && !p.txn.Ledger.Untouched() {
-		plan.Rollback = p.forecastRollback(ctx)
+		p.forecastRollbacks(ctx, &plan, replay{opening, inv, scout})
 	}
 	if err == nil {
 		err = s.Room(ctx, p.secrets())
 	}
-	return p.end(ctx, plan, journal.End{Outputs: outputs}, err)
+	return p.end(ctx, plan, journal.End{Outcome: journal.Succeeded, Outputs: outputs}, err)
 }
 
-// Backward rehearses the rollback of the journal j, which it takes over.
-func (s Stage) Backward(ctx context.Context, j *journal.Journal) *Rehearsal {
+// Backward rehearses the rollback of the journal j, which it takes over. The runbook may be nil.
+func (s Stage) Backward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
 	p := s.begin(ctx, j)
-	remaining, err := p.txn.RollBack(ctx, txn.AskedFor)
-	return p.end(ctx, p.forecast(ctx), journal.End{Remaining: remaining}, err)
+	p.txn.Recall(inv)
+	p.txn.Ledger.Requested = p.txn.Ledger.Requested || s.terms.AskedFor
+	remains, err := p.txn.RollBack(ctx, txn.AskedFor)
+	plan := p.forecast(ctx)
+	plan.Findings = append(plan.Findings, p.world.judged(firstOfEach(remains.Lapses))...)
+	end := journal.End{Outcome: journal.Succeeded, Remaining: remains.All(), StoppedAt: remains.StoppedAt}
+	if failed := failedSteps(p.records()); len(end.Remaining) > 0 || failed != nil {
+		end.Outcome, end.Reason = journal.NeedsAttention, strings.Join(failed, "\n")
+	}
+	return p.end(ctx, plan, end, err)
 }
 
 // A performance is one rehearsal while it is played.
 type performance struct {
-	stage   Stage
-	world   *world
-	txn     *txn.Txn
-	journal *journal.Journal
+	// origin is the stage as it was given, which remembers nothing that it has read.
+	stage, origin Stage
+	world         *world
+	txn           *txn.Txn
+	journal       *journal.Journal
 	// from is the index of its first record.
 	from int
 }
@@ -130,7 +147,7 @@ func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
 	s.Settings.Concurrency = 1
 	s.Settings.Notice, s.Settings.Report = func(string) {}, func(txn.Progress) {}
 	w := newWorld(s, nil)
-	p := &performance{stage: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
+	p := &performance{stage: s, origin: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
 	w.allowed = p.txn.Ledger.Allowed
 	return p
 }
@@ -142,7 +159,7 @@ func (p *performance) records() []journal.Record { return p.journal.Whole()[p.fr
 func (p *performance) secrets() int {
 	n := 0
 	for _, record := range p.records() {
-		if slices.Contains([]journal.Type{journal.Intended, journal.Evicting, journal.StepBegan}, record.Type) {
+		if slices.Contains([]journal.Type{journal.Intended, journal.Evicting, journal.Acting, journal.StepBegan}, record.Type) {
 			n++
 		}
 	}
@@ -160,18 +177,21 @@ func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.En
 	failure = cmp.Or(context.Cause(ctx), p.world.Err(), failure, err)
 	plan.Unchecked, plan.Missing, plan.Binding = p.world.Unchecked(), missing, p.stage.terms.Binding
 	if plan.Binding {
-		plan.Approved = intentsOf(p.records())
-		plan.SecretDigest = secretDigest(p.journal.Secrets, p.stage.terms.salt, p.txn.Ledger.Start.Start.Params, plan.Approved)
+		plan.Approved, plan.ApprovedActions = intentsOf(p.records()), actionsOf(p.records())
+		plan.SecretDigest = secretDigest(p.journal.Secrets, p.stage.terms.salt, p.txn.Ledger.Start.Start.Params, plan)
 	}
 
-	end.Outcome, end.Reason = journal.Succeeded, strings.Join(p.objections(plan, failure), "\n")
-	if end.Reason != "" {
-		end.Outcome = journal.Refused
+	if objections := p.objections(plan, failure); objections != nil {
+		end.Outcome, end.Reason = journal.Refused, strings.Join(objections, "\n")
+	}
+	var undecided error
+	if errors.Is(failure, effect.ErrUndecided) {
+		undecided = failure
 	}
 	p.txn.Record(journal.Record{Type: journal.Rehearsed, Plan: &plan}, journal.Record{Type: journal.Ended, End: &end})
 	return &Rehearsal{
-		Result: p.journal.Result(), Journal: p.journal, Plan: plan, Targets: p.world.targets,
-		stage: p.stage, allowed: p.world.allowed, usesRun: need.Run,
+		Result: p.journal.Result(), Journal: p.journal, Plan: plan, Targets: p.world.targets, Undecided: undecided,
+		stage: p.origin, allowed: p.world.allowed, usesRun: need.Run,
 		Access: need.All(), Charts: need.Charts, Taints: taintsOf(need, p.txn.Ledger), Namespaces: namespacesOf(p.txn.Ledger),
 	}
 }

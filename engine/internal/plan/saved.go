@@ -93,11 +93,11 @@ func (saved *Saved) checkInput(now *journal.Start) error {
 
 // checkChanges compares what both plans show, and then the digests of what they hide.
 func (saved *Saved) checkChanges(r *Rehearsal) error {
-	if saved.showsAll(r.Plan.Approved) {
+	if saved.showsAll(r.Plan) {
 		return nil
 	}
 	shown := ledger.Fold(journal.Records(r.Journal.Lines())).Approved
-	was, is := guard.Approve(saved.plan.Approved), guard.Approve(shown.Approved)
+	was, is := guard.Approve(saved.plan), guard.Approve(*shown)
 	var drift []string
 	if extra := is.Beyond(was); len(extra) > 0 {
 		drift = append(drift, "Not in the plan:\n  "+text.Fold(extra, "\n  "))
@@ -116,8 +116,8 @@ func (saved *Saved) checkChanges(r *Rehearsal) error {
 
 // showsAll reports whether the plan hides nothing, and has just these changes. An earlier
 // release may have shown a value that is now masked.
-func (saved *Saved) showsAll(changes []journal.Change) bool {
-	was, is := guard.Approve(saved.plan.Approved), guard.Approve(changes)
+func (saved *Saved) showsAll(now journal.Plan) bool {
+	was, is := guard.Approve(saved.plan), guard.Approve(now)
 	return saved.plan.SecretDigest == "" && len(is.Beyond(was))+len(was.Beyond(is)) == 0
 }
 
@@ -135,14 +135,29 @@ func intentsOf(records []journal.Record) (intents []journal.Change) {
 	return intents
 }
 
+// actionsOf returns, in the same way, what the records would run.
+func actionsOf(records []journal.Record) (actions []journal.Action) {
+	for _, record := range records {
+		if a := record.Action; record.Type == journal.Acted && a.State == journal.ActionPlanned {
+			actions = append(actions, journal.Action{Step: a.Step, Kind: a.Kind, What: a.What, Spec: a.Spec, ReadOnly: a.ReadOnly, State: a.State})
+		}
+	}
+	return actions
+}
+
 // secretDigest lets a saved plan bind the secret values that it must not show.
 // It is slow on purpose, since the plan is passed around. Its form is "salt:sum".
-func secretDigest(secrets *journal.Secrets, salt string, params map[string]any, changes []journal.Change) string {
+func secretDigest(secrets *journal.Secrets, salt string, params map[string]any, plan journal.Plan) string {
 	if !secrets.Any() {
 		return ""
 	}
 	values := []any{params}
-	for _, c := range changes {
+	for _, a := range plan.ApprovedActions {
+		if secrets.Holds(a.Spec) {
+			values = append(values, a.Spec)
+		}
+	}
+	for _, c := range plan.Approved {
 		for _, f := range c.Fields {
 			if secrets.Holds(f.After) {
 				values = append(values, f.After)

@@ -52,16 +52,3 @@ func (t *Targets) Aim(task *spec.Task, targets []cluster.Ref) error {
 	}
 	return nil
 }
-
-// A scout is the guard of a rehearsal, which only notes the targets.
-type scout struct {
-	txn.Lenient
-	targets *Targets
-}
-
-func (s scout) Aim(task *spec.Task, targets []cluster.Ref) error {
-	for _, ref := range targets {
-		s.targets.picked[target{groupOf(task), ref.Key()}] = true
-	}
-	return nil
-}

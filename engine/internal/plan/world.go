@@ -32,6 +32,10 @@ type world struct {
 	// rules holds what each step allows and denies, and unverified why some are that.
 	rules      map[string]rules
 	unverified map[string]string
+	// earlier is, in a rollback, what was unverified on the way forward.
+	earlier map[string]string
+	// acted is the key of the latest action, which may have changed anything.
+	acted string
 	// playing is the kind of the step that is being played.
 	playing string
 	// forbidden is set if a step could not even read.
@@ -92,6 +96,9 @@ func (w *world) End(ctx context.Context, task *spec.Task, result error) string {
 	if doubt != "" || doubts.Absent != "" && len(w.unverified) > 0 {
 		w.targets.open[groupOf(task)] = true
 	}
+	if task.Role == spec.Runs && !task.ReadOnly && doubt != "" {
+		w.acted = task.Key
+	}
 	if doubt != "" {
 		w.unverified[task.Key] = doubt
 	}
@@ -100,7 +107,7 @@ func (w *world) End(ctx context.Context, task *spec.Task, result error) string {
 
 func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) string {
 	for _, key := range task.Needs {
-		if w.unverified[key] != "" {
+		if w.unverified[key]+w.earlier[key] != "" {
 			return fmt.Sprintf("it depends on step %s, which is unverified", key)
 		}
 	}
@@ -123,11 +130,18 @@ func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) strin
 	case err == nil && (task.Role == spec.Checks || task.Kind == ""):
 		return doubts.Present
 	case errors.Is(err, step.ErrUnmet), notServed:
-		if why := cmp.Or(doubts.Present, doubts.Absent); why != "" {
+		if why := cmp.Or(doubts.Present, doubts.Absent, w.unseenWork()); why != "" {
 			return fmt.Sprintf("%v\nThat may change, since %s", err, why)
 		}
 	}
 	return ""
+}
+
+func (w *world) unseenWork() string {
+	if w.acted == "" {
+		return ""
+	}
+	return fmt.Sprintf("what step %s runs is not rehearsed", w.acted)
 }
 
 // judged returns the findings, each saying whether it blocks.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ func (goForward) perform(ctx context.Context, t *takeover, s *session) (*journal
 		return nil, err
 	}
 	ahead := t.preview(ctx, t.forward)
+	if unknown := ahead.undecided(); unknown != nil {
+		return s.conduct(ctx, t.opening(t.unrehearsed()), func(context.Context) journal.End { return s.fail(unknown) })
+	}
 	if refusal, err := t.approve(ctx, ahead); refusal != nil || err != nil {
 		return refusal, err
 	}
@@ -91,7 +95,7 @@ func (retry) perform(ctx context.Context, t *takeover, s *session) (*journal.Res
 		ahead = t.preview(ctx, t.forward)
 	}
 	if ahead.refused() {
-		objection = errors.New(ahead.shown.Reason)
+		objection = cmp.Or(ahead.undecided(), errors.New(ahead.shown.Reason))
 	}
 	if err := t.p.confirm(ctx, ahead); err != nil {
 		return nil, err
@@ -113,11 +117,11 @@ func (retry) perform(ctx context.Context, t *takeover, s *session) (*journal.Res
 type goBack struct{}
 
 func (goBack) prepare(ctx context.Context, t *takeover) (*journal.Result, error) {
-	return t.dryRun(ctx, backward), nil
+	return t.dryRun(ctx, t.backward), nil
 }
 
 func (goBack) perform(ctx context.Context, t *takeover, s *session) (*journal.Result, error) {
-	return t.proceed(ctx, s, t.preview(ctx, backward), s.rollBack)
+	return t.proceed(ctx, s, t.preview(ctx, t.backward), s.rollBack)
 }
 
 // finishRollback goes on with one that was decided on already, and so is never refused.

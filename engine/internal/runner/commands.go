@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/client-go/rest"
 
@@ -16,6 +17,7 @@ const (
 	halfUndone                   // the same, in its rollback
 	stuck                        // it needs attention, and nothing was undone
 	stuckUndoing                 // it needs attention after a rollback
+	atBarrier                    // a failure has been rolled back to a checkpoint or a point of no return
 	succeeded
 	rolledBack
 	refused
@@ -32,6 +34,8 @@ func standingOf(result *journal.Result) standing {
 		return refused
 	case state == journal.Abandoned:
 		return abandoned
+	case state == journal.NeedsAttention && result.StoppedAt != nil && !askedBack(result):
+		return atBarrier
 	case state == journal.NeedsAttention && result.Undone:
 		return stuckUndoing
 	case state == journal.NeedsAttention:
@@ -40,6 +44,11 @@ func standingOf(result *journal.Result) standing {
 		return halfUndone
 	}
 	return halfDone
+}
+
+// askedBack reports whether a person has asked for the rollback, and so does not want the change.
+func askedBack(result *journal.Result) bool {
+	return slices.ContainsFunc(result.Actors, func(a journal.Actor) bool { return a.Command() == journal.RollbackCommand })
 }
 
 // A command is something that can be asked of a run in the store.
@@ -61,6 +70,7 @@ var runAgain = command{
 		halfUndone:   finishRollback{},
 		stuck:        repeatOutcome,
 		stuckUndoing: repeatOutcome,
+		atBarrier:    repeatOutcome,
 		succeeded:    repeatOutcome,
 		rolledBack:   repeatOutcome,
 		refused:      repeatOutcome,
@@ -76,6 +86,7 @@ var resume = command{
 		halfUndone:   finishRollback{},
 		stuck:        goForward{},
 		stuckUndoing: finishRollback{},
+		atBarrier:    goForward{},
 		succeeded:    repeatOutcome,
 		rolledBack:   repeatOutcome,
 		refused:      repeatOutcome,
@@ -91,6 +102,7 @@ var rollback = command{
 		halfUndone:   goBack{},
 		stuck:        goBack{},
 		stuckUndoing: goBack{},
+		atBarrier:    goBack{},
 		succeeded:    goBack{},
 		rolledBack:   alreadyUndone,
 		refused:      repeatOutcome,
@@ -105,6 +117,7 @@ var abandon = command{
 		halfUndone:   giveUp{},
 		stuck:        giveUp{},
 		stuckUndoing: giveUp{},
+		atBarrier:    giveUp{},
 		succeeded:    nothingToAbandon,
 		rolledBack:   nothingToAbandon,
 		refused:      nothingToAbandon,

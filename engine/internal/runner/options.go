@@ -63,6 +63,8 @@ type Options struct {
 	Allow         []string
 	SkipRehearsal bool
 	NoRollback    bool
+	// Repeat lets an action run again that has run before, or may have.
+	Repeat bool
 	// DryRun only rehearses a resumption or a rollback.
 	DryRun bool
 

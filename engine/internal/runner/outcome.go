@@ -47,7 +47,16 @@ func (s *session) fail(failure error) journal.End {
 		return s.stopped(journal.Suspended, failure)
 	}
 	_ = s.txn.ObserveRestores(s.life) // without it, a rollback leaves what it is unsure of
-	if l := s.txn.Ledger; l.Start.Start.NoRollback && len(effect.Standing(l, "")) > 0 {
+	switch l := s.txn.Ledger; {
+	case errors.Is(failure, txn.ErrUnguarded):
+		return journal.End{Outcome: journal.Refused, Reason: failure.Error()}
+	case errors.Is(failure, txn.ErrHeld):
+		return s.stopped(journal.NeedsAttention, failure)
+	case errors.Is(failure, effect.ErrUndecided):
+		return s.undecided(failure)
+	case l.Undecided() != nil:
+		return s.undecided(fmt.Errorf("%w\n%w", failure, effect.Undecided(l.Undecided())))
+	case l.Start.Start.NoRollback && len(effect.Standing(l, "")) > 0:
 		return s.stopped(journal.NeedsAttention, fmt.Errorf("%w\nNothing was undone, because of --no-rollback", failure))
 	}
 	// The first interruption is what asks for this, so only a suspension stops it.
@@ -56,26 +65,42 @@ func (s *session) fail(failure error) journal.End {
 	return s.reverse(ctx, failure.Error())
 }
 
+// undecided ends a run that cannot know whether an action ran. Its undo might do as much harm as repeating it.
+func (s *session) undecided(reason error) journal.End {
+	remedy := fmt.Sprintf("`runbook resume %[1]s --repeat` runs the action again and goes on, and `runbook rollback %[1]s` undoes the run", s.p.id)
+	return journal.End{Outcome: journal.NeedsAttention, Reason: reason.Error(), Remaining: effect.Standing(s.txn.Ledger, remedy)}
+}
+
 func (s *session) rollBack(ctx context.Context) journal.End { return s.reverse(ctx, txn.AskedFor) }
 
 // reverse rolls the run back, and says how that ended.
 func (s *session) reverse(ctx context.Context, reason string) journal.End {
 	ctx, cancel := s.whileHeld(ctx)
 	defer cancel()
-	remaining, err := s.txn.RollBack(ctx, reason)
+	remains, err := s.txn.RollBack(ctx, reason)
 	reason = s.txn.Ledger.Reason // of the process that began it
 	switch {
 	case errors.Is(err, txn.ErrSuspended), errors.Is(err, txn.ErrInterrupted), txn.Superseded(err):
 		return s.stopped(journal.Suspended, fmt.Errorf("%s\nThe rollback is not finished: %w", reason, err))
 	case err != nil:
 		return s.stopped(journal.NeedsAttention, fmt.Errorf("%s\nThe rollback could not go on: %w", reason, err))
-	case len(remaining) > 0:
-		reason += fmt.Sprintf("\nThe rollback could not undo %s.", text.Count(len(remaining), "change"))
-		return journal.End{Outcome: journal.NeedsAttention, Reason: reason, Remaining: remaining}
+	case len(remains.All()) > 0:
+		return journal.End{Outcome: journal.NeedsAttention, Reason: reason + shortfall(remains), Remaining: remains.All(), StoppedAt: remains.StoppedAt}
 	case s.txn.Ledger.Requested:
 		return journal.End{Outcome: journal.Succeeded}
 	}
 	return journal.End{Outcome: journal.RolledBack, Reason: reason}
+}
+
+// shortfall says why a rollback has not reached the start.
+func shortfall(remains txn.Remains) (lines string) {
+	if n := len(remains.Left); n > 0 {
+		lines += fmt.Sprintf("\nThe rollback could not undo %s.", text.Count(n, "change"))
+	}
+	if remains.StoppedAt != nil {
+		lines += fmt.Sprintf("\nThe rollback goes back no further, because %s.", remains.Kept[0].Reason)
+	}
+	return lines
 }
 
 func (s *session) abandon(context.Context) journal.End {

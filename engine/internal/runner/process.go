@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -45,7 +46,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 	host, _ := os.Hostname() // it is only for people
 	p := &process{
 		opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{},
-		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal},
+		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal, Repeat: opts.Repeat},
 	}
 	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Room: p.checkRoom, Settings: p.settings()}
 	if inv != nil {
@@ -56,9 +57,20 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 
 func (p *process) settings() txn.Settings {
 	return txn.Settings{
-		Concurrency: p.opts.Concurrency, StepTimeout: p.opts.StepTimeout, OwnPod: p.opts.OwnPod, Charts: p.opts.Charts,
+		Concurrency: p.opts.Concurrency, StepTimeout: p.opts.StepTimeout, OwnPod: p.opts.OwnPod, Charts: p.opts.Charts, Repeats: p.repeats(),
 		Notice: p.notice, Report: func(progress Progress) { p.opts.Observe(Event{Progress: &progress}) },
 	}
+}
+
+// repeats takes asking for a rollback as saying that an undo which has failed may be tried again.
+func (p *process) repeats() effect.Repeats {
+	switch {
+	case p.opts.Repeat:
+		return effect.Always
+	case p.actor.Command() == journal.RollbackCommand:
+		return effect.AfterFailure
+	}
+	return effect.Never
 }
 
 // open is connect for a target that may be a snapshot.

@@ -79,6 +79,7 @@ func (s *session) open(opening []journal.Record) error {
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
 	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
 	s.txn = txn.New(s.life, p.site, j, p.settings())
+	s.txn.Recall(p.inv)
 	l := s.txn.Ledger
 	flush := s.txn.Flush
 	if l.Reversed {

@@ -148,13 +148,14 @@ func (t *takeover) forward(ctx context.Context, stage plan.Stage, j *journal.Jou
 	return stage.Forward(ctx, j, t.p.inv)
 }
 
-func backward(ctx context.Context, stage plan.Stage, j *journal.Journal) *Rehearsal {
-	return stage.Backward(ctx, j)
+func (t *takeover) backward(ctx context.Context, stage plan.Stage, j *journal.Journal) *Rehearsal {
+	return stage.Backward(ctx, j, t.p.inv)
 }
 
 // rehearse plays what the process is about to do on a copy of the journal.
 func (t *takeover) rehearse(ctx context.Context, play course, terms plan.Terms) *Rehearsal {
 	fork, actor := t.journal.Fork(), t.p.actor
+	terms.AskedFor = actor.Command() == journal.RollbackCommand
 	actor.Action = string(journal.PlanCommand)
 	fork.Append(journal.Record{Type: journal.TookOver, Actor: &actor})
 	return play(ctx, t.p.stage.On(terms), fork)

@@ -30,6 +30,8 @@ type decoder struct {
 	// target is, at load, the default target that the groups around give.
 	target *yaml.Node
 	sights sights
+	// around is, at load, what the steps around say about undoing.
+	around surroundings
 	// data is set where text is never a template.
 	data bool
 }

@@ -171,3 +171,5 @@ func keysOf(fields []field) []string {
 	}
 	return keys
 }
+
+func keysOfType[T any]() []string { return keysOf(fieldsOf(reflect.TypeFor[T]())) }

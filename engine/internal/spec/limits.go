@@ -1,5 +1,7 @@
 package spec
 
+import "time"
+
 // The limits on what is read. Each is far above what people write.
 const (
 	MaxFileSize = 1 << 20
@@ -16,6 +18,9 @@ const (
 	// MaxRounds is how many elements a forEach may have, and how many steps a run
 	// may come to.
 	MaxRounds = 100_000
+	// MaxGuards is how many guards one file may have, and MinEvery how often one may be asked.
+	MaxGuards = 100
+	MinEvery  = 100 * time.Millisecond
 	// MaxFaults is how many faults are reported at once.
 	MaxFaults = 100
 )

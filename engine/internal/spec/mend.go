@@ -10,7 +10,7 @@ import (
 )
 
 func stepKeys() []string {
-	return slices.Concat(keysOf(fieldsOf(reflect.TypeFor[stepLayout]())), keysOf(fieldsOf(reflect.TypeFor[stepSettings]())))
+	return slices.Concat(keysOfType[stepLayout](), keysOfType[stepSettings]())
 }
 
 func (k *Kind) keys() []string { return keysOf(fieldsOf(reflect.TypeOf(k.New()).Elem())) }

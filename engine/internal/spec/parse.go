@@ -81,6 +81,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 		"run": eval.Record(eval.Names{"id": word, "startedAt": word}),
 	}
 	d.names = d.declareVars(file.Vars)
+	r.Guards = in.guards(d, file.Guards, r)
 	if file.Steps != nil {
 		r.Steps, d.names = in.steps(d, file.Steps, r)
 	}

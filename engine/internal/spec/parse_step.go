@@ -55,7 +55,7 @@ func (in *loading) split(d decoder, written draft) *Step {
 		case key != "with" && (isNull(pair[1]) || key == "use" && pair[1].Kind == yaml.ScalarNode && pair[1].Value == ""):
 			sound = false
 			d.failf(pair[0], "%s has no value; fill it in or remove it", key)
-		case slices.Contains(keysOf(fieldsOf(reflect.TypeFor[stepLayout]())), key):
+		case slices.Contains(keysOfType[stepLayout](), key):
 			layout.Content = append(layout.Content, pair...)
 		default:
 			s.settings.Content = append(s.settings.Content, pair...)
@@ -94,14 +94,16 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 		d.failf(key, "with gives parameters to use, which this step lacks")
 	}
 	s.noteReads(d.code.compiled)
+	s.checkUndoing(d, node)
 	inside := in.enterTarget(d, node, s)
+	inside.names = in.measures(inside, s, r)
 	if s.layout.Steps != nil {
-		var inner eval.Names
-		s.Steps, inner = in.steps(inside, s.layout.Steps, r)
+		s.Steps, inside.names = in.steps(inside.within(s), s.layout.Steps, r)
 		if s.layout.ForEach == nil {
-			outer = outer.With("steps", inner["steps"])
+			outer = outer.With("steps", inside.names["steps"])
 		}
 	}
+	in.undo(inside, s, r, outputs)
 	after := in.identify(d, node, s, outer, outputs)
 	d.names, d.code.compiled = d.names.With("steps", after["steps"]), nil
 	s.checkInheritance(d, node)

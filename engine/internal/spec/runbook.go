@@ -19,7 +19,7 @@ import (
 type Runbook struct {
 	Name, Description string
 	Params            []*Param
-	Steps             []*Step
+	Steps, Guards     []*Step
 	// Outputs names the values that it gives at its end.
 	Outputs []string
 	// Sources holds its text, under Root, and that of all that it uses.
@@ -61,7 +61,11 @@ type Step struct {
 	Name, ID, Kind, When, ForEach, Use string
 	// Steps are those of a group, or of the runbook that it uses.
 	Steps []*Step
+	// Temporary holds a group's measures. Undo is nil unless the step says how it is undone.
+	Temporary, Undo                    []*Step
+	Irreversible, Checkpoint, ReadOnly bool
 
+	pace     *yaml.Node // the keys of guardSettings, on a guard
 	layout   stepLayout
 	settings *yaml.Node // the keys of stepSettings
 	body     *yaml.Node
@@ -77,6 +81,9 @@ type Step struct {
 	whenReadsVars bool
 }
 
+// isFinal reports whether the step, or one inside it, is a point of no return.
+func (s *Step) isFinal() bool { return s.Irreversible || slices.ContainsFunc(s.Steps, (*Step).isFinal) }
+
 // The structs below are the file's layout, for the decoder and the schema.
 
 type fileLayout struct {
@@ -85,6 +92,7 @@ type fileLayout struct {
 	Metadata   metadata   `json:"metadata" required:"true" doc:"The runbook's name and description."`
 	Params     *yaml.Node `json:"params" doc:"The parameters, by name."`
 	Vars       *yaml.Node `json:"vars" doc:"Named values, evaluated in order before the first step."`
+	Guards     *yaml.Node `json:"guards" doc:"Checks that must hold before the first write, and are asked again until the end. One that fails stops the step under way, and the run rolls back."`
 	Steps      *yaml.Node `json:"steps" required:"true" doc:"The steps, in order."`
 	Outputs    *yaml.Node `json:"outputs" doc:"Named values to print at the end."`
 }
@@ -107,6 +115,9 @@ type stepLayout struct {
 	Target       *yaml.Node `json:"target" doc:"On a group, the default target of its steps."`
 	Use          string     `json:"use" doc:"Another runbook to carry out, in place of a kind: a built-in, or a file relative to this one."`
 	With         *yaml.Node `json:"with" doc:"The parameters of the runbook that is used."`
+	Temporary    *yaml.Node `json:"temporary" doc:"On a group, measures to take first. They are undone once its steps have succeeded or been undone, and taken again around a later rollback of those steps."`
+	Undo         *yaml.Node `json:"undo" doc:"Steps that undo this one, in place of the automatic undo. They see its outputs, and also run if it failed half way. With [], a rollback leaves what it did."`
+	Checkpoint   bool       `json:"checkpoint" doc:"Once the step has succeeded, or on a loop each round, an automatic rollback goes back no further, and exits 4. resume goes on from there."`
 	ReadOnly     bool       `json:"readOnly" doc:"The action changes nothing, so it needs no undo and may be run again."`
 	Repeatable   bool       `json:"repeatable" doc:"The action may run again if a crash left its outcome unknown."`
 	Irreversible bool       `json:"irreversible" doc:"A point of no return. Once it has started, a rollback undoes only later steps, and exits 4."`
@@ -123,6 +134,19 @@ type stepSettings struct {
 func (s *stepSettings) Validate() error {
 	if s.Timeout != nil && *s.Timeout == 0 {
 		return Faultf("timeout", "a timeout of 0 would fail the step at once; give it some time, or leave it out")
+	}
+	return nil
+}
+
+// guardSettings are the keys that a guard has beyond those of a step.
+type guardSettings struct {
+	Every    *time.Duration `json:"every" doc:"How often to ask; by default every 10s."`
+	Tolerate time.Duration  `json:"tolerate" doc:"How long the guard may be false or unknown; by default not at all."`
+}
+
+func (g *guardSettings) Validate() error {
+	if g.Every != nil && *g.Every < MinEvery {
+		return Faultf("every", "every must be at least %s, or the guard would itself be a load", MinEvery)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,9 @@ func FileFields() []FieldDoc { return Fields(&fileLayout{}) }
 // StepFields describes the fields that every step may have.
 func StepFields() []FieldDoc { return append(Fields(&stepLayout{}), Fields(&stepSettings{})...) }
 
+// GuardFields describes the fields that a guard has beyond those of its check.
+func GuardFields() []FieldDoc { return Fields(&guardSettings{}) }
+
 // jsonSchema is the part of JSON Schema, draft 7, that describes a runbook.
 type jsonSchema struct {
 	Schema      string                 `json:"$schema,omitempty"`
@@ -95,14 +99,30 @@ func (l Loader) JSONSchema() ([]byte, error) {
 	file := g.record(reflect.TypeFor[fileLayout]())
 	file.Schema, file.Title, file.Definitions, g["step"] = "http://json-schema.org/draft-07/schema#", "Runbook", g, step
 	file.Properties["params"].Type, file.Properties["params"].Others = []string{"object", "null"}, g.of(reflect.TypeFor[Param]())
-	for _, steps := range []*jsonSchema{file.Properties["steps"], step.Properties["steps"]} {
+	for _, steps := range []*jsonSchema{file.Properties["steps"], step.Properties["steps"], step.Properties["temporary"], step.Properties["undo"]} {
 		steps.Type, steps.Items = []string{"array"}, ref("step")
 	}
+	file.Properties["guards"].Type, file.Properties["guards"].Items = []string{"array", "null"}, g.guard(step)
 	return json.MarshalIndent(file, "", "  ")
 }
 
 // A generator holds the definitions of the structs that it has met.
 type generator map[string]*jsonSchema
+
+// guard returns the schema of a guard, which borrows from that of a step.
+func (g generator) guard(step *jsonSchema) *jsonSchema {
+	guard := g.record(reflect.TypeFor[guardSettings]())
+	guard.Required = step.Required
+	for _, key := range slices.Concat(guardKeys, guardKinds) {
+		if property := step.Properties[key]; property != nil {
+			guard.Properties[key] = property
+		}
+	}
+	for _, kind := range guardKinds {
+		guard.OneOf = append(guard.OneOf, &jsonSchema{Required: []string{kind}})
+	}
+	return guard
+}
 
 func described(s, like *jsonSchema) *jsonSchema {
 	s.Description = like.Description

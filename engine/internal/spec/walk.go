@@ -1,10 +1,12 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/eval"
@@ -27,6 +29,14 @@ type Task struct {
 	Allow, Deny []string
 	// ReadOnly and Repeatable are what the runbook says of an action.
 	ReadOnly, Repeatable bool
+	// Irreversible is set if it, or a group around it, is a point of no return. UndoneBy is
+	// the key of the one that has an undo, or "".
+	Irreversible bool
+	UndoneBy     string
+	// Midway is set in a loop's rounds, other than the first and the last.
+	Midway bool
+	// Every and Tolerate are set on a guard.
+	Every, Tolerate time.Duration
 	// Gives is set if later steps can read its outputs, and Needs holds the keys
 	// of the earlier steps whose outputs it depends on.
 	Gives bool
@@ -44,6 +54,8 @@ type Walker struct {
 	StartedAt time.Time
 	// Visit carries one task out and returns its outputs. An error ends the walk.
 	Visit func(*Task) (map[string]any, error)
+	// Keeper is told of all that is no task. It may be nil.
+	Keeper Keeper
 	// Inspect sees every evaluation.
 	Inspect func(e *eval.Expr, values map[string]any, result any) error
 	// Secrets is told the value of each secret parameter.
@@ -78,6 +90,7 @@ func (inv *Invocation) Conceal(secrets *journal.Secrets) {
 
 // Walk visits each step that is due, and returns the runbook's outputs.
 func (inv *Invocation) Walk(w Walker) (map[string]any, error) {
+	w.Keeper = cmp.Or[Keeper](w.Keeper, Heedless{})
 	outputs, _, err := w.runbook(inv.Runbook, inv.Params, Task{})
 	return outputs, err
 }
@@ -98,7 +111,7 @@ func (w *Walker) runbook(r *Runbook, params map[string]any, inherited Task) (map
 	if err := f.enterVars(r.vars); err != nil {
 		return nil, nil, err
 	}
-	if err := f.steps(r.Steps, inherited.Key); err != nil || w.preview {
+	if err := f.guarded(func() error { return f.steps(r.Steps, inherited.Key) }); err != nil || w.preview {
 		return nil, nil, err
 	}
 	outputs := map[string]any{}
@@ -126,12 +139,9 @@ func (f *frame) sight() *eval.Scope {
 	return &scope
 }
 
-func join(key string, n int) string {
-	if key == "" {
-		return strconv.Itoa(n)
-	}
-	return key + "." + strconv.Itoa(n)
-}
+func join(key string, n int) string { return joinPart(key, strconv.Itoa(n)) }
+
+func joinPart(key, part string) string { return strings.TrimPrefix(key+"."+part, ".") }
 
 func (f *frame) steps(steps []*Step, key string) error {
 	for i, s := range steps {

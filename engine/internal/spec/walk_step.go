@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, 
 	task = f.inherited
 	task.Key, task.Kind, task.Gives = key, s.Kind, s.ID != ""
 	task.ReadOnly, task.Repeatable = s.layout.ReadOnly, s.layout.Repeatable
+	task.Irreversible = task.Irreversible || s.Irreversible
 	for _, id := range s.reads {
 		task.Needs = union(task.Needs, f.sources[id])
 		if id == eval.Wildcard {
@@ -28,6 +30,7 @@ func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, 
 	if !task.Skipped && task.Err == nil {
 		task.Err = f.with(func(d decoder) {
 			d.decode(s.settings, &settings, "a step")
+			d.pace(s, &task)
 			if s.layout.ForEach != nil {
 				rounds = d.rounds(s)
 				task.Skipped = len(rounds) == 0 && len(*d.faults) == 0
@@ -97,6 +100,7 @@ func (f *frame) step(s *Step, key string) error {
 	for i, item := range rounds {
 		round := *f
 		round.scope, round.sources, task.Key = f.scope.With(s.itemName(), item), maps.Clone(f.sources), join(key, i+1)
+		task.Midway = f.inherited.Midway || 0 < i && i < len(rounds)-1
 		task.Err = round.enterVars(s.layout.Vars)
 		if err := absorb(round.body(s, task)); err != nil {
 			return err
@@ -147,6 +151,9 @@ func (f *frame) body(s *Step, task Task) error {
 		return Errors{f.runbook.source.errorAt(s.layout.Name, "the run comes to more than the limit of %d steps; give one step many targets instead", MaxRounds)}
 	}
 	task.Name = s.Name
+	if s.Undo != nil {
+		task.UndoneBy = cmp.Or(task.UndoneBy, task.Key)
+	}
 	if s.layout.ForEach == nil || !task.Skipped && task.Err == nil {
 		err := f.with(func(d decoder) { d.prose(s.layout.Name, &task.Name, "name") })
 		if task.Err == nil && !task.Skipped {
@@ -165,6 +172,7 @@ func (f *frame) body(s *Step, task Task) error {
 	needs := []string{task.Key}
 	switch {
 	case task.Skipped || task.Err != nil || s.kind != nil:
+		task.Irreversible = task.Irreversible || s.isFinal() // a rehearsal may get no further into it
 		outputs, err = f.Visit(&task)
 	case s.used != nil:
 		outputs, needs, err = f.Walker.runbook(s.used, params, task)
@@ -179,10 +187,13 @@ func (f *frame) body(s *Step, task Task) error {
 		}
 		f.scope = f.scope.With("steps", steps)
 	}
-	if err != nil {
+	if err = cmp.Or(err, f.keepUndo(s, task)); err != nil {
 		return err
 	}
-	return f.declare(s, task)
+	if err := f.declare(s, task); err != nil || !s.Checkpoint || task.Skipped {
+		return err
+	}
+	return f.Keeper.Checkpoint(&task)
 }
 
 // group carries out the steps of a group, with what the group gives them.
@@ -190,6 +201,9 @@ func (f *frame) group(s *Step, task Task) error {
 	inherited, sights := f.inherited, f.sights
 	defer func() { f.inherited, f.sights = inherited, sights }()
 	f.inherited, f.sights = task, sights.with(s.layout.Target, sight{scope: f.sight()})
+	if s.Temporary != nil {
+		return f.underMeasures(s, task)
+	}
 	return f.steps(s.Steps, task.Key)
 }
 

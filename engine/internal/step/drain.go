@@ -31,6 +31,7 @@ func (d *Drain) Run(ctx context.Context, r Runner) (Outputs, error) {
 		if err != nil || len(nodes) == 0 {
 			return err
 		}
+		r.Drains(sortedNames(nodes))
 		return d.drain(ctx, r, sortedNames(nodes))
 	})
 }

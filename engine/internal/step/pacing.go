@@ -23,7 +23,11 @@ type Pacing struct {
 // inBatches calls do for each batch of items. In between, it waits until the last batch's
 // damage is mended, and then pauses.
 func inBatches[T any](ctx context.Context, r Runner, p Pacing, items []T, do func([]T) error) error {
-	for i, batch := range slices.Collect(slices.Chunk(items, p.Batch.Of(len(items)))) {
+	size := p.Batch.Of(len(items))
+	if size < len(items) {
+		r.Paces(size, p.Pause)
+	}
+	for i, batch := range slices.Collect(slices.Chunk(items, size)) {
 		if i > 0 {
 			if err := p.rest(ctx, r); err != nil {
 				return err

@@ -14,7 +14,7 @@ import (
 )
 
 // conclude makes the checks that stand between the last step and a success.
-func (w walk) conclude(ctx context.Context) error {
+func (w *walk) conclude(ctx context.Context) error {
 	t := w.txn
 	if settle := text.ParseDuration(t.Ledger.Start.Start.Settle); settle > 0 && !t.Ledger.Untouched() {
 		t.notice("letting the cluster settle for %s before the last check", settle)
@@ -59,7 +59,7 @@ func byEffect(trails []*ledger.Trail) iter.Seq2[effect.Effect, []*ledger.Trail] 
 
 // Moves says where the pods of the affected workloads were, and where they are.
 func (t *Txn) Moves(ctx context.Context) (moves []journal.Move) {
-	baselines := t.Ledger.Baselines(ledger.WholeRun)
+	baselines := ledger.Baselines(t.Ledger.Steps)
 	workloads, _ := workload.Survey(ctx, t.world, workload.Refs(baselines)) // the picture is no reason to fail
 	for i, w := range workloads {
 		if move := moveOf(w, baselines[i]); move.Replaced > 0 || !slices.Equal(move.From, move.To) {

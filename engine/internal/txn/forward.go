@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -15,66 +17,116 @@ import (
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
-// A walk is a pass that carries a runbook's steps out.
+// A walk is a pass that carries a runbook's steps out: its own, or those that it has for an undo.
 type walk struct {
 	txn  *Txn
 	pass *pass
+	// timeout is that of a step which has none.
+	timeout time.Duration
+	// unguarded ends when the pass does, unless a guard is the cause.
+	unguarded context.Context
 	// allowed holds, by key, the kinds of finding that each step so far accepts.
 	allowed map[string][]string
+	// watches are those of the runbooks that it is in. Trip ends the pass, and is nil in an undo.
+	watches []*watch
+	trip    context.CancelCauseFunc
+}
+
+func (t *Txn) newWalk(p *pass, timeout time.Duration) *walk {
+	return &walk{txn: t, pass: p, timeout: timeout, unguarded: p.running, allowed: map[string][]string{}}
 }
 
 // Forward carries out the steps that have not ended yet, checks that every change
 // still holds, and returns the runbook's outputs.
 func (t *Txn) Forward(ctx context.Context, inv *spec.Invocation, guards ...Guard) (map[string]any, error) {
+	w := t.newWalk(&pass{txn: t, running: ctx, guards: guards, flush: t.Flush}, t.stepTimeout())
 	for _, guard := range guards {
 		watched, stop := guard.Watch(ctx)
 		defer stop()
 		ctx = watched
 	}
+	ctx, w.trip = context.WithCancelCause(ctx)
+	defer w.trip(nil)
+	w.pass.running = ctx
 	if err := t.settle(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	w := walk{txn: t, allowed: map[string][]string{}, pass: &pass{txn: t, running: ctx, guards: guards, flush: t.Flush}}
+	if barrier := t.Ledger.Barrier(); t.Ledger.Reversed && barrier != nil {
+		t.Record(journal.Record{Type: journal.Resumed, StepKey: barrier.Step})
+	}
 	inv.Conceal(t.run.Secrets)
-	outputs, err := inv.Walk(spec.Walker{
-		RunID: t.run.ID, StartedAt: t.Ledger.Start.Time, Secrets: t.run.Secrets, Visit: w.visit, Inspect: newInspector(ctx, t).inspect,
-	})
+	outputs, err := inv.Walk(w.walker())
 	if err != nil {
-		return nil, brief(err)
+		return nil, w.endWatch(0, brief(err))
 	}
 	err = w.conclude(ctx)
-	return outputs, cmp.Or(context.Cause(ctx), err)
+	return outputs, w.endWatch(0, cmp.Or(context.Cause(ctx), err))
+}
+
+func (w *walk) walker() spec.Walker { return w.txn.walker(w.pass.running, w.visit, w) }
+
+func (t *Txn) walker(ctx context.Context, visit func(*spec.Task) (map[string]any, error), keeper spec.Keeper) spec.Walker {
+	return spec.Walker{
+		RunID: t.run.ID, StartedAt: t.Ledger.Start.Time, Secrets: t.run.Secrets,
+		Visit: visit, Keeper: keeper, Inspect: newInspector(ctx, t).inspect,
+	}
 }
 
 // visit carries one step out, unless an earlier process has.
-func (w walk) visit(task *spec.Task) (map[string]any, error) {
+func (w *walk) visit(task *spec.Task) (map[string]any, error) {
 	w.allowed[task.Key] = task.Allow
+	w.txn.script.see(task)
 	if earlier, finished := w.txn.Ledger.Finished(task.Key); finished {
-		return w.replay(earlier)
+		return w.txn.replay(earlier)
 	}
-	return w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
-		return task.Action.(step.Action).Run(ctx, newStepRunner(l))
-	})
+	if err := w.startWatches(); err != nil {
+		return nil, err
+	}
+	return w.carryOut(task, itsAction)
+}
+
+func itsAction(ctx context.Context, l *loop) (map[string]any, error) {
+	return l.task.Action.(step.Action).Run(ctx, newStepRunner(l))
+}
+
+// Keep implements spec.Keeper.
+func (w *walk) Keep(b spec.Block) { w.txn.script.Keep(b) }
+
+// Checkpoint implements spec.Keeper.
+func (w *walk) Checkpoint(task *spec.Task) error {
+	if w.txn.Ledger.Passed(task.Key) {
+		return nil
+	}
+	w.txn.Record(journal.Record{Type: journal.Reached, StepKey: task.Key, Name: task.Name})
+	return w.pass.flush()
 }
 
 // An act is all that a step does.
 type act func(context.Context, *loop) (outputs map[string]any, _ error)
 
 // carryOut records an act as a step.
-func (w walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
+func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 	if err := context.Cause(w.pass.running); err != nil {
 		return nil, err
 	}
 	record := journal.Step{
 		Key: task.Key, Name: task.Name, Kind: task.Kind, Status: journal.Running,
 		Timeout: text.OptionalDuration(task.Timeout), StartedAt: journal.Now(),
+		Rollback: w.txn.Ledger.Reversed, UndoneBy: task.UndoneBy, MayLose: slices.Contains(task.Allow, string(journal.Irreversible)),
+		Irreversible: task.Irreversible && !task.Skipped && task.Err == nil,
 	}
 	w.txn.world.Begin(task)
 	outputs, err := w.perform(task, record, do)
 	if errors.Is(err, ErrSuspended) || Superseded(err) {
 		return nil, err // the step has not ended: whoever resumes takes it up
 	}
+	for _, guard := range w.pass.guards {
+		if objection := guard.Review(task); objection != nil {
+			err = refusal{objection}
+		}
+	}
 	record.Status, record.Message = w.verdict(task, err)
+	record.Irreversible = record.Irreversible || task.Irreversible && record.Status == journal.Unverified
 	record.EndedAt = journal.Now()
 	if task.Gives && outputs != nil && w.txn.journal.Resumable() {
 		record.Outputs = []byte(change.Show(outputs))
@@ -91,7 +143,7 @@ func (w walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 	return outputs, nil
 }
 
-func (w walk) perform(task *spec.Task, record journal.Step, do act) (outputs map[string]any, err error) {
+func (w *walk) perform(task *spec.Task, record journal.Step, do act) (outputs map[string]any, err error) {
 	if task.Skipped {
 		return nil, nil
 	}
@@ -99,7 +151,7 @@ func (w walk) perform(task *spec.Task, record journal.Step, do act) (outputs map
 	if task.Err != nil {
 		return nil, brief(task.Err)
 	}
-	err = w.pass.runStep(task, cmp.Or(task.Timeout, w.txn.stepTimeout()), func(ctx context.Context, l *loop) (err error) {
+	err = w.pass.runStep(task, cmp.Or(task.Timeout, w.timeout), func(ctx context.Context, l *loop) (err error) {
 		outputs, err = do(ctx, l)
 		return err
 	})
@@ -109,7 +161,7 @@ func (w walk) perform(task *spec.Task, record journal.Step, do act) (outputs map
 	return outputs, err
 }
 
-func (w walk) verdict(task *spec.Task, err error) (journal.Status, string) {
+func (w *walk) verdict(task *spec.Task, err error) (journal.Status, string) {
 	entry := w.txn.Ledger.Step(task.Key)
 	doubt := w.txn.world.End(w.pass.running, task, err)
 	switch {
@@ -130,7 +182,7 @@ func (w walk) verdict(task *spec.Task, err error) (journal.Status, string) {
 }
 
 // replay returns what a step gave when it ended, in an earlier process.
-func (w walk) replay(ended journal.Step) (outputs map[string]any, _ error) {
+func (t *Txn) replay(ended journal.Step) (outputs map[string]any, _ error) {
 	if ended.Outputs != nil {
 		if err := kjson.Unmarshal(ended.Outputs, &outputs); err != nil {
 			return nil, fmt.Errorf("reading the outputs of step %s from the journal: %w", ended.Key, err)
@@ -138,7 +190,7 @@ func (w walk) replay(ended journal.Step) (outputs map[string]any, _ error) {
 	}
 	objects, _ := outputs["objects"].([]any)
 	for _, object := range objects {
-		conceal(w.txn.run.Secrets, object.(map[string]any))
+		conceal(t.run.Secrets, object.(map[string]any))
 	}
 	if ended.Status == journal.Warned {
 		return outputs, spec.ErrWarned

@@ -21,7 +21,7 @@ const HealthKey = "end"
 
 // checkHealth fails unless each workload that the run has touched is as available as it
 // began. If that has to be waited for, or is in doubt, it is a step of its own.
-func (w walk) checkHealth(ctx context.Context) error {
+func (w *walk) checkHealth(ctx context.Context) error {
 	t := w.txn
 	if t.Ledger.Untouched() {
 		return nil
@@ -33,7 +33,7 @@ func (w walk) checkHealth(ctx context.Context) error {
 			allowed[b.Workload.Key()] = append(allowed[b.Workload.Key()], w.allowed[entry.Key]...)
 		}
 	}
-	owed := t.standards(t.Ledger.Baselines(ledger.WholeRun), func(ref cluster.Ref) []string { return allowed[ref.Key()] })
+	owed := t.standards(ledger.Baselines(t.Ledger.Steps), func(ref cluster.Ref) []string { return allowed[ref.Key()] })
 	task := &spec.Task{Key: HealthKey, Name: "Wait for the workloads to be available", Role: spec.Checks}
 	reprieved := t.reprieves()
 	defer t.warnOfDoomed(ctx, reprieved)

@@ -139,7 +139,11 @@ func (l *loop) Halts(err error) bool { return l.pass.halts(err) }
 
 // Affects implements effect.Loop.
 func (l *loop) Affects(ctx context.Context, refs []cluster.Ref) ([]workload.Baseline, error) {
-	entry := l.step.Entry
+	return l.survey(ctx, l.step.Entry, refs)
+}
+
+// survey is Affects on behalf of any step.
+func (l *loop) survey(ctx context.Context, entry *ledger.Entry, refs []cluster.Ref) ([]workload.Baseline, error) {
 	known := map[cluster.Key]bool{}
 	for _, b := range entry.Baselines {
 		known[b.Workload.Key()] = true

@@ -37,7 +37,7 @@ func TestEveryRequestFollowsItsDurableIntent(t *testing.T) {
 			return r.Send()
 		})
 		s.succeed()
-		s.undo(ledger.WholeRun)
+		s.undo()
 		if got := strings.Join(requested, " "); got != "a c b p b c a" {
 			s.Errorf("the requests were for %s", got)
 		}
@@ -102,7 +102,7 @@ func TestAWriteThatLandsLateIsUndone(t *testing.T) {
 		s.wantError(s.forward(), "timed out")
 		s.process.Intercept = nil
 		time.AfterFunc(30*time.Second, late)
-		s.undo(ledger.WholeRun)
+		s.undo()
 		s.wantLabels("a", "tier=old")
 		if reverted := s.journal.Result().Reverted; len(reverted) != 1 {
 			s.Errorf("the undo wrote %+v", reverted)
@@ -116,7 +116,7 @@ func TestAWriteThatNeverLandsIsGivenUpAfterTheServersLimit(t *testing.T) {
 		s.onWrite(func(txntest.Request) error { return cluster.ErrUncertain })
 		s.wantError(s.forward(), "timed out")
 		began := time.Now()
-		s.undo(ledger.WholeRun)
+		s.undo()
 		if waited := time.Since(began); waited != 35*time.Second || !s.txn.Ledger.Untouched() {
 			s.Errorf("after %s, the open intents are %+v", waited, s.txn.Ledger.Open())
 		}
@@ -132,7 +132,7 @@ func TestAConflictKeepsTheOtherEdit(t *testing.T) {
 		})
 		s.succeed()
 		s.wantLabels("a", "owner=them,tier=new")
-		s.undo(ledger.WholeRun)
+		s.undo()
 		s.wantLabels("a", "owner=them,tier=old")
 	})
 }
@@ -145,7 +145,7 @@ func TestAConflictOnTheSameFieldGetsANewIntent(t *testing.T) {
 			return r.Send()
 		})
 		s.succeed()
-		s.undo(ledger.WholeRun)
+		s.undo()
 		s.wantLabels("a", "tier=theirs")
 	})
 }

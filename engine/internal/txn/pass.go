@@ -29,7 +29,7 @@ type pass struct {
 func (p *pass) halts(err error) bool {
 	_, refused := errors.AsType[refusal](err)
 	unrecorded := errors.Is(err, errJournal) || errors.Is(err, journal.ErrLog)
-	return refused || unrecorded || Superseded(err) || p.running.Err() != nil
+	return refused || unrecorded || errors.Is(err, effect.ErrUndecided) || Superseded(err) || p.running.Err() != nil
 }
 
 // runStep calls do under a timeout, and words its failure if that runs out.
@@ -39,7 +39,10 @@ func (p *pass) runStep(task *spec.Task, timeout time.Duration, do func(context.C
 
 	l := &loop{pass: p, txn: p.txn, task: task, clock: clock}
 	l.step = effect.NewStep(p.txn.run, l, p.txn.Ledger.Step(task.Key))
-	l.step.ReadOnly = task.ReadOnly
+	l.step.ReadOnly, l.step.Repeats = task.ReadOnly, p.txn.settings.Repeats
+	if task.Repeatable {
+		l.step.Repeats = effect.Always
+	}
 	err := do(ctx, l)
 	return because(context.Cause(ctx), err)
 }

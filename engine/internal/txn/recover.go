@@ -10,17 +10,20 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // recover waits until every workload that the scope affected is as healthy as it was.
 func (u *undo) recover(ctx context.Context) error {
 	t := u.txn
-	baselines := t.Ledger.Baselines(u.scope)
-	if len(baselines) == 0 || t.Ledger.Untouched() {
+	baselines := ledger.Baselines(slices.DeleteFunc(t.Ledger.StepsIn(u.scope), func(e *ledger.Entry) bool { return !u.reaches(e.Key) }))
+	if len(baselines) == 0 || t.Ledger.Untouched() || u.stop != nil {
 		return nil
 	}
-	condition := restored{baselines: baselines, last: true}.condition()
+	wait := u.restored(baselines, nil)
+	wait.last = true
+	condition := wait.condition()
 	if t.holdsNow(ctx, condition) {
 		return nil
 	}
@@ -28,14 +31,14 @@ func (u *undo) recover(ctx context.Context) error {
 		return l.Await(ctx, condition)
 	})
 	if err != nil && !u.pass.halts(err) {
-		u.noteUnrecovered(ctx, baselines)
+		u.noteUnrecovered(ctx, wait)
 	}
 	return err
 }
 
-func (u *undo) noteUnrecovered(ctx context.Context, baselines []workload.Baseline) {
-	workloads, err := workload.Revisit(ctx, u.txn.world, baselines)
-	for i, baseline := range baselines {
+func (u *undo) noteUnrecovered(ctx context.Context, wait restored) {
+	workloads, err := wait.revisit(ctx, u.txn.world)
+	for i, baseline := range wait.baselines {
 		reason := fmt.Sprint("it could not be checked: ", err)
 		if err == nil {
 			p := workloads[i].Restoration(baseline)
@@ -68,9 +71,44 @@ func (u *undo) noteUnfollowed(ctx context.Context, baselines []workload.Baseline
 type restored struct {
 	baselines []workload.Baseline
 	changes   []journal.Change
+	// retemplated holds those whose template the undo may have changed.
+	retemplated map[cluster.Key]bool
 	// last is set for the final wait. Any other also ends for a workload whose pods
 	// have no node, since an earlier step may be what keeps them out.
 	last bool
+}
+
+func (u *undo) restored(baselines []workload.Baseline, changes []journal.Change) restored {
+	return restored{baselines: baselines, changes: changes, retemplated: u.retemplated}
+}
+
+// retemplatedBy returns the workloads whose templates some steps may have changed, themselves
+// or through an operator or Helm.
+func retemplatedBy(steps []*ledger.Entry) map[cluster.Key]bool {
+	workloads := map[cluster.Key]bool{}
+	inTemplate := func(f change.Field) bool { return f.Path.Under(change.Keys("spec", "template")) }
+	for _, entry := range steps {
+		indirect := false
+		for _, c := range entry.Changes {
+			workloads[c.Object.Key()] = workloads[c.Object.Key()] || slices.ContainsFunc(c.Fields, inTemplate)
+			indirect = indirect || c.Op == journal.Upgrade || c.Object.IsCustom()
+		}
+		for _, b := range entry.Baselines {
+			workloads[b.Workload.Key()] = workloads[b.Workload.Key()] || indirect
+		}
+	}
+	return workloads
+}
+
+// revisit reads the workloads. No pod counts as old on account of a template that is not the run's.
+func (r restored) revisit(ctx context.Context, from cluster.Source) ([]*workload.Workload, error) {
+	workloads, err := workload.Revisit(ctx, from, r.baselines)
+	for _, w := range workloads {
+		if !r.retemplated[w.Ref.Key()] {
+			w.KeepPods()
+		}
+	}
+	return workloads, err
 }
 
 func (r restored) condition() cluster.Condition {
@@ -79,7 +117,7 @@ func (r restored) condition() cluster.Condition {
 		freer.Baselines[baseline.Workload.Key()] = baseline
 	}
 	return func(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
-		workloads, err := workload.Revisit(ctx, from, r.baselines)
+		workloads, err := r.revisit(ctx, from)
 		if err != nil {
 			return p, err
 		}

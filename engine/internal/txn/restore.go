@@ -54,11 +54,12 @@ func (t *Txn) ObserveRestores(ctx context.Context) error {
 // noteRemovals finds the fields that have gone before anything is undone. Later, an
 // absent field is the operator's answer to the undoing.
 func (u *undo) noteRemovals(ctx context.Context) {
-	if slices.ContainsFunc(u.entries, func(e *ledger.Entry) bool { return e.UndoBegun }) {
+	steps := u.txn.Ledger.Steps
+	if slices.ContainsFunc(steps, func(e *ledger.Entry) bool { return e.UndoBegun && e.MeasureOf() == "" }) {
 		return
 	}
 	// Restoring them says what cannot be read.
-	_ = u.txn.eachRestore(ctx, u.entries, func(noted journal.Change, live map[string]any) {
+	_ = u.txn.eachRestore(ctx, steps, func(noted journal.Change, live map[string]any) {
 		for _, f := range noted.Fields {
 			u.removed[restorable{noted.Object.Key(), f.Path.String()}] = f.Path.Get(live) == nil && f.After != nil
 		}
@@ -68,9 +69,11 @@ func (u *undo) noteRemovals(ctx context.Context) {
 // restore puts back what an operator changed on behalf of the loop's step, or a later one.
 func (u *undo) restore(ctx context.Context, l *loop) error {
 	entry := l.step.Entry
-	later := u.entries[slices.Index(u.entries, entry):]
-	acted := slices.ContainsFunc(later, func(e *ledger.Entry) bool { return len(e.Changes) > 0 })
-	if len(entry.Restores) == 0 || !acted {
+	if len(entry.Restores) == 0 {
+		return nil
+	}
+	later := u.since(entry)
+	if !slices.ContainsFunc(later, func(e *ledger.Entry) bool { return len(e.Changes) > 0 }) {
 		return nil
 	}
 	operators := u.operators(ctx, later)

@@ -14,6 +14,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
+	"github.com/runbook/runbook/engine/internal/text"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -72,6 +73,16 @@ func (r stepRunner) Recover(ctx context.Context) error {
 	r.txn.awaitOperators(ctx, r.entry)
 	resume()
 	return r.loop.awaitHealth(ctx, r.txn.standards(r.entry.Baselines, func(cluster.Ref) []string { return r.loop.task.Allow }))
+}
+
+func (r stepRunner) Paces(batch int, pause time.Duration) {
+	r.takes(journal.Care{Batch: batch, Pause: text.OptionalDuration(pause)})
+}
+
+func (r stepRunner) Drains(nodes []string) { r.takes(journal.Care{Drained: nodes}) }
+
+func (r stepRunner) takes(care journal.Care) {
+	r.txn.Record(journal.Record{Type: journal.Cared, StepKey: r.entry.Key, Care: &care})
 }
 
 func (r stepRunner) Warn(format string, args ...any) { r.txn.warn(format, args...) }

@@ -27,6 +27,15 @@ var (
 	ErrInterrupted = errors.New("the run was interrupted")
 )
 
+// Why a run that cannot go on is not rolled back.
+var (
+	// ErrUnguarded says that a guard did not hold before the first write.
+	ErrUnguarded = errors.New("nothing was changed")
+	// ErrHeld says that a group's steps have succeeded, and a measure could not be undone. A
+	// rollback would end with the same measure.
+	ErrHeld = errors.New("a temporary measure could not be undone")
+)
+
 var errJournal = errors.New("the journal cannot be written")
 
 // Superseded reports whether an error says that the run is no longer this process's.
@@ -47,6 +56,8 @@ type Settings struct {
 	OwnPod types.UID
 	// Charts gives, by a chart's name in the runbook, a file to read in its place.
 	Charts map[string]string
+	// Repeats says when an action that is not repeatable may run again.
+	Repeats effect.Repeats
 	// Notice and Report tell the user what is going on. They get no secret.
 	Notice func(message string)
 	Report func(Progress)
@@ -68,6 +79,7 @@ type Txn struct {
 	journal  *journal.Journal
 	settings Settings
 	run      *effect.Run
+	script   script
 	// declined holds the open intents that are known not to have been made.
 	declined map[types.UID]bool
 	// awaited holds the orders that their operators have been given time for.
@@ -82,6 +94,7 @@ func New(life context.Context, world World, j *journal.Journal, settings Setting
 	t := &Txn{
 		Ledger: ledger.Fold(j.Whole()), Needs: needs.New(),
 		world: world, journal: j, settings: settings, declined: map[types.UID]bool{}, awaited: map[order]bool{},
+		script: newScript(),
 	}
 	t.run = &effect.Run{
 		ID: j.RunID, Ledger: t.Ledger, Secrets: j.Secrets, Needs: t.Needs, Charts: settings.Charts,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/txn"
@@ -82,10 +81,10 @@ func (s *scene) succeed() {
 	}
 }
 
-func (s *scene) undo(scope ledger.Scope) {
+func (s *scene) undo() {
 	s.Helper()
-	if left, err := s.txn.Undo(s.Context(), scope); err != nil || left != nil {
-		s.Fatalf("the undo left %+v: %v", left, err)
+	if remains, err := s.txn.RollBack(s.Context(), "test"); err != nil || remains.All() != nil {
+		s.Fatalf("the undo left %+v: %v", remains.All(), err)
 	}
 }
 

@@ -9,20 +9,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/txn/txntest"
 )
 
 func TestOneScopeIsUndoneAndTheRunGoesOn(t *testing.T) {
 	play(t, labelA+`
   - name: For a while
-    steps:
+    temporary:
       - {name: Hold a, label: {resource: configmaps, name: a, set: {held: "yes"}}}
       - {name: Create, apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {tier: new}}}]}}
+    steps:
+      - {name: Check, assert: {resource: configmaps, names: [a, c], each: 'object.metadata.labels.tier == "new"'}}
   - {name: Gate, timeout: 1s, wait: {resource: configmaps, name: b, until: 'object.metadata.labels.tier == "open"'}}
   - {name: Label b, label: {resource: configmaps, name: b, set: {done: "yes"}}}`, func(s *scene) {
 		s.wantError(s.forward(), "step 3 (Gate) failed")
-		s.undo("2")
 		s.wantLabels("a", "tier=new")
 		s.wantLabels("c", "")
 		if err := s.txn.Flush(); err != nil {
@@ -39,7 +39,7 @@ func TestOneScopeIsUndoneAndTheRunGoesOn(t *testing.T) {
 			s.Errorf("undone is %v, and the undo wrote %+v", result.Undone, result.Reverted)
 		}
 
-		s.undo(ledger.WholeRun)
+		s.undo()
 		s.wantLabels("a", "tier=old")
 		s.wantLabels("b", "tier=open")
 	})
@@ -94,7 +94,8 @@ func TestAnUndoGoesOnPastWhatItCannotWrite(t *testing.T) {
 			}
 			return r.Send()
 		})
-		left, err := s.txn.RollBack(s.Context(), "test")
+		remains, err := s.txn.RollBack(s.Context(), "test")
+		left := remains.All()
 		if err != nil || len(left) != 1 || left[0].Object.Name != "b" || !strings.Contains(left[0].Reason, "denied by policy") {
 			s.Errorf("left %+v: %v", left, err)
 		}

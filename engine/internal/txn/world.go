@@ -54,6 +54,8 @@ type Guard interface {
 	Aim(task *spec.Task, targets []cluster.Ref) error
 	// Admit fails unless a step's intents may be carried out.
 	Admit(ctx context.Context, task *spec.Task, intents []ledger.Deed) error
+	// Review fails a step that has done its work.
+	Review(task *spec.Task) error
 	// Watch returns a context that ends, with the cause, when the run must stop.
 	Watch(ctx context.Context) (context.Context, context.CancelFunc)
 }
@@ -66,6 +68,9 @@ func (Lenient) Aim(*spec.Task, []cluster.Ref) error { return nil }
 
 // Admit implements Guard.
 func (Lenient) Admit(context.Context, *spec.Task, []ledger.Deed) error { return nil }
+
+// Review implements Guard.
+func (Lenient) Review(*spec.Task) error { return nil }
 
 // Watch implements Guard.
 func (Lenient) Watch(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -89,6 +89,10 @@ func (w *Workload) Restoration(b Baseline) cluster.Progress {
 	return p
 }
 
+// KeepPods takes every pod for one of the workload's template. It is for an undo that has not
+// changed that template, and so has no business with what somebody else has staged in it.
+func (w *Workload) KeepPods() { w.current = anyPod }
+
 // lingers reports whether a pod that serves nothing is old, and kept by a Deployment which
 // was short of pods at the baseline and still is. Its rollout then removes none.
 func (w *Workload) lingers(b Baseline, pod *corev1.Pod) bool {

@@ -1,0 +1,185 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/workload"
+)
+
+// An Entry is all that one step did. A step that is undone, and then carried out again,
+// starts its entry afresh.
+type Entry struct {
+	journal.Step
+	Changes []journal.Change
+	// Restores holds the fields that an operator changes on the run's behalf.
+	Restores  []journal.Change
+	Baselines []workload.Baseline
+	Evictions int
+	Care      journal.Care
+	// Action is the latest state of what the step runs, and Attempts how often it has set about that.
+	Action   *journal.Action
+	Attempts int
+	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
+	UndoBegun, Undone bool
+
+	// places holds where each of the Changes is in its trail.
+	places []int
+	// due is set if a rollback has passed the step, and the run has gone forward again.
+	due bool
+	// withdrawn is set on all the measures of a group, once the first of them is to be undone.
+	withdrawn bool
+	// orphaned is set if the process that was carrying the step out has gone.
+	orphaned bool
+}
+
+// Acted reports whether the step may have changed anything, or will in the run that is rehearsed.
+func (e *Entry) Acted() bool {
+	return len(e.Changes)+e.Evictions > 0 || e.Action.MayHaveActed() || e.Status == journal.Unverified && e.Action == nil
+}
+
+// MeasureOf returns the key of the group whose temporary measure the step is, or "".
+func (e *Entry) MeasureOf() string {
+	at := strings.LastIndex(e.Key, "."+journal.TemporaryPart+".")
+	return e.Key[:max(at, 0)]
+}
+
+// MeasuresOf returns the scope of a group's temporary measures.
+func MeasuresOf(group string) Scope { return Scope(group + "." + journal.TemporaryPart) }
+
+// UndoOf returns the scope of the steps that undo a step.
+func UndoOf(step string) Scope { return Scope(step + "." + journal.UndoPart) }
+
+// Groups returns the keys of the groups around a step, outermost first, less those whose
+// measure it is.
+func (e *Entry) Groups() (groups []string) {
+	parts := strings.Split(e.Key, ".")
+	for i := 1; i < len(parts); i++ {
+		if parts[i] != journal.TemporaryPart {
+			groups = append(groups, strings.Join(parts[:i], "."))
+		}
+	}
+	return groups
+}
+
+// Finished returns how a step ended, unless it has yet to be carried out. A measure that has
+// been withdrawn is due again, unless its group is over and no rollback needs it.
+func (l *Ledger) Finished(key string) (journal.Step, bool) {
+	entry := l.byKey[key]
+	if entry == nil {
+		return journal.Step{}, false
+	}
+	ended := !slices.Contains([]journal.Status{"", journal.Running, journal.Failed}, entry.Status)
+	group := entry.MeasureOf()
+	over := l.lifted[group] && (!l.Reversed || journal.KeyHas(group, journal.UndoPart))
+	return entry.Step, ended && !entry.due && (!entry.withdrawn || over)
+}
+
+// Lifted reports whether a group's steps are over, and have not been undone.
+func (l *Ledger) Lifted(group string) bool { return l.lifted[group] }
+
+// Undecided returns an action whose outcome went with the process that began it, or nil.
+// A Job does not count, since it can be looked for.
+func (l *Ledger) Undecided() *journal.Action {
+	for _, e := range l.Steps {
+		if a := e.Action; e.orphaned && !e.Undone && a.MayHaveActed() && a.State == journal.ActionBegun && a.Object.Resource != cluster.Jobs {
+			return a
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) take(step journal.Step) {
+	entry := l.Step(step.Key)
+	if step.Undo && !entry.withdrawn && entry.MeasureOf() != "" {
+		l.withdraw(entry.MeasureOf())
+	}
+	switch {
+	case step.Undo && step.UndoneBy != "":
+		for _, e := range l.Steps {
+			if e.UndoneBy == step.Key {
+				e.undo(step.Status)
+			}
+		}
+	case step.Undo:
+		entry.undo(step.Status)
+	default:
+		if entry.UndoBegun || entry.due || entry.withdrawn {
+			l.redo(entry)
+		}
+		if step.Irreversible && !entry.Irreversible {
+			l.Progress++
+		}
+		entry.Step = step
+	}
+}
+
+func (l *Ledger) withdraw(group string) {
+	for _, e := range l.StepsIn(MeasuresOf(group)) {
+		e.withdrawn = !journal.KeyHas(e.Key[len(group):], journal.UndoPart)
+	}
+}
+
+func (e *Entry) undo(status journal.Status) {
+	e.UndoBegun, e.Undone = true, status == journal.Undone || status == journal.Unverified
+}
+
+// redo prepares the entry of a step that is carried out again after an undo. What that undo
+// has not finished stays on it, and an action that it has half undone is in no known state.
+func (l *Ledger) redo(entry *Entry) {
+	for _, e := range l.StepsIn(UndoOf(cmp.Or(entry.UndoneBy, entry.Key))) {
+		e.reset()
+	}
+	switch {
+	case entry.Undone, len(entry.Changes) == 0 && !entry.Action.MayHaveActed():
+		entry.reset()
+	case entry.UndoBegun && entry.Action.MayHaveActed():
+		entry.Action = new(*entry.Action)
+		entry.Action.State = journal.ActionBegun
+	}
+	entry.UndoBegun, entry.due, entry.withdrawn = false, false, false
+}
+
+func (e *Entry) reset() { *e = Entry{Step: journal.Step{Key: e.Key}, Attempts: e.Attempts} }
+
+// resume makes every step after a barrier due again, with the measures of its groups.
+func (l *Ledger) resume(barrier string) {
+	l.Reversed, l.Requested, l.Reason = false, false, ""
+	for _, entry := range l.Steps {
+		if !IsBeyond(entry.Key, barrier) || entry.Status == "" || journal.KeyHas(entry.Key, journal.UndoPart) {
+			continue
+		}
+		entry.due = true
+		for _, group := range entry.Groups() {
+			delete(l.lifted, group)
+		}
+	}
+}
+
+// note replaces what is known of one object's fields to restore.
+func (e *Entry) note(c journal.Change) {
+	e.Restores = slices.DeleteFunc(e.Restores, func(old journal.Change) bool { return old.Object == c.Object })
+	e.Restores = append(e.Restores, c)
+}
+
+func (e *Entry) care(more journal.Care) {
+	if more.Batch > 0 {
+		e.Care.Batch, e.Care.Pause = more.Batch, more.Pause
+	}
+	for _, node := range more.Drained {
+		if !slices.Contains(e.Care.Drained, node) {
+			e.Care.Drained = append(e.Care.Drained, node)
+		}
+	}
+}
+
+// evicted also notes a drain's node, since a journal of version 1 records no care.
+func (e *Entry) evicted(eviction journal.Eviction) {
+	e.Evictions++
+	if e.Kind == "drain" && eviction.Node != "" {
+		e.care(journal.Care{Drained: []string{eviction.Node}})
+	}
+}
