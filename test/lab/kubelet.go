@@ -3,7 +3,6 @@ package lab
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +36,8 @@ type Behaviour struct {
 	// FinishAfter, unless it is zero, is the time after which the pod's containers end with ExitCode.
 	FinishAfter time.Duration
 	ExitCode    int
+	// Waiting keeps a pod that has not started from starting, for a reason such as "ErrImagePull: not found".
+	Waiting string
 }
 
 // Kubelet stands in for the kubelets of all nodes: a bound pod becomes Running
@@ -50,6 +51,8 @@ type Kubelet struct {
 	queue    workqueue.TypedDelayingInterface[string]
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
+	programs programs
+	streams  *streams
 
 	mu        sync.Mutex
 	rule      func(*corev1.Pod) Behaviour
@@ -108,6 +111,11 @@ func (l *Lab) startKubelet() (*Kubelet, error) {
 	}); err != nil {
 		return nil, err
 	}
+	k.programs.reset()
+	k.streams, err = k.serveStreams()
+	if err != nil {
+		return nil, err
+	}
 	var ctx context.Context
 	ctx, k.cancel = context.WithCancel(context.Background())
 	go informer.RunWithContext(ctx)
@@ -121,9 +129,14 @@ func (k *Kubelet) stop() {
 	k.cancel()
 	k.queue.ShutDown()
 	k.workers.Wait()
+	k.programs.reset()
+	k.BreakExecs()
+	k.streams.server.Close()
 }
 
 func (k *Kubelet) reset() {
+	k.programs.reset()
+	k.BreakExecs()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.rule, k.habits = nil, nil
@@ -171,6 +184,12 @@ func (k *Kubelet) sync(ctx context.Context, pod *corev1.Pod) (time.Duration, err
 		}
 	}
 	behaviour := k.behaviour(pod)
+	if behaviour.Waiting != "" && pod.Status.Phase == corev1.PodPending {
+		return 0, k.report(ctx, pod, waitingStatus(pod, behaviour.Waiting))
+	}
+	if run := k.programs.start(pod, func() { k.enqueue(pod) }); run != nil && !isFinished(pod) {
+		return 0, k.report(ctx, pod, run.status(pod))
+	}
 	if pod.DeletionTimestamp != nil {
 		if left := behaviour.EndAfter - k.timeInPhase(pod); left > 0 {
 			return left, k.report(ctx, pod, runningStatus(pod, false))
@@ -253,69 +272,4 @@ func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
 		GracePeriodSeconds: new(int64(0)),
 		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
 	})
-}
-
-// IsReady reports whether the pod's Ready condition is true.
-func IsReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func isFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func runningStatus(pod *corev1.Pod, ready bool) corev1.PodStatus {
-	status := *pod.Status.DeepCopy()
-	status.Phase = corev1.PodRunning
-	status.StartTime = cmp.Or(status.StartTime, new(metav1.Now()))
-	setCondition(&status, corev1.PodInitialized, true)
-	setCondition(&status, corev1.ContainersReady, ready)
-	setCondition(&status, corev1.PodReady, ready)
-	status.ContainerStatuses = nil
-	for _, container := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, Ready: ready, Started: new(true),
-			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}},
-		})
-	}
-	return status
-}
-
-// unreachableStatus is what the node controller makes of a pod on a dead node:
-// the pod is not Ready, and all else stays as its kubelet last reported it.
-func unreachableStatus(pod *corev1.Pod) corev1.PodStatus {
-	status := *pod.Status.DeepCopy()
-	if IsReady(pod) {
-		setCondition(&status, corev1.PodReady, false)
-	}
-	return status
-}
-
-func endedStatus(pod *corev1.Pod, exitCode int) corev1.PodStatus {
-	status := runningStatus(pod, false)
-	ended := corev1.ContainerStateTerminated{ExitCode: int32(exitCode), StartedAt: *status.StartTime, FinishedAt: metav1.Now()}
-	status.Phase, ended.Reason = corev1.PodSucceeded, "Completed"
-	if exitCode != 0 {
-		status.Phase, ended.Reason = corev1.PodFailed, "Error"
-	}
-	for i := range status.ContainerStatuses {
-		status.ContainerStatuses[i].Started = new(false)
-		status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: &ended}
-	}
-	return status
-}
-
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool) {
-	condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
-	if !holds {
-		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, "ContainersNotReady", "containers are not ready"
-	}
-	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-	if i < 0 {
-		status.Conditions = append(status.Conditions, condition)
-	} else if status.Conditions[i].Status != condition.Status {
-		status.Conditions[i] = condition
-	}
 }

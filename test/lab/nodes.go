@@ -61,7 +61,11 @@ func (n Node) Object() *corev1.Node {
 // CreateNodes adds nodes to the cluster.
 func (l *Lab) CreateNodes(ctx context.Context, nodes ...Node) error {
 	for _, node := range nodes {
-		if _, err := l.own.typed.CoreV1().Nodes().Create(ctx, node.Object(), metav1.CreateOptions{}); err != nil {
+		object := node.Object()
+		if l.Kubelet != nil {
+			l.Kubelet.streams.announce(object)
+		}
+		if _, err := l.own.typed.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
 	}

@@ -96,6 +96,7 @@ func (o Outcome) Made() bool { return o.Result != nil && o.Result.Made() }
 // A Writer can change a cluster, live or rehearsed.
 type Writer interface {
 	cluster.Cluster
+	cluster.Containers
 	Releases() Releases
 }
 

@@ -37,6 +37,7 @@ type Run struct {
 // Surroundings are a cluster as far as looking at it goes.
 type Surroundings interface {
 	cluster.Source
+	cluster.Logs
 	// May reports whether the run has a permission that it can do without, so that
 	// trying need not show up as a refusal.
 	May(ctx context.Context, access cluster.Access) bool

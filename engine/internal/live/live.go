@@ -50,10 +50,12 @@ type Cluster struct {
 	Version string
 
 	transport *transport
-	clients   kubernetes.Interface
-	dynamic   dynamic.Interface
-	metadata  metadata.Interface
-	protobuf  rest.Interface
+	// direct goes around the transport, for a command: that is a stream, and is never repeated.
+	direct   *rest.Config
+	clients  kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	protobuf rest.Interface
 
 	mu      sync.Mutex
 	catalog cluster.Catalog
@@ -127,7 +129,7 @@ func newCluster(given *rest.Config, userAgent string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{transport: &transport{requests: requests, watches: watches}, schemas: map[string]map[string]*cluster.Schema{}}
+	c := &Cluster{direct: given, transport: &transport{requests: requests, watches: watches}, schemas: map[string]map[string]*cluster.Schema{}}
 	c.Config = &rest.Config{Host: server.String(), Transport: c.transport, UserAgent: userAgent, QPS: -1, WarningHandlerWithContext: forwarder{}}
 	client := &http.Client{Transport: c.transport}
 

@@ -82,6 +82,8 @@ func (d decoder) into(node *yaml.Node, dst reflect.Value, what string) outcome {
 			return absent
 		}
 		return known
+	case *Command:
+		return d.command(node, target, what)
 	case *any:
 		var result outcome
 		*target, result = d.dynamic(node, asYAML)

@@ -159,6 +159,8 @@ func (g generator) of(t reflect.Type) *jsonSchema {
 		return g.of(t.Elem())
 	case t == reflect.TypeFor[time.Duration]():
 		return anyOf(&jsonSchema{Type: []string{"string"}, Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}, ref("template"))
+	case t == reflect.TypeFor[Command]():
+		return anyOf(&jsonSchema{Type: []string{"array"}, Items: typed("string", "number", "boolean")}, ref("template"))
 	case t == reflect.TypeFor[Objects]():
 		return anyOf(ref("template"))
 	case t == reflect.TypeFor[placement.Selector]():
