@@ -97,6 +97,9 @@ type Cluster interface {
 type Write struct {
 	Ref           Ref
 	Before, After *Object
+	// Orphan has a deletion keep what the object owns. Replaced is set if somebody is
+	// meant to create the object again.
+	Orphan, Replaced bool
 	// Reactions is what an operator is expected to make of the write; nil if
 	// nobody knows.
 	Reactions []Reaction

@@ -45,7 +45,9 @@ func (s *Step) noteDependents(ctx context.Context, due []*write) error {
 		for _, store := range owned {
 			its := slices.ContainsFunc(store.owners, func(owner metav1.OwnerReference) bool { return owner.UID == w.intent.Object.UID })
 			kept := slices.ContainsFunc(store.owners, func(owner metav1.OwnerReference) bool { return !deleted[owner.UID] })
-			if its && !kept && !deleted[store.UID] {
+			if its && w.Orphan {
+				s.Warn("%s stays, but no longer belongs to %s; a rollback leaves it to that object's controller to adopt it", store.Ref, w.Ref)
+			} else if its && !kept && !deleted[store.UID] {
 				w.intent.Dependents = append(w.intent.Dependents, store.Ref)
 				s.Warn("deleting %s also deletes %s, which a rollback does not bring back", w.Ref, store.Ref)
 			}

@@ -50,6 +50,8 @@ type Edit struct {
 	Removes []string
 	// Replaced is set if somebody is meant to create again what is removed.
 	Replaced bool
+	// Orphan has a removal keep what the object owns.
+	Orphan bool
 }
 
 // Edits is the work of making a step's edits, several at a time. The first failure

@@ -17,6 +17,9 @@ import (
 type objects struct{}
 
 func (objects) Describe(c journal.Change) (lines []string) {
+	if c.Orphan {
+		return []string{", keeping what it owns"}
+	}
 	if c.Op == journal.Delete {
 		return []string{""}
 	}

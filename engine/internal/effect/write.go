@@ -99,6 +99,7 @@ func (w *write) intend() error {
 	}
 	if w.Verb == Remove {
 		w.intent.Op, w.intent.Fields = journal.Delete, change.Diff(before, nil)
+		w.intent.Orphan = w.Orphan
 		w.intent.Replaced = w.Replaced || len(w.before.GetOwnerReferences()) > 0
 		return nil
 	}
@@ -147,6 +148,7 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 	for tries, lost := 0, 0; ; tries++ {
 		stored, err := to.Write(request, cluster.Write{
 			Ref: w.intent.Object, Before: w.before, After: w.after, Reactions: w.reactions(), Peers: peers, Warn: w.warn,
+			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced,
 		})
 		if err == nil {
 			return w.accept(stored, change.Diff(fieldsOf(w.before), fieldsOf(stored)))

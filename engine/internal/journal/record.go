@@ -167,6 +167,8 @@ type Change struct {
 	Replaced   bool          `json:"replaced,omitempty"`
 	Dependents []cluster.Ref `json:"dependents,omitempty"`
 	Release    *Release      `json:"release,omitempty"`
+	// Orphan is set on a deletion that keeps what the object owns.
+	Orphan bool `json:"orphan,omitempty"`
 	// Objects are those that Helm creates, changes or deletes in an upgrade.
 	Objects []Rendered `json:"objects,omitempty"`
 	// Irreversible says why the change cannot be undone, if it cannot.

@@ -52,8 +52,12 @@ func (c *Cluster) send(ctx context.Context, w cluster.Write, dryRun []string) (*
 	ctx = warning(ctx, w.Warn)
 	client := c.dynamic.Resource(w.Ref.GVR()).Namespace(w.Ref.Namespace)
 	if w.After == nil {
+		policy := metav1.DeletePropagationBackground
+		if w.Orphan {
+			policy = metav1.DeletePropagationOrphan
+		}
 		return nil, client.Delete(ctx, w.Ref.Name, metav1.DeleteOptions{
-			DryRun: dryRun, PropagationPolicy: new(metav1.DeletePropagationBackground),
+			DryRun: dryRun, PropagationPolicy: &policy,
 			Preconditions: &metav1.Preconditions{UID: new(w.Before.GetUID()), ResourceVersion: new(w.Before.GetResourceVersion())},
 		})
 	}

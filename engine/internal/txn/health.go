@@ -34,6 +34,10 @@ func (w *walk) checkHealth(ctx context.Context) error {
 		}
 	}
 	owed := t.standards(ledger.Baselines(t.Ledger.Steps), func(ref cluster.Ref) []string { return allowed[ref.Key()] })
+	for i, standard := range owed.each {
+		trail := t.Ledger.Trail(standard.Workload)
+		owed.each[i].Awaited = trail != nil && trail.Last().Orphan && trail.Last().Replaced
+	}
 	task := &spec.Task{Key: HealthKey, Name: "Wait for the workloads to be available", Role: spec.Checks}
 	reprieved := t.reprieves()
 	defer t.warnOfDoomed(ctx, reprieved)

@@ -13,6 +13,8 @@ type Standard struct {
 	Baseline
 	// MayPend is set if the user has accepted that pods find no node.
 	MayPend bool
+	// Awaited is set if the run has orphaned the workload's pods for its successor to adopt.
+	Awaited bool
 }
 
 // excuses reports whether all that the workload lacks has been accepted.
@@ -21,7 +23,11 @@ func (s Standard) excuses(w *Workload) bool {
 }
 
 // Harm says how far the workload is from being as available as at its baseline.
-func (w *Workload) Harm(s Standard) cluster.Progress {
+func (w *Workload) Harm(s Standard) (p cluster.Progress) {
+	if w.Object == nil && s.Awaited {
+		p.WaitForOthers("", "%s has not been created again, so its pods have no controller", w.Ref)
+		return p
+	}
 	if w.Object == nil || s.want(w) == 0 || s.excuses(w) {
 		return cluster.Progress{}
 	}

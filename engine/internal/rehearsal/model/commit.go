@@ -66,10 +66,13 @@ func (w *World) commitTyped(ctx context.Context, c Commit) error {
 	switch {
 	case c.Ref.Resource == cluster.Pods:
 		return w.Pods.commit(ctx, c, changed)
+	case is == nil && c.Orphan:
+		w.orphan(ctx, c, was)
 	case is == nil:
 		w.collectGarbage(ctx, c.Ref)
 	case c.Ref.IsWorkload():
 		w.groups.noteEdit(changed)
+		w.adopt(ctx, changed)
 	}
 	w.Store.Put(c.Ref, is)
 	if concernsControllers(changed) {
