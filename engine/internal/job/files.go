@@ -35,12 +35,16 @@ func (b *builder) addFiles() files {
 	var f files
 	root, runbooks := b.runbookFiles()
 	f.args = append(f.args, root)
-	if len(runbooks) > 0 {
-		add := b.addConfigMap
-		if b.Sensitive {
-			add = b.addSecret
+	add := b.addConfigMap
+	if b.Sensitive {
+		add = b.addSecret
+	}
+	for i, share := range shares(runbooks) {
+		part := "runbook"
+		if i > 0 {
+			part = fmt.Sprintf("runbook-%d", i+1)
 		}
-		f.sources = append(f.sources, add("runbook", "the runbook with those that it uses", runbooks))
+		f.sources = append(f.sources, add(part, "file "+path.Base(slices.Min(slices.Collect(maps.Keys(share)))), share))
 	}
 
 	private := map[string][]byte{}
@@ -78,7 +82,7 @@ func (b *builder) addFiles() files {
 	return f
 }
 
-// runbookFiles lays the runbooks out as they were, deep enough for every "../"
+// runbookFiles lays the runbooks and their manifests out as they were, deep enough for every "../"
 // to stay inside, and returns how the run command names the root.
 func (b *builder) runbookFiles() (root string, byPath map[string][]byte) {
 	depth := 0
@@ -96,6 +100,20 @@ func (b *builder) runbookFiles() (root string, byPath map[string][]byte) {
 		return builtin, byPath
 	}
 	return path.Join(filesPath, folder, b.Root), byPath
+}
+
+// shares divides files among as many objects as it takes to hold them.
+func shares(byPath map[string][]byte) (all []map[string][]byte) {
+	room := 0
+	for _, name := range slices.Sorted(maps.Keys(byPath)) {
+		content := byPath[name]
+		if all == nil || len(content) > room {
+			all, room = append(all, map[string][]byte{}), corev1.MaxSecretSize
+		}
+		all[len(all)-1][name] = content
+		room -= len(content)
+	}
+	return all
 }
 
 func (b *builder) addConfigMap(part, what string, byPath map[string][]byte) corev1.VolumeProjection {

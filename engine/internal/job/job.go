@@ -27,7 +27,7 @@ import (
 // A Spec is a run that is to happen in a pod.
 type Spec struct {
 	// Runbook is the runbook's name. Sources holds its text, under Root, and that
-	// of all it uses, by "builtin:NAME" or by a path from the root's folder.
+	// of all it uses and applies, by "builtin:NAME" or by a path from the root's folder.
 	Runbook, Root string
 	Sources       map[string]string
 	// Sensitive is set if the sources have secrets written into them.

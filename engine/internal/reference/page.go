@@ -66,6 +66,7 @@ var limits = []struct {
 	Runbook, Parameters, Snapshot int64
 }{
 	{"Bytes in a file", spec.MaxFileSize, spec.MaxFileSize, snapshot.MaxFileSize},
+	{"Bytes in all the files that `apply` steps name", spec.MaxManifestsSize, 0, 0},
 	{"Levels of nesting", spec.MaxNesting, spec.MaxNesting, snapshot.MaxNesting},
 	{"Values in a file with its aliases expanded, or in one typed field", spec.MaxValues, spec.MaxValues, 0},
 	{"Bytes that a file's aliases stand for", 0, 0, snapshot.MaxExpansion},

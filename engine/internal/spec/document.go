@@ -20,6 +20,8 @@ type document struct {
 	root  *yaml.Node // nil if the file is empty
 	// hidden keeps the source out of messages, as it may hold a secret.
 	hidden bool
+	// manifests returns the objects in a file that this one names.
+	manifests func(ref string) (Files, error)
 }
 
 // errorAt returns a fault at a node's place.
@@ -54,36 +56,47 @@ func (d *document) from(node *yaml.Node) string {
 	return ""
 }
 
-// read parses a file as people save it. With faults, root may stay nil.
+// read parses a file that holds one document. With faults, root may stay nil.
 func (d *document) read(data []byte) Errors {
+	roots, faults := d.parse(data)
+	if len(roots) > 1 {
+		return Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
+	}
+	if len(roots) == 1 {
+		d.root = roots[0]
+	}
+	return faults
+}
+
+// parse reads a file as people save it, and returns the documents that are not empty.
+func (d *document) parse(data []byte) ([]*yaml.Node, Errors) {
 	if len(data) > MaxFileSize {
-		return Errors{{File: d.name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)}}
+		return nil, Errors{{File: d.name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)}}
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return Errors{{File: d.name, Message: "the file is not text: " + err.Error()}}
+		return nil, Errors{{File: d.name, Message: "the file is not text: " + err.Error()}}
 	}
 	d.text = yamltext.UnixLines(string(decoded))
 	d.lines = strings.Split(d.text, "\n")
 	if fault := yamltext.CheckCharacters(d.lines); fault != nil {
-		return Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
+		return nil, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
 	}
-	switch roots, fault := yamltext.Parse(d.text); {
+	roots, fault := yamltext.Parse(d.text)
+	switch {
 	case fault != nil && fault.TooDeep:
-		return Errors{d.errorOn(fault.Line, fault.Column, tooLarge)}
+		return nil, Errors{d.errorOn(fault.Line, fault.Column, tooLarge)}
 	case fault != nil:
-		return Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
-	case len(roots) > 1:
-		return Errors{d.errorAt(roots[1], "a second YAML document starts here; a file holds one, so move it to a file of its own")}
-	case len(roots) == 1:
-		x := expander{document: d, left: MaxValues}
-		root := x.expand(roots[0], 0)
-		if !x.tooLarge {
-			d.root = root
-		}
-		return x.faults
+		return nil, Errors{d.errorOn(fault.Line, fault.Column, fault.Message)}
 	}
-	return nil
+	x := expander{document: d, left: MaxValues}
+	for i, root := range roots {
+		roots[i] = x.expand(root, 0)
+	}
+	if x.tooLarge {
+		return nil, x.faults
+	}
+	return roots, x.faults
 }
 
 func isNull(node *yaml.Node) bool { return yamltext.IsNull(node) }

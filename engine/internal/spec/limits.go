@@ -5,7 +5,9 @@ import "time"
 // The limits on what is read. Each is far above what people write.
 const (
 	MaxFileSize = 1 << 20
-	MaxNesting  = 100
+	// MaxManifestsSize is how large all the files that apply steps name may be together.
+	MaxManifestsSize = 8 << 20
+	MaxNesting       = 100
 	// MaxValues is how many values a file may hold once its aliases are expanded,
 	// and a template may give to a typed field. Text counts by bytesPerValue.
 	MaxValues     = 500_000

@@ -19,6 +19,8 @@ import (
 // builtinPrefix marks a built-in among a runbook's sources.
 const builtinPrefix = "builtin:"
 
+var errAbsolute = errors.New("the path must be relative, so that the files can move together")
+
 // A Loader reads runbooks. Its methods fail with Errors.
 type Loader struct {
 	Kinds []Kind
@@ -125,6 +127,9 @@ func readFile(name string) ([]byte, error) {
 		return nil, fmt.Errorf("the file cannot be read: %w", errors.Unwrap(err))
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return nil, errors.New("it is a folder; name a file in it")
+	}
 	return io.ReadAll(io.LimitReader(file, MaxFileSize+1))
 }
 
@@ -140,12 +145,16 @@ type loading struct {
 	sources   map[string]string
 	sensitive []string
 	done      map[string]*Runbook
-	stack     []string
-	faults    Errors
+	// manifests holds the objects of each file that has been read for them, and
+	// manifestsSize how large those files are together.
+	manifests     map[string]Files
+	manifestsSize int
+	stack         []string
+	faults        Errors
 }
 
 func (l Loader) load(root, dir string, read func(string) ([]byte, error)) (*Runbook, error) {
-	in := &loading{Loader: l, dir: dir, read: read, sources: map[string]string{}, done: map[string]*Runbook{}}
+	in := &loading{Loader: l, dir: dir, read: read, sources: map[string]string{}, done: map[string]*Runbook{}, manifests: map[string]Files{}}
 	runbook, err := in.open(root)
 	if err != nil {
 		return nil, Errors{{File: root, Message: err.Error()}}
@@ -161,7 +170,7 @@ func (l Loader) load(root, dir string, read func(string) ([]byte, error)) (*Runb
 func (in *loading) use(ref string) (*Runbook, error) {
 	switch {
 	case path.IsAbs(ref):
-		return nil, errors.New("the path must be relative, so that the files can move together")
+		return nil, errAbsolute
 	case isFile(ref):
 		return in.open(path.Join(path.Dir(in.stack[len(in.stack)-1]), ref))
 	}
@@ -187,7 +196,7 @@ func (in *loading) open(name string) (*Runbook, error) {
 	if !strings.HasPrefix(name, builtinPrefix) {
 		shown = filepath.Join(in.dir, name)
 	}
-	doc := &document{name: shown}
+	doc := &document{name: shown, manifests: func(ref string) (Files, error) { return in.manifestsBeside(name, ref) }}
 	faults := doc.read(text)
 	in.faults, in.sources[name], in.stack = append(in.faults, faults...), doc.text, append(in.stack, name)
 	defer func() { in.stack = in.stack[:len(in.stack)-1] }()

@@ -99,6 +99,8 @@ func (d decoder) field(node *yaml.Node, dst reflect.Value, f field) outcome {
 	switch lazy := dst.Addr().Interface().(type) {
 	case *Expr:
 		return d.seeing(f).condition(node, lazy, f.key)
+	case *Files:
+		return d.files(node, lazy, f.key)
 	case *Message:
 		return d.seeing(f).message(node, lazy, f.key)
 	}

@@ -163,6 +163,8 @@ func (g generator) of(t reflect.Type) *jsonSchema {
 		return anyOf(&jsonSchema{Type: []string{"array"}, Items: typed("string", "number", "boolean")}, ref("template"))
 	case t == reflect.TypeFor[Objects]():
 		return anyOf(ref("template"))
+	case t == reflect.TypeFor[Files]():
+		return anyOf(&jsonSchema{Type: []string{"array"}, Items: typed("string")}, typed("string"))
 	case t == reflect.TypeFor[placement.Selector]():
 		return typed("string", "object")
 	case t == reflect.TypeFor[Batch]():

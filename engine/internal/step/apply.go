@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,7 +20,8 @@ import (
 
 // Apply creates objects, or merges into them.
 type Apply struct {
-	Objects   []Manifest `json:"objects" required:"true" doc:"The objects, in the order in which to apply them."`
+	Objects   []Manifest `json:"objects" doc:"The objects, in the order in which to apply them."`
+	Files     spec.Files `json:"files" doc:"Files of manifests, to apply after objects, by literal paths from this file. Each may hold several documents or a List, as YAML or JSON. Nothing in them is a template."`
 	Namespace string     `json:"namespace" doc:"The namespace of those that name none; by default the context's."`
 	Pacing
 }
@@ -35,9 +37,17 @@ func (m Manifest) Validate() error {
 	return nil
 }
 
+// Check demands something to apply.
+func (a *Apply) Check(given spec.Given) error {
+	if given("objects", "files") == 0 {
+		return errors.New("there is nothing to apply; give objects, files or both")
+	}
+	return nil
+}
+
 // Validate refuses a list that came out empty.
 func (a *Apply) Validate() error {
-	if len(a.Objects) == 0 {
+	if len(a.Objects)+len(a.Files) == 0 {
 		return spec.Faultf("objects", "the list of objects is empty; give at least one, or skip the step with when")
 	}
 	return nil
@@ -45,8 +55,12 @@ func (a *Apply) Validate() error {
 
 // Run implements Action. Objects go one by one, since each may need the last.
 func (a *Apply) Run(ctx context.Context, r Runner) (Outputs, error) {
+	manifests := slices.Clone(a.Objects)
+	for _, object := range a.Files {
+		manifests = append(manifests, object)
+	}
 	var refs []cluster.Ref
-	err := inBatches(ctx, r, a.Pacing, a.Objects, func(batch []Manifest) error {
+	err := inBatches(ctx, r, a.Pacing, manifests, func(batch []Manifest) error {
 		for _, manifest := range batch {
 			ref, err := a.apply(ctx, r, manifest)
 			if err != nil {
