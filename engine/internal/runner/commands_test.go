@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,6 +46,9 @@ func (s *scene) reach(at standing) {
 			return errors.New("denied by policy")
 		}
 		s.give(rollback, hasty)
+	case atBarrier:
+		s.inv = invocation(s.T, strings.Replace(gated, "name: Label a,", "name: Label a, checkpoint: true,", 1))
+		s.run(hasty)
 	case succeeded:
 		s.setLabel("b", "gate", "open")
 		s.run(Options{})
@@ -79,6 +83,7 @@ func TestWhatEachCommandMakesOfARun(t *testing.T) {
 		halfUndone:   {failed, undone, undone, closed},
 		stuck:        {attention, done, undone, closed},
 		stuckUndoing: {attention, undone, undone, closed},
+		atBarrier:    {attention, done, undone, closed},
 		succeeded:    {done, done, undone, no},
 		rolledBack:   {failed, failed, undone, noAndNotMoved},
 		abandoned:    {no, no, undone, closed},

@@ -38,12 +38,17 @@ func (s *scene) arm(c crash) (happened func() bool) {
 // sweep plays a test with a crash before and after each request, until there are no more.
 func sweep(t *testing.T, test func(s *scene, c crash) (happened bool)) {
 	t.Helper()
+	sweepOf(t, everyKind, test)
+}
+
+func sweepOf(t *testing.T, steps string, test func(s *scene, c crash) (happened bool)) {
+	t.Helper()
 	more, at := true, 0
 	for more && !t.Failed() {
 		at++
 		for _, c := range []crash{{at: at}, {at: at, stored: true}} {
 			t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
-				play(t, everyKind, func(s *scene) { more = test(s, c) })
+				play(t, steps, func(s *scene) { more = test(s, c) })
 			})
 		}
 	}

@@ -27,6 +27,9 @@ type scene struct {
 	inv     *spec.Invocation
 	// intercept sees the requests of the next command's process.
 	intercept func(*txntest.Process, txntest.Request) error
+	// story holds all that was done, other than to the journal. Broken names the calls that fail.
+	story  []string
+	broken []string
 }
 
 // everyKind makes one change of each kind that needs no controller.
@@ -74,11 +77,16 @@ func invocation(t *testing.T, steps string) *spec.Invocation {
 
 func (s *scene) dial(context.Context, string) (site, error) {
 	p := s.cluster.Connect()
-	if intercept := s.intercept; intercept != nil {
-		p.Intercept = func(r txntest.Request) error { return intercept(p, r) }
-	}
+	intercept := s.intercept
 	s.intercept = nil
-	return memorySite{p}, nil
+	p.Intercept = func(r txntest.Request) error {
+		r.Send = s.told(r)
+		if intercept == nil {
+			return r.Send()
+		}
+		return intercept(p, r)
+	}
+	return memorySite{p, s}, nil
 }
 
 func (s *scene) run(opts Options) *journal.Result {
@@ -130,7 +138,10 @@ func (s *scene) setLabel(name, key, value string) {
 }
 
 // A memorySite is a process that may do anything, and gets the lock at once.
-type memorySite struct{ *txntest.Process }
+type memorySite struct {
+	*txntest.Process
+	scene *scene
+}
 
 func (memorySite) DryRun(_ context.Context, w cluster.Write) (*cluster.Object, error) {
 	return w.After.DeepCopy(), nil
