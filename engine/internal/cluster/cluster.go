@@ -100,6 +100,8 @@ type Write struct {
 	// Orphan has a deletion keep what the object owns. Replaced is set if somebody is
 	// meant to create the object again.
 	Orphan, Replaced bool
+	// Consumed is set if an operator is meant to take the update away again.
+	Consumed bool
 	// Reactions is what an operator is expected to make of the write; nil if
 	// nobody knows.
 	Reactions []Reaction

@@ -52,17 +52,23 @@ type Edit struct {
 	Replaced bool
 	// Orphan has a removal keep what the object owns.
 	Orphan bool
+	// Consumed makes an update an order, which a step gives to each object only once.
+	Consumed bool
 }
 
 // Edits is the work of making a step's edits, several at a time. The first failure
 // ends it, and nothing is written unless every edit applies.
 func Edits(edits ...Edit) Work {
 	return func(ctx context.Context, s *Step) error {
-		writes := make([]*write, len(edits))
-		for i, edit := range edits {
+		due, err := s.withoutGivenOrders(edits)
+		if err != nil {
+			return err
+		}
+		writes := make([]*write, len(due))
+		for i, edit := range due {
 			writes[i] = asWritten(edit, s.Secrets)
 		}
-		err := commitWrites(ctx, s, writes, s.lookAhead)
+		err = commitWrites(ctx, s, writes, s.lookAhead)
 		var failures []error
 		for _, w := range writes {
 			if w.spared {

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,6 +47,9 @@ func (objects) Settle(ctx context.Context, run *Run, _ Writer, intents []ledger.
 			result.Object.UID = live.GetUID()
 		}
 		outcomes[i] = Outcome{Result: &result, Unknown: !result.Made()}
+		if !result.Made() {
+			outcomes[i].Result = cmp.Or(perhapsConsumed(intent.Change, live), &result)
+		}
 	}
 	return outcomes, nil
 }

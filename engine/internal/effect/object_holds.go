@@ -25,7 +25,7 @@ func (objects) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (fau
 		case last.Op == journal.Delete && named[i] != nil && live == nil && !last.Replaced:
 			faults = append(faults, fmt.Sprintf("%s was created again by %s after step %s deleted it (if that is meant, set replaced: true)",
 				t.Ref, who.culprit(ctx, t.Ref, change.Keys("metadata")), last.Step))
-		case last.Op == journal.Delete, live == nil && sweptAway(run.Ledger, t):
+		case last.Op == journal.Delete, live == nil && (last.Consumed || sweptAway(run.Ledger, t)):
 		case live == nil && comesAndGoes(t.Ref.Resource):
 			run.Warn("%s has gone since step %s changed it", t.Ref, last.Step)
 		case live == nil:
@@ -51,7 +51,7 @@ func overwritten(ctx context.Context, run *Run, who *detective, t *ledger.Trail,
 	for _, w := range t.Latest() {
 		for _, f := range w.Fields {
 			value := f.Path.Get(live.Object)
-			if w.Op == journal.Delete || !change.Overlaps(w.Asked, f.Path) || holds(w, f, value) {
+			if w.Op == journal.Delete || w.Consumed || !change.Overlaps(w.Asked, f.Path) || holds(w, f, value) {
 				continue
 			}
 			fault := fmt.Sprintf("%s: %s is %s, not %s as step %s left it; it was changed by %s",
@@ -59,7 +59,7 @@ func overwritten(ctx context.Context, run *Run, who *detective, t *ledger.Trail,
 			if w.Op == journal.Update && !change.Overlaps(net, f.Path) {
 				run.Warn("%s, after the run had finished with it", fault)
 			} else {
-				faults = append(faults, fault)
+				faults = append(faults, fault+consumedHint(run.Ledger, w))
 			}
 		}
 	}

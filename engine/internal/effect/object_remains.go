@@ -33,7 +33,7 @@ func (objects) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledg
 			all = append(all, fieldsLeft(ctx, who, u, t, live)...)
 		}
 	}
-	return all, nil
+	return withoutConsumed(all, trails, named), nil
 }
 
 // existence lists how an object's being there, or not, differs from before the run.

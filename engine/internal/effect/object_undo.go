@@ -22,6 +22,9 @@ import (
 
 // Undo inverts neighbouring updates together, and what creates or deletes one by one.
 func (objects) Undo(ctx context.Context, s *Step, u *Undoing, changes []journal.Change) error {
+	if changes[0].Consumed {
+		return withdraw(ctx, s, u, changes)
+	}
 	if changes[0].Op == journal.Update {
 		return revert(ctx, s, u, changes)
 	}

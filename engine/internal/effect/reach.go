@@ -47,7 +47,7 @@ func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error
 // reachedBy returns the workloads whose pods a write may replace or remove.
 func (s *Step) reachedBy(ctx context.Context, w *write) ([]cluster.Ref, error) {
 	switch {
-	case w.before == nil, !change.TouchesSpec(w.intent.Fields):
+	case w.before == nil, !change.TouchesSpec(w.intent.Fields) && !w.Consumed:
 		return nil, nil
 	case w.Ref.Resource == cluster.ReplicaSets, w.Ref.Kind == "ReplicationController":
 		return []cluster.Ref{controllerOrSelf(w.Ref.Resource, w.before)}, nil

@@ -55,7 +55,7 @@ func (w *write) halts() bool { return w.err != nil && w.essential }
 // prepare works out the intent from the object as it was last read.
 func (w *write) prepare(before *cluster.Object) {
 	w.before, w.after = before, nil
-	w.intent = journal.Change{Op: journal.Update, Object: w.Ref}
+	w.intent = journal.Change{Op: journal.Update, Object: w.Ref, Consumed: w.Consumed}
 	replaced := w.isReplaced()
 	w.spared, w.err = w.isSpared()
 	switch {
@@ -148,7 +148,7 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 	for tries, lost := 0, 0; ; tries++ {
 		stored, err := to.Write(request, cluster.Write{
 			Ref: w.intent.Object, Before: w.before, After: w.after, Reactions: w.reactions(), Peers: peers, Warn: w.warn,
-			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced,
+			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced, Consumed: w.Consumed,
 		})
 		if err == nil {
 			return w.accept(stored, change.Diff(fieldsOf(w.before), fieldsOf(stored)))
@@ -174,6 +174,9 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 		if lost > 0 {
 			if fields := landed(w.intent, w.before, live); fields != nil {
 				return w.accept(live, fields)
+			}
+			if result := perhapsConsumed(w.intent, live); result != nil {
+				return Outcome{Result: result, Err: errUnsure}
 			}
 		}
 		if !uncertain && !moved || lost >= maxLostReplies || ctx.Err() != nil {

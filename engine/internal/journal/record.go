@@ -169,6 +169,10 @@ type Change struct {
 	Release    *Release      `json:"release,omitempty"`
 	// Orphan is set on a deletion that keeps what the object owns.
 	Orphan bool `json:"orphan,omitempty"`
+	// Consumed is set on an update that an operator takes as an order, and then takes away.
+	// Unsure is set on its result if it may instead never have been stored.
+	Consumed bool `json:"consumed,omitempty"`
+	Unsure   bool `json:"unsure,omitempty"`
 	// Objects are those that Helm creates, changes or deletes in an upgrade.
 	Objects []Rendered `json:"objects,omitempty"`
 	// Irreversible says why the change cannot be undone, if it cannot.

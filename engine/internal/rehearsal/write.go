@@ -51,6 +51,9 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 			return err
 		}
 	}
+	if w.Consumed {
+		return c.consume(ctx, w)
+	}
 	// These have controllers that are not modelled.
 	opaque := w.Ref.IsCustom() || w.Ref.Group == "batch" || slices.Contains([]string{"Service", cluster.Claims.Kind, cluster.ReplicaSets.Kind}, w.Ref.Kind)
 	beyondMetadata := func(f change.Field) bool { return f.Path[0].Name != "metadata" }
@@ -62,6 +65,21 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 		c.world.Doubts.Obscure(ctx, w.Ref, fmt.Sprintf("what follows from the change to %s in step %s is not modelled", w.Ref, c.world.Report.Step))
 	}
 	return nil
+}
+
+// consume takes an order away, as its operator will. When it does that, and what else, is not known.
+func (c *Cluster) consume(ctx context.Context, w cluster.Write) error {
+	c.world.Report.Assume("An operator takes away a write that is marked as consumed.")
+	c.world.Doubts.Obscure(ctx, w.Ref, fmt.Sprintf("what an operator makes of the write to %s in step %s is not modelled", w.Ref, c.world.Report.Step))
+	return c.world.Rewrite(ctx, w.Ref, func(object map[string]any) {
+		fields := change.Diff(w.Before.Object, w.After.Object)
+		for i, f := range fields {
+			if f.After != nil && !change.IsZero(f.Before) {
+				fields[i].Before = nil
+			}
+		}
+		change.Undo(object, fields)
+	})
 }
 
 func fieldsOf(object *cluster.Object) map[string]any {

@@ -13,6 +13,7 @@ type Annotate struct {
 	Set       map[string]string `json:"set" doc:"The annotations to set, exactly as typed."`
 	Remove    []string          `json:"remove" doc:"The keys to remove. As key=value, a key goes only where it has that value."`
 	Overwrite bool              `json:"overwrite" doc:"Replaces another value under the same key, which is otherwise an error."`
+	Order
 	Pacing
 }
 
@@ -33,5 +34,5 @@ func (a *Annotate) Validate() error {
 
 // Run implements Action.
 func (a *Annotate) Run(ctx context.Context, r Runner) (Outputs, error) {
-	return nil, a.editAll(ctx, r, a.Pacing, keyEdit{what: "annotation", set: a.Set, remove: a.Remove, overwrite: a.Overwrite}.edit())
+	return nil, a.editAll(ctx, r, a.Pacing, keyEdit{what: "annotation", set: a.Set, remove: a.Remove, overwrite: a.Overwrite, consumed: a.Consumed}.edit())
 }

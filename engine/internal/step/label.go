@@ -20,6 +20,7 @@ type Label struct {
 	Set       placement.Labels `json:"set" doc:"The labels to set, exactly as typed."`
 	Remove    []string         `json:"remove" doc:"The keys to remove. As key=value, a key goes only where it has that value."`
 	Overwrite bool             `json:"overwrite" doc:"Replaces another value under the same key, which is otherwise an error."`
+	Order
 	Pacing
 }
 
@@ -31,7 +32,7 @@ func (l *Label) Validate() error { return validateKeys(&l.Target, l.Set, l.Remov
 
 // Run implements Action.
 func (l *Label) Run(ctx context.Context, r Runner) (Outputs, error) {
-	return nil, l.editAll(ctx, r, l.Pacing, keyEdit{what: "label", set: l.Set, remove: l.Remove, overwrite: l.Overwrite}.edit())
+	return nil, l.editAll(ctx, r, l.Pacing, keyEdit{what: "label", set: l.Set, remove: l.Remove, overwrite: l.Overwrite, consumed: l.Consumed}.edit())
 }
 
 func checkKeys(t *Target, given spec.Given) error {
@@ -69,10 +70,11 @@ type keyEdit struct {
 	set       map[string]string
 	remove    []string
 	overwrite bool
+	consumed  bool
 }
 
 func (k keyEdit) edit() effect.Edit {
-	return effect.Edit{Mutate: func(object map[string]any) error {
+	return effect.Edit{Consumed: k.consumed, Mutate: func(object map[string]any) error {
 		for _, key := range slices.Sorted(maps.Keys(k.set)) {
 			path := change.Keys("metadata", k.what+"s", key)
 			if live := path.Get(object); live != nil && live != k.set[key] && !k.overwrite {

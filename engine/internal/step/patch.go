@@ -28,6 +28,7 @@ type Patch struct {
 	Merge     map[string]any `json:"merge" doc:"A JSON merge patch: lists are replaced whole, and null removes."`
 	Strategic map[string]any `json:"strategic" doc:"A strategic merge patch, for built-in kinds."`
 	JSON      []Operation    `json:"json" doc:"A JSON patch. Adding an entry that its list already has, or removing what is absent, changes nothing."`
+	Order
 	Pacing
 }
 
@@ -66,7 +67,7 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if p.JSON != nil {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
-	edit := effect.Edit{Loose: true, Removes: p.removes(), Mutate: p.mutate}
+	edit := effect.Edit{Loose: true, Consumed: p.Consumed, Removes: p.removes(), Mutate: p.mutate}
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
 }
 
