@@ -15,6 +15,11 @@ const migration = `
 - {name: Migrate, id: migrate, irreversible: true, job: {image: migrate, command: [migrate, up]}}
 outputs: {log: "${{ steps.migrate.stdout }}", code: "${{ steps.migrate.exitCode }}"}`
 
+const migrationWithUndo = `
+- name: Migrate
+  job: {image: migrate, command: [up]}
+  undo: [{name: Migrate down, job: {image: migrate, command: [down]}}]`
+
 // jobsOf returns a JSONPath of each Job of a run.
 func (w world) jobsOf(run, path string) string {
 	w.t.Helper()
@@ -73,7 +78,7 @@ steps:
 	w.sub("a pod that can never start fails at once, and nothing has run", func(w world) {
 		w.Kubelet.SetRule(func(*corev1.Pod) lab.Behaviour { return lab.Behaviour{Waiting: "InvalidImageName: bad reference"} })
 		defer w.Kubelet.SetRule(nil)
-		run := w.run(nothingChanged, w.steps(migration))
+		run := w.run(nothingChanged, w.steps(migrationWithUndo))
 		run.Says("InvalidImageName: bad reference", "nothing was run")
 		w.equal("Jobs that are left", w.jobsOf(run.RunID, ".metadata.name"), "")
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-// The exit codes of a run that failed and left nothing changed, and of one that was refused.
-const nothingChanged, refused = 1, 3
+// The exit codes of runs that do not succeed.
+const nothingChanged, refused, needsAttention = 1, 3, 4
 
 // hostile is text that a shell, a URL or a kubelet would each make something else of.
 const hostile = "a b; rm -rf / &command=x $(A) $$ $$(A) `id` 'q' \"q\" %41+\n--flag é"

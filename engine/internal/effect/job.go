@@ -72,9 +72,11 @@ func StopJob() Work {
 // A jobRun is one attempt at a Job.
 type jobRun struct {
 	*Step
-	// action is as the journal has it, and failure is its Message if the attempt has failed.
+	// action is as the journal has it, and failure is what the step is to end with.
 	action  journal.Action
 	failure error
+	// logUnknown is set in a rehearsal, which can find a Job that has ended but not read its log.
+	logUnknown bool
 }
 
 func (r *jobRun) need(namespace string) {
@@ -215,6 +217,9 @@ func (r *jobRun) conclude(ctx context.Context, seen jobSight) error {
 		return err
 	}
 	r.tidy(ctx)
+	if r.logUnknown {
+		r.failure = fmt.Errorf("%s has succeeded, and its log is %w", r.action.Object, cluster.ErrUnknowable)
+	}
 	return nil
 }
 

@@ -82,7 +82,7 @@ func (r *jobRun) outputs(ctx context.Context, seen jobSight) Outputs {
 	of := cluster.Container{Pod: cluster.Pods.Ref(seen.pod), Name: seen.container().Name}
 	switch err := r.Aside.Log(ctx, of, tailRoom, &log); {
 	case errors.Is(err, cluster.ErrUnknowable):
-		outputs["stdout"] = NotKnownYet
+		r.logUnknown = true
 	case err != nil:
 		r.Warn("the log of %s cannot be read, so stdout is empty: %v", of.Pod, err)
 	default:
