@@ -18,7 +18,7 @@ build: ## Build bin/runbook
 
 # Fetching or building the control plane may take longer than a test may.
 lab-programs:
-	go run ./test/lab/cmd/lab -- true
+	go run ./test/lab/cmd/lab -monitoring -- true
 
 # Every test belongs to exactly one suite. test-full has the packages in FULL, and
 # the tests elsewhere whose names end in _Full. test has the rest.

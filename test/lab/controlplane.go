@@ -66,6 +66,7 @@ type plane struct {
 	authority *authority
 	ports     ports
 	own       clients
+	network   *network
 	apiServer *process
 	// interrupted is set once the API server has been stopped.
 	interrupted atomic.Bool
@@ -74,6 +75,9 @@ type plane struct {
 
 func (p *plane) start(ctx context.Context) (err error) {
 	if p.sandbox, err = newSandbox(); err != nil {
+		return err
+	}
+	if p.network, err = newNetwork(); err != nil {
 		return err
 	}
 	if p.ports, err = freePorts(); err != nil {
@@ -132,6 +136,9 @@ func (p *plane) run(program string, args ...string) (*process, error) {
 	// Nothing is inherited: no proxy, no kubeconfig, no ETCD_ setting. A lazy
 	// collector saves time that the tests can use.
 	cmd.Env = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
+	if program == "kube-apiserver" {
+		cmd.Env = append(cmd.Env, p.network.environment()...)
+	}
 	return p.sandbox.start(cmd, p.sandbox.path(program+".log"))
 }
 

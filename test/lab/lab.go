@@ -152,6 +152,9 @@ func (l *Lab) Stop() {
 		if l.Kubelet != nil {
 			l.Kubelet.stop()
 		}
+		if l.plane.network != nil {
+			l.plane.network.close()
+		}
 		if l.plane.sandbox != nil {
 			l.plane.sandbox.close()
 		}

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,7 @@ type toolset struct {
 	condaCache, goCache string // folders in the cache; a new version needs a new name
 	condaPackages       []string
 	goPackages          map[string]string // by program
+	goModule            string            // the folder in test that they are built from
 	linkerFlags         string
 }
 
@@ -33,6 +35,7 @@ var controlPlane = toolset{
 	condaCache:    "conda-kubernetes-1.34.3",
 	condaPackages: []string{"kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"},
 	goCache:       "go-kubernetes-1.37.2",
+	goModule:      "controlplane",
 	goPackages: map[string]string{
 		"etcd":                    "go.etcd.io/etcd/server/v3",
 		"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
@@ -49,8 +52,46 @@ var helm = toolset{
 	condaCache:    "conda-helm-4.2.0",
 	condaPackages: []string{"kubernetes-helm=4.2.0"},
 	goCache:       "go-helm-4.3.2",
+	goModule:      "controlplane",
 	goPackages:    map[string]string{"helm": "helm.sh/helm/v4/cmd/helm"},
 	linkerFlags:   "-X helm.sh/helm/v4/internal/version.version=v4.3.2",
+}
+
+var prometheus = toolset{
+	condaCache:    "conda-prometheus-2.34.0",
+	condaPackages: []string{"prometheus=2.34.0"},
+	goCache:       "go-prometheus-3.5.0",
+	goModule:      "monitoring",
+	goPackages:    map[string]string{"prometheus": "github.com/prometheus/prometheus/cmd/prometheus"},
+}
+
+var alertmanager = toolset{
+	goCache:    "go-alertmanager-0.28.1",
+	goModule:   "monitoring",
+	goPackages: map[string]string{"alertmanager": "github.com/prometheus/alertmanager/cmd/alertmanager"},
+}
+
+// FetchMonitoring installs Prometheus and Alertmanager, which may take longer than a test may.
+func FetchMonitoring(ctx context.Context) error {
+	_, prometheusErr := prometheus.find(ctx, "prometheus")
+	_, alertmanagerErr := alertmanager.find(ctx, "alertmanager")
+	return errors.Join(prometheusErr, alertmanagerErr)
+}
+
+// find returns the path of a program: in the folder named by [EnvBin], on the PATH, or else
+// in the cache, where it installs it on first use.
+func (s toolset) find(ctx context.Context, program string) (string, error) {
+	if dir := os.Getenv(EnvBin); dir != "" && s.check(dir) == nil {
+		return filepath.Abs(filepath.Join(dir, program))
+	}
+	if path, err := exec.LookPath(program); err == nil {
+		return path, nil
+	}
+	dir, err := s.cached(ctx)
+	if err != nil {
+		return "", fmt.Errorf("lab: %w; or put %s on the PATH", err, program)
+	}
+	return filepath.Join(dir, program), nil
 }
 
 // Helm returns the path of a real helm 4, installing it on first use. The
@@ -97,6 +138,9 @@ func (s toolset) sources() ([]source, error) {
 	conda, built := source{s.condaCache, s.fromConda}, source{s.goCache, s.fromGo}
 	if s.goCache == "" {
 		return []source{conda}, nil // it is no Go program
+	}
+	if s.condaCache == "" {
+		return []source{built}, nil
 	}
 	switch choice := os.Getenv(EnvSource); choice {
 	case "conda":
@@ -184,7 +228,7 @@ func (s toolset) fromGo(ctx context.Context, prefix string) error {
 		fmt.Fprintf(os.Stderr, "lab: building %s into %s; this happens once and can take minutes\n", program, prefix)
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags", "-s -w "+s.linkerFlags,
 			"-o", filepath.Join(prefix, "bin", program), pkg)
-		build.Dir = filepath.Join(strings.TrimSpace(string(checkout)), "test", "controlplane")
+		build.Dir = filepath.Join(strings.TrimSpace(string(checkout)), "test", s.goModule)
 		build.Env = append(build.Environ(), "GOWORK=off")
 		if err := runInstaller(build); err != nil {
 			return err

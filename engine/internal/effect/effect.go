@@ -98,6 +98,7 @@ type Writer interface {
 	cluster.Cluster
 	cluster.Containers
 	Releases() Releases
+	cluster.Requester
 }
 
 // answerTime is how long a request that is under way has for its answer, once its

@@ -38,6 +38,7 @@ type Run struct {
 type Surroundings interface {
 	cluster.Source
 	cluster.Logs
+	cluster.Meter
 	// May reports whether the run has a permission that it can do without, so that
 	// trying need not show up as a refusal.
 	May(ctx context.Context, access cluster.Access) bool

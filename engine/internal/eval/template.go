@@ -82,6 +82,9 @@ func (t *Template) Whole() *Expr {
 	return nil
 }
 
+// Literals returns the text before, between and after the expressions.
+func (t *Template) Literals() []string { return t.literals }
+
 // Type returns what is known of the template's value.
 func (t *Template) Type() Type {
 	if e := t.Whole(); e != nil {

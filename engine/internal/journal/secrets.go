@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -43,8 +44,8 @@ func (s *Secrets) AddParam(name string, value any) {
 	s.params[name] = true
 }
 
-// Add makes each string and number inside value secret, also as base64 and as
-// JSON would quote it.
+// Add makes each string and number inside value secret, also as base64, as
+// JSON would quote it and as a URL would escape it.
 func (s *Secrets) Add(value any) {
 	switch value := value.(type) {
 	case nil, bool:
@@ -61,7 +62,14 @@ func (s *Secrets) Add(value any) {
 		quoted := change.Show(plain)
 		s.add(plain, strings.TrimSpace(plain), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(plain)))
 		s.add(withinBase64(plain)...)
+		s.add(withinURL(plain)...)
 	}
+}
+
+// withinURL returns how a secret reads in a path and in a query.
+func withinURL(plain string) []string {
+	query := url.QueryEscape(plain)
+	return []string{url.PathEscape(plain), query, strings.ReplaceAll(query, "+", "%20")}
 }
 
 // withinBase64 returns how a secret reads in the base64 of a longer text, such as

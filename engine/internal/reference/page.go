@@ -40,9 +40,10 @@ func render() ([]byte, error) {
 	target := group{"a [target](#targets)", spec.Fields(&step.Target{})}
 	workloads := group{"[`workloads`](#workloads)", without(spec.Fields(&step.WorkloadTarget{}), target.fields)}
 	pacing := group{"[pacing](#pacing)", spec.Fields(&step.Pacing{})}
+	endpoint := group{"an [endpoint](#endpoints)", spec.Fields(&step.Endpoint{})}
 	var kinds []kind
 	for _, k := range step.Kinds {
-		kinds = append(kinds, describe(k, target, workloads, pacing))
+		kinds = append(kinds, describe(k, target, workloads, pacing, endpoint))
 	}
 	// The format's own "${{" needs the usual delimiters.
 	page, err := template.New("reference").Delims("<<", ">>").Funcs(template.FuncMap{
@@ -55,7 +56,7 @@ func render() ([]byte, error) {
 	err = page.Execute(&b, map[string]any{
 		"File": spec.FileFields(), "Param": spec.Fields(&spec.Param{}), "Step": spec.StepFields(),
 		"Target": target.fields, "Workloads": workloads.fields, "Pacing": pacing.fields,
-		"Rule": spec.Fields(&placement.Rule{}), "Kinds": kinds, "Helpers": eval.Helpers, "Limits": limits,
+		"Endpoint": endpoint.fields, "Rule": spec.Fields(&placement.Rule{}), "Kinds": kinds, "Helpers": eval.Helpers, "Limits": limits,
 	})
 	return b.Bytes(), err
 }

@@ -18,6 +18,8 @@ type code struct {
 	exprs     map[*yaml.Node]*eval.Expr
 	// compiled collects the expressions, for whoever wants to know what they read.
 	compiled []*eval.Expr
+	// credentials are the values of the fields that are always secret.
+	credentials []*yaml.Node
 }
 
 func newCode() *code {

@@ -203,7 +203,8 @@ func (in *loading) open(name string) (*Runbook, error) {
 	switch {
 	case doc.root != nil:
 		in.done[name] = in.runbook(doc)
-		if holdsSecrets(doc.root) {
+		holdsCredentials := in.done[name].concealCredentials()
+		if holdsCredentials || holdsSecrets(doc.root) {
 			in.sensitive = append(in.sensitive, name)
 		}
 	case len(faults) == 0:

@@ -96,11 +96,16 @@ func (d decoder) field(node *yaml.Node, dst reflect.Value, f field) outcome {
 	if group, lent := d.sights[node]; lent {
 		d.names, d.scope = group.names, group.scope
 	}
+	d.noteCredentials(node, f)
 	switch lazy := dst.Addr().Interface().(type) {
 	case *Expr:
 		return d.seeing(f).condition(node, lazy, f.key)
 	case *Files:
 		return d.files(node, lazy, f.key)
+	case *Expectation:
+		return d.seeing(f).expectation(node, lazy, f.key)
+	case *URL:
+		return d.url(node, lazy, f.key)
 	case *Message:
 		return d.seeing(f).message(node, lazy, f.key)
 	}

@@ -167,6 +167,8 @@ func (g generator) of(t reflect.Type) *jsonSchema {
 		return anyOf(&jsonSchema{Type: []string{"array"}, Items: typed("string")}, typed("string"))
 	case t == reflect.TypeFor[placement.Selector]():
 		return typed("string", "object")
+	case t == reflect.TypeFor[Expectation]():
+		return anyOf(g.of(reflect.TypeFor[Expr]()), g.of(reflect.TypeFor[[]int64]()))
 	case t == reflect.TypeFor[Batch]():
 		return typed("integer", "string")
 	case t == reflect.TypeFor[Expr]():

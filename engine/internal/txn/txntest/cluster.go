@@ -21,6 +21,9 @@ import (
 
 // A Cluster is what its processes share. It is safe for concurrent use.
 type Cluster struct {
+	// Web must be set before any process connects.
+	Web Web
+
 	mu      sync.Mutex
 	objects map[cluster.Key]*cluster.Object
 	secrets map[string]*corev1.Secret

@@ -23,6 +23,7 @@ import (
 
 func main() {
 	release := flag.String("odf", string(lab.ODF421), "the ODF `release` to imitate: 4.19, 4.20 or 4.21")
+	fetch := flag.Bool("monitoring", false, "also install Prometheus and Alertmanager, for the tests that start them")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: lab [flags] [-- COMMAND...]")
 		flag.PrintDefaults()
@@ -30,6 +31,12 @@ func main() {
 	flag.Parse()
 	klog.SetLogger(klog.Logger{})
 
+	if *fetch {
+		if err := lab.FetchMonitoring(context.Background()); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+	}
 	err := run(lab.ODFRelease(*release), flag.Args())
 	if exit, ok := errors.AsType[commandExit](err); ok {
 		os.Exit(int(exit))
