@@ -50,6 +50,8 @@ type Change struct {
 	Step, Op string
 	Object   Object
 	Fields   []Field
+	// HandedBack marks, in a journal, a write of field managers alone.
+	HandedBack bool
 }
 
 // A Field is one changed value.

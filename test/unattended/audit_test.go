@@ -145,7 +145,7 @@ func TestTheTrailHasAllThatHappened_Full(t *testing.T) {
 func recordedWrites(records trail) (writes, deletions []string) {
 	for _, r := range records.of("result") {
 		for _, c := range r.Changes {
-			if len(c.Fields) > 0 {
+			if len(c.Fields) > 0 || c.HandedBack {
 				writes = append(writes, writeLine(strings.Replace(c.Op, "update", "patch", 1), c.Object.Resource, c.Object.Namespace, c.Object.Name))
 			}
 		}

@@ -34,6 +34,8 @@ type Query struct {
 	Nodes []string
 	// NoStatus lets the answer leave the objects' status out.
 	NoStatus bool
+	// Managers asks for the managedFields of a list's objects.
+	Managers bool
 	// Optional is set if the run can do without the answer.
 	Optional bool
 }
@@ -59,7 +61,7 @@ type Source interface {
 	Resolve(ctx context.Context, name string) (Resource, error)
 	// Schema returns the fields that a resource has, or nil if that is not known.
 	Schema(ctx context.Context, resource Resource) (*Schema, error)
-	// Objects returns whole objects. Only a query by name gives managedFields.
+	// Objects returns whole objects. Only a query by name, or for Managers, gives managedFields.
 	Objects(ctx context.Context, q Query) ([]*Object, error)
 	// Typed returns built-in objects as their Go types, cut down by Trim.
 	Typed(ctx context.Context, q Query) ([]metav1.Object, error)

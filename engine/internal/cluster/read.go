@@ -28,8 +28,9 @@ type Detail int
 
 // The levels of detail.
 const (
-	WithStatus Detail = iota
-	NoStatus          // the answer may leave the status out
+	WithStatus   Detail = iota
+	NoStatus            // the answer may leave the status out
+	WithManagers        // the same, and it has the managedFields
 )
 
 // GetAll returns the objects of those names, with nil for one that is missing.
@@ -57,7 +58,7 @@ func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object
 			continue
 		}
 		if listed[in] == nil {
-			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: detail == NoStatus})
+			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: detail != WithStatus, Managers: detail == WithManagers})
 			if err != nil {
 				return nil, err
 			}
@@ -69,6 +70,17 @@ func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object
 		objects[i] = listed[in][ref.Name]
 	}
 	return objects, nil
+}
+
+// CatalogOf returns all that a source serves. Only a live cluster, or a copy of one, knows that.
+func CatalogOf(ctx context.Context, s Source) (Catalog, error) {
+	server, knows := s.(interface {
+		Catalog(context.Context) (Catalog, error)
+	})
+	if !knows {
+		return nil, fmt.Errorf("what the cluster serves is %w", ErrUnknowable)
+	}
+	return server.Catalog(ctx)
 }
 
 // List is Source.Typed for a caller that knows the type.

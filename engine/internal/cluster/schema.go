@@ -22,6 +22,9 @@ type Schema struct {
 	Items      *Schema            `json:"items,omitempty"`
 	Values     *Schema            `json:"additionalProperties,omitempty"`
 	Open       bool               `json:"x-kubernetes-preserve-unknown-fields,omitempty"`
+	Rules      []struct {
+		Rule string `json:"rule"`
+	} `json:"x-kubernetes-validations,omitempty"`
 
 	Ref   string    `json:"$ref,omitempty"`
 	AllOf []*Schema `json:"allOf,omitempty"`

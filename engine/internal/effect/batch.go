@@ -79,6 +79,9 @@ func (s *Step) commitRound(ctx context.Context, due []*write, look lookAhead) er
 	if err := look(ctx, due, tainting.doomed); err != nil {
 		return err
 	}
+	if err := s.noteManagers(ctx, due); err != nil {
+		return err
+	}
 	attempts, err := tainting.announce(ctx)
 	if err != nil {
 		return err

@@ -13,10 +13,7 @@ import (
 
 // need notes what an edit takes, and what its undo would.
 func (e Edit) need(n *needs.Needs) {
-	ref, name := e.Ref, ""
-	if e.Named {
-		name = ref.Name
-	}
+	ref, name := e.Ref, e.roleName()
 	n.Read(ref.Query())
 	if e.Verb != Remove {
 		n.Require(ref.Access("patch", ref.Namespace, name))
@@ -36,6 +33,14 @@ func (e Edit) need(n *needs.Needs) {
 	if ref.Resource == cluster.Nodes && e.Mutate != nil && e.Read != nil {
 		e.needTaints(n)
 	}
+}
+
+// roleName returns the name to which a role can be held, or "".
+func (e Edit) roleName() string {
+	if e.Named {
+		return e.Ref.Name
+	}
+	return ""
 }
 
 // needTaints finds out what an edit puts on a node by trying it on a bare one.

@@ -97,6 +97,7 @@ func (up Upgrade) Work(ctx context.Context, s *Step) error {
 	if intent.Objects, err = s.listRendered(ctx, up.Before, up.After); err != nil {
 		return err
 	}
+	intent.Irreversible = lossAmong(intent.Objects)
 	operands, err := s.operandsOfRendered(ctx, intent.Objects)
 	if err != nil {
 		return err

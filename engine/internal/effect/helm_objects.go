@@ -25,6 +25,7 @@ func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object
 		}
 		listed := journal.Rendered{Op: journal.Update, Object: resource.Ref(step.Object()), Paths: step.Paths()}
 		if step.Was != nil && step.Is != nil {
+			listed.Irreversible = noWayBack(resource, step.Is.Object, step.Was.Object)
 			all = append(all, listed)
 			continue
 		}
@@ -42,6 +43,9 @@ func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object
 			continue
 		default:
 			listed.Op, listed.Object.UID = journal.Delete, live.GetUID()
+			if hadFinished(journal.Change{Finished: finished(resource, live)}) {
+				s.Warn("%s has finished, and Helm deletes it; a rollback would have Helm create it again, and it would run once more", listed.Object)
+			}
 			for _, path := range foreignFields(s.Ledger.Trail(listed.Object), live) {
 				listed.Foreign = append(listed.Foreign, path.String())
 				s.Warn("deleting %s also loses %s, which %s set, and which a rollback does not bring back", listed.Object, path, change.Culprit(live, path, ""))
@@ -49,7 +53,30 @@ func (s *Step) listRendered(ctx context.Context, before, after []*cluster.Object
 		}
 		all = append(all, listed)
 	}
-	return all, nil
+	return all, s.noteRenderedLosses(ctx, all)
+}
+
+// noteRenderedLosses says on each deletion that a Helm rollback would not undo why that is so.
+func (s *Step) noteRenderedLosses(ctx context.Context, rendered []journal.Rendered) error {
+	var deleted []cluster.Ref
+	for _, r := range rendered {
+		if r.Op == journal.Delete {
+			deleted = append(deleted, r.Object)
+		}
+	}
+	for i, r := range rendered {
+		if r.Op != journal.Delete || !slices.Contains(cluster.Holders, r.Object.Resource) {
+			continue
+		}
+		live, err := cluster.Get(ctx, s.Aside, r.Object)
+		if live != nil {
+			rendered[i].Irreversible, err = s.lossByHelm(ctx, r.Object, live, deleted)
+		}
+		if err != nil {
+			return fmt.Errorf("finding out what goes with %s: %w", r.Object, err)
+		}
+	}
+	return nil
 }
 
 // operandsOfRendered returns the workloads of the custom resources that an upgrade changes.

@@ -24,7 +24,7 @@ func (upgrades) Undo(ctx context.Context, s *Step, u *Undoing, changes []journal
 			intent.Fields = append(intent.Fields, f.Reversed())
 		}
 		var err error
-		if intent.Objects, err = s.listUnrendered(ctx, made.Objects); err != nil {
+		if intent.Objects, err = s.listUnrendered(ctx, u, made.Objects); err != nil {
 			return err
 		}
 		return revise(ctx, s, intent, func(ctx context.Context, helm Releases) (int, error) {
@@ -34,8 +34,8 @@ func (upgrades) Undo(ctx context.Context, s *Step, u *Undoing, changes []journal
 }
 
 // listUnrendered says what Helm does to each object on the way back from an upgrade. It
-// fails if Helm would delete one that others have put their work in.
-func (s *Step) listUnrendered(ctx context.Context, made []journal.Rendered) (back []journal.Rendered, _ error) {
+// fails if Helm would delete one that others have put their work in, or that a kept object needs.
+func (s *Step) listUnrendered(ctx context.Context, u *Undoing, made []journal.Rendered) (back []journal.Rendered, _ error) {
 	var created []cluster.Ref
 	for _, r := range made {
 		switch r.Op {
@@ -45,9 +45,13 @@ func (s *Step) listUnrendered(ctx context.Context, made []journal.Rendered) (bac
 			r.Object.UID = ""
 			back = append(back, journal.Rendered{Op: journal.Create, Object: r.Object})
 		default:
+			if r.Irreversible != "" {
+				return nil, fmt.Errorf("no Helm rollback can take %s back: %s. Upgrade the release by hand to the old values, except for that", r.Object, r.Irreversible)
+			}
 			back = append(back, r)
 		}
 	}
+	var going []standee
 	for _, ref := range created {
 		live, err := cluster.Get(ctx, s.Aside, ref)
 		if err != nil && !s.Aside.Excuses(err) {
@@ -59,9 +63,25 @@ func (s *Step) listUnrendered(ctx context.Context, made []journal.Rendered) (bac
 		if err := s.checkDisposable(ctx, ref, live, created); err != nil {
 			return nil, fmt.Errorf("going back would delete %s; %w. Delete it, or annotate it with helm.sh/resource-policy=keep", ref, err)
 		}
-		back = append(back, journal.Rendered{Op: journal.Delete, Object: ref})
+		back, going = append(back, journal.Rendered{Op: journal.Delete, Object: ref}), append(going, standee{ref, live})
 	}
-	return back, nil
+	return back, s.checkUnneeded(ctx, u, going)
+}
+
+func (s *Step) checkUnneeded(ctx context.Context, u *Undoing, going []standee) error {
+	if going == nil {
+		return nil
+	}
+	needed, err := findNeeders(ctx, s.Run, u, going)
+	if err != nil {
+		return err
+	}
+	for _, object := range going {
+		if err := needed.check(object.ref); err != nil {
+			return fmt.Errorf("going back would delete %s; %w", object.ref, err)
+		}
+	}
+	return nil
 }
 
 func (s *Step) checkDisposable(ctx context.Context, ref cluster.Ref, live *cluster.Object, goingToo []cluster.Ref) error {
@@ -87,7 +107,11 @@ func foreignFields(t *ledger.Trail, live *cluster.Object) (paths []change.Path) 
 func (upgrades) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledger.Trail) (all []journal.Leftover, _ error) {
 	for _, t := range trails {
 		for _, w := range t.Wholes() {
-			all = append(all, u.NotUndone(t, w))
+			later, err := run.inTheWay(ctx, t.Ref, nil)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, later.blame(run, u.NotUndone(t, w)))
 		}
 		for _, r := range createdOrDeleted(t) {
 			left, err := renderedRemains(ctx, run, r)
@@ -130,9 +154,7 @@ func renderedRemains(ctx context.Context, run *Run, r journal.Rendered) (all []j
 	if r.Op == journal.Create || staying && live.GetUID() == r.Object.UID {
 		return nil, nil
 	}
-	if slices.Contains(cluster.Holders, r.Object.Resource) {
-		all = append(all, contentsLost(r.Object))
-	}
+	all = contentsLost(run.Ledger, r.Object, r.Irreversible)
 	for _, field := range r.Foreign {
 		path, err := change.ParsePath(field)
 		if err != nil || path.Get(fieldsOf(live)) == nil {

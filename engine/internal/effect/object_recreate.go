@@ -1,9 +1,11 @@
 package effect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,46 +18,70 @@ import (
 )
 
 // recreate creates again what the run deleted.
-func recreate(ctx context.Context, s *Step, c journal.Change) error {
+func recreate(ctx context.Context, s *Step, u *Undoing, c journal.Change) error {
 	if c.Generated != "" {
 		return nil // its controller has replaced the pod
+	}
+	if err := checkRevivable(c); err != nil {
+		return err
 	}
 	if err := s.Await(ctx, cluster.Gone(c.Object)); err != nil {
 		return err
 	}
-	ref := c.Object
+	object := reborn(c)
+	if err := reattach(ctx, s.Run, object); err != nil {
+		return err
+	}
+	if !wasBound(c) {
+		return create(ctx, s, c.Object, object)
+	}
+	unreserved := reserveVolume(ctx, s, c.Object, volumeOf(object))
+	if s.Halts(unreserved) {
+		return unreserved
+	}
+	if err := create(ctx, s, c.Object, object); err != nil {
+		return err
+	}
+	if unreserved != nil && !errors.Is(unreserved, cluster.ErrUnknowable) {
+		u.Leave(c.Object, boundVolume, unreserved.Error())
+		return nil // the check at the end lists it, and there is nothing to try again
+	}
+	return cmp.Or(unreserved, s.Await(ctx, claimBound(c.Object)))
+}
+
+func create(ctx context.Context, s *Step, ref cluster.Ref, object *cluster.Object) error {
 	ref.UID = ""
-	return Reinstate(Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(object map[string]any) error {
-		if len(object) > 0 {
+	return Reinstate(Edit{Verb: Ensure, Ref: ref, Named: true, Loose: true, Mutate: func(existing map[string]any) error {
+		if len(existing) > 0 {
 			return errors.New("somebody else has created an object of that name since")
 		}
-		change.Undo(object, c.Fields)
-		reattach(s.Ledger, &cluster.Object{Object: object})
+		maps.Copy(existing, object.DeepCopy().Object)
 		return nil
 	}})(ctx, s)
 }
 
-// reattach points an object at those of its owners that an undo has created again,
-// since the garbage collector goes by their UIDs.
-func reattach(l *ledger.Ledger, object *cluster.Object) {
-	owners := object.GetOwnerReferences()
-	for i, owner := range owners {
-		for _, t := range l.Trails {
-			if t.First().Object.UID == owner.UID {
-				owners[i].UID = t.Ref.UID
-				object.SetOwnerReferences(owners)
-			}
-		}
-	}
-}
-
-// uncreate deletes what the run created, unless that would lose somebody's work.
-func uncreate(ctx context.Context, s *Step, c journal.Change) error {
+// uncreate deletes what the run created, unless that would lose or break somebody's work.
+func uncreate(ctx context.Context, s *Step, c journal.Change, needed needers) error {
 	ref := current(s.Ledger, c)
-	if err := checkEmpty(ctx, s.Run, ref, nil); err != nil {
+	if s.Ledger.Trail(ref).Last().IsDeletion() {
+		return nil
+	}
+	named, err := cluster.Get(ctx, s.Reader, ref)
+	if err != nil {
 		return err
 	}
-	remove := Edit{Verb: Remove, Ref: ref, Named: true, Mutate: func(object map[string]any) error {
+	live, err := s.revived(ctx, ref, named)
+	if err != nil {
+		return err
+	}
+	if live == nil {
+		return s.checkWayClear(ctx, ref, nil)
+	}
+	ref.UID = live.GetUID()
+	if err := cmp.Or(needed.check(ref), checkEmpty(ctx, s.Run, ref, nil)); err != nil {
+		return err
+	}
+	remove := Edit{Verb: Remove, Ref: ref, Read: live, Named: true, Mutate: func(object map[string]any) error {
 		return checkUnedited(s.Ledger.Trail(ref), c, &cluster.Object{Object: object})
 	}}
 	if err := Reinstate(remove)(ctx, s); err != nil {

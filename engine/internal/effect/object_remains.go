@@ -24,16 +24,80 @@ func (objects) Remains(ctx context.Context, run *Run, u *Undoing, trails []*ledg
 		if err != nil {
 			return nil, err
 		}
-		live := t.Own(named[i])
-		all = append(all, existence(u, t, live)...)
-		all = append(all, lost...)
-		if live == nil {
-			all = append(all, inherited(t, named[i])...)
-		} else {
-			all = append(all, fieldsLeft(ctx, who, u, t, live)...)
+		left, err := remainsOf(ctx, run, who, u, t, named[i])
+		if err != nil {
+			return nil, err
 		}
+		all = append(append(all, left...), lost...)
 	}
 	return withoutConsumed(all, trails, named), nil
+}
+
+// remainsOf lists what is left of one trail. Named is what now has its object's name.
+func remainsOf(ctx context.Context, run *Run, who *detective, u *Undoing, t *ledger.Trail, named *cluster.Object) ([]journal.Leftover, error) {
+	if !slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return !w.Undo }) && t.Ref.Resource == cluster.Volumes {
+		return nil, nil // it was only reserved for its claim
+	}
+	live, err := run.revived(ctx, t.Ref, named)
+	if err != nil {
+		return nil, err
+	}
+	all := existence(u, t, live)
+	if live == nil {
+		all = append(all, inherited(t, named)...)
+	} else {
+		all = append(all, fieldsLeft(ctx, who, u, t, live)...)
+	}
+	all, err = blameLater(ctx, run, t, live, all)
+	return append(all, losses(run.Ledger, u, t, live)...), err
+}
+
+// blameLater names the later run that is to blame for each leftover. It adds what only seems
+// undone, since the rollback of such a run would bring it back.
+func blameLater(ctx context.Context, run *Run, t *ledger.Trail, live *cluster.Object, all []journal.Leftover) ([]journal.Leftover, error) {
+	var unsure []journal.Leftover
+	wholes := t.Wholes()
+	if live == nil && all == nil && len(wholes) > 0 {
+		unsure = append(unsure, Leftover(t.Ref, nil, ""))
+	}
+	for _, f := range t.Net() {
+		listed := slices.ContainsFunc(all, func(left journal.Leftover) bool { return left.Field == nil || slices.Equal(left.Field.Path, f.Path) })
+		if !listed && t.Last().Op != journal.Delete && !onlyRestored(t, f.Path) {
+			unsure = append(unsure, Leftover(t.Ref, &f, ""))
+		}
+	}
+	all = append(all, unsure...)
+	for i, left := range all {
+		fields := t.First().Fields
+		if left.Field != nil {
+			fields = []change.Field{*left.Field}
+		} else if live != nil {
+			fields = change.Diff(nil, live.Object)
+		}
+		later, err := run.inTheWay(ctx, t.Ref, fields)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = later.blame(run, left)
+	}
+	return slices.DeleteFunc(all, func(left journal.Leftover) bool { return left.Reason == "" }), nil
+}
+
+// losses lists what a deleted object does not have again, though it may be back.
+func losses(l *ledger.Ledger, u *Undoing, t *ledger.Trail, live *cluster.Object) []journal.Leftover {
+	i := slices.IndexFunc(t.Writes, ledger.Write.IsDeletion)
+	if i < 0 || t.First().Op == journal.Create || t.Ref.Resource == cluster.Nodes {
+		return nil
+	}
+	deletion := t.Writes[i].Change
+	if live != nil && slices.ContainsFunc(t.Writes, ledger.Write.IsRecreation) {
+		left := unlikeBefore(u, deletion, live)
+		// A claim that has its volume again has its data, whatever was feared.
+		if left != nil || t.Ref.Resource == cluster.Claims {
+			return left
+		}
+	}
+	return contentsLost(l, t.Ref, deletion.Irreversible)
 }
 
 // existence lists how an object's being there, or not, differs from before the run.
@@ -54,14 +118,20 @@ func existence(u *Undoing, t *ledger.Trail, live *cluster.Object) (all []journal
 			Object: t.Ref, Reason: "the rollback created it again, and it has been deleted since", Remedy: "find out what deletes it, and create it by hand",
 		})
 	}
-	if !created && slices.Contains(cluster.Holders, t.Ref.Resource) && slices.ContainsFunc(t.Writes, ledger.Write.IsDeletion) {
-		all = append(all, contentsLost(t.Ref))
-	}
 	return all
 }
 
-func contentsLost(holder cluster.Ref) journal.Leftover {
-	return journal.Leftover{Object: holder, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"}
+// contentsLost lists what went with a deleted holder, given why that was irreversible. A journal
+// of version 1 does not say whether anything did.
+func contentsLost(l *ledger.Ledger, holder cluster.Ref, why string) []journal.Leftover {
+	if !slices.Contains(cluster.Holders, holder.Resource) || why == "" && l.Start.Version > 1 {
+		return nil
+	}
+	left := journal.Leftover{Object: holder, Reason: "what it held when the run deleted it cannot be brought back", Remedy: "restore that from a backup"}
+	if why != "" {
+		left.Reason += " (" + why + ")"
+	}
+	return []journal.Leftover{left}
 }
 
 // inherited lists what of the run lives on in another object of the same name, such

@@ -18,6 +18,9 @@ func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error
 	if err := s.noteDependents(ctx, due); err != nil {
 		return err
 	}
+	if err := s.noteLosses(ctx, due); err != nil {
+		return err
+	}
 	pods := make([]*corev1.Pod, len(doomed))
 	for i, d := range doomed {
 		pods[i] = d.pod

@@ -32,6 +32,9 @@ type Run struct {
 	Life context.Context
 	// Warn tells the user something, and records it.
 	Warn func(format string, args ...any)
+	// Others reads the journals of other runs, and otherLedgers keeps them.
+	Others       OtherRuns
+	otherLedgers []*ledger.Ledger
 }
 
 // Surroundings are a cluster as far as looking at it goes.

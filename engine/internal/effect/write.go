@@ -101,6 +101,7 @@ func (w *write) intend() error {
 		w.intent.Op, w.intent.Fields = journal.Delete, change.Diff(before, nil)
 		w.intent.Orphan = w.Orphan
 		w.intent.Replaced = w.Replaced || len(w.before.GetOwnerReferences()) > 0
+		w.intent.Finished = finished(w.Ref.Resource, w.before)
 		return nil
 	}
 	w.after = &cluster.Object{Object: edited}
@@ -183,13 +184,20 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 			return Outcome{Unknown: lost > 0, Err: cmp.Or(ctx.Err(), err)} // the write may yet arrive
 		}
 		w.prepare(live)
-		if w.err != nil || w.intent.Op != journalled.Op || !change.Same(w.intent.Fields, journalled.Fields) {
+		if w.err != nil || !w.isCoveredBy(journalled) {
 			// The object has moved on, so no earlier request can be stored any more.
 			w.outdated = w.err == nil
 			return Outcome{Err: w.err}
 		}
-		w.intent.Dependents = journalled.Dependents
+		w.intent.Dependents, w.intent.Irreversible = journalled.Dependents, journalled.Irreversible
+		if journalled.Managers != nil {
+			w.intent.Managers = managersOf(live, w.intent)
+		}
 	}
+}
+
+func (w *write) isCoveredBy(intent journal.Change) bool {
+	return w.intent.Op == intent.Op && change.Same(w.intent.Fields, intent.Fields) && hadFinished(w.intent) == hadFinished(intent)
 }
 
 func (w *write) warn(message string) {

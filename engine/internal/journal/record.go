@@ -177,6 +177,13 @@ type Change struct {
 	Objects []Rendered `json:"objects,omitempty"`
 	// Irreversible says why the change cannot be undone, if it cannot.
 	Irreversible string `json:"irreversible,omitempty"`
+	// Finished says, on the deletion of a Job or a pod, whether it had run to its end.
+	Finished *bool `json:"finished,omitempty"`
+	// Managers are those who managed the fields until this write. On an update without
+	// fields, they are the ones that an undo gives the object. Their fields are sealed.
+	Managers *change.Ownership `json:"managers,omitempty"`
+	// HandedBack is set on the result of such an update, if it was stored.
+	HandedBack bool `json:"handedBack,omitempty"`
 	// Undo is set on a write that takes back one of the same step.
 	Undo bool `json:"undo,omitempty"`
 }
@@ -189,6 +196,8 @@ type Rendered struct {
 	Paths []string `json:"paths,omitempty"`
 	// Foreign are the fields that others had set in an object that is deleted.
 	Foreign []string `json:"foreign,omitempty"`
+	// Irreversible says why no Helm rollback undoes this, if none does.
+	Irreversible string `json:"irreversible,omitempty"`
 }
 
 // Release is the Helm side of an upgrade.

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -150,9 +151,17 @@ func (r *redactor) change(c *Change) {
 	})
 	r.ref(&c.Object)
 	r.all(&c.Generated, &c.Irreversible)
+	c.Managers = edited(c.Managers, func(o *change.Ownership) {
+		// The keys of list entries are values, and any may be secret.
+		o.Entries = each(o.Entries, func(entry *metav1.ManagedFieldsEntry) {
+			r.inPlace(&entry.Manager)
+			entry.FieldsV1, r.redacted = nil, true
+		})
+	})
 	c.Dependents = each(c.Dependents, r.ref)
 	c.Objects = each(c.Objects, func(o *Rendered) {
 		r.ref(&o.Object)
+		r.inPlace(&o.Irreversible)
 		o.Paths = each(o.Paths, r.inPlace)
 		o.Foreign = each(o.Foreign, r.inPlace)
 	})

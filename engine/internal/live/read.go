@@ -30,7 +30,7 @@ type feed struct {
 	resource                     cluster.Resource
 	namespace, name, node, label string
 	form                         form
-	noStatus                     bool
+	noStatus, managers           bool
 }
 
 // A form is the way in which a feed gives its objects.
@@ -43,7 +43,7 @@ const (
 
 // feedsFor returns the feeds that between them hold a query's answer.
 func (c *Cluster) feedsFor(q cluster.Query, as form) []feed {
-	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, form: as, noStatus: q.NoStatus}
+	f := feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, form: as, noStatus: q.NoStatus, managers: q.Managers}
 	if q.Selector != nil {
 		f.label = q.Selector.String()
 	}
@@ -82,9 +82,9 @@ func (c *Cluster) listRequest(f feed, options metav1.ListOptions) *rest.Request 
 	return c.request("GET", f.resource, f.namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-// lean is shape without the managedFields, which only a query by name gives.
+// lean is shape without the managedFields, unless the feed asks for them.
 func (f feed) lean(received runtime.Object) (metav1.Object, error) {
-	if object, ok := received.(metav1.Object); ok && f.form == asWhole {
+	if object, ok := received.(metav1.Object); ok && f.form == asWhole && !f.managers {
 		object.SetManagedFields(nil)
 	}
 	return f.shape(received)

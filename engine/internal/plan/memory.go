@@ -47,6 +47,10 @@ func (s *rememberedSource) Typed(ctx context.Context, q cluster.Query) ([]metav1
 	return s.typed.recall(fmt.Sprint(q), func() ([]metav1.Object, error) { return s.Source.Typed(ctx, q) })
 }
 
+func (s *rememberedSource) Catalog(ctx context.Context) (cluster.Catalog, error) {
+	return cluster.CatalogOf(ctx, s.Source)
+}
+
 type rememberedServer struct {
 	rehearsal.Server
 	dryRuns  memory[*cluster.Object]

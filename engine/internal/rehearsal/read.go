@@ -33,6 +33,11 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (cluster.Resource, e
 	return resource, err
 }
 
+// Catalog returns what the real cluster serves.
+func (c *Cluster) Catalog(ctx context.Context) (cluster.Catalog, error) {
+	return cluster.CatalogOf(ctx, c.store.Source())
+}
+
 // Schema implements cluster.Source.
 func (c *Cluster) Schema(ctx context.Context, resource cluster.Resource) (*cluster.Schema, error) {
 	return c.store.Schema(ctx, resource)

@@ -36,15 +36,23 @@ func (v *validator) validate(ctx context.Context, w cluster.Write) (model.Commit
 	v.writes++
 	history, asGiven := v.store.History(w), model.Commit{Write: w}
 	original, onlyHere := history.Original, v.store.OnlyHere(w.Ref)
+	if err := v.doubtTransitions(ctx, w, original); err != nil {
+		return asGiven, err
+	}
 	switch {
 	case v.server == nil:
 		v.report.Unchecked("admission, and the values of edited fields (there is no server to ask)")
-	case w.Before == nil && history.Reborn, original == nil && w.After == nil, w.Before != nil && Imagined(w.Before.GetUID()) && original != nil:
+	case w.Before == nil && history.Reborn:
+		if !onlyHere {
+			v.tryAgain(ctx, w, nil)
+		}
+	case original == nil && w.After == nil, w.Before != nil && Imagined(w.Before.GetUID()) && original != nil:
 		// The server has another life of this object, or none.
 	case !onlyHere && !v.sampled(w):
 		v.report.Assume("Where a step has hundreds of edits, admission treats them all like the sample that was tried.")
 		return asGiven, nil
 	case original != nil && w.After != nil && len(change.Diff(original.Object, w.After.Object)) == 0:
+		v.tryAgain(ctx, w, original)
 		return asGiven, nil
 	case onlyHere:
 		v.report.Unchecked("admission of objects whose namespace or CRD does not exist yet")
@@ -54,7 +62,7 @@ func (v *validator) validate(ctx context.Context, w cluster.Write) (model.Commit
 		if err != nil && v.doubts(err, w.Ref) {
 			return asGiven, nil
 		}
-		if why := v.excuse(err); why != "" {
+		if why := v.excuse(err, w.Ref); why != "" {
 			v.report.Unchecked(fmt.Sprintf("admission of edits to %s (%s)", w.Ref.Resource.Name(), why))
 		} else if err != nil || commit.Admitted {
 			return commit, err
@@ -107,7 +115,7 @@ func (v *validator) doubts(refusal error, refused cluster.Ref) bool {
 }
 
 // excuse says why a dry run's failure may not be the run's, or "".
-func (v *validator) excuse(err error) string {
+func (v *validator) excuse(err error, refused cluster.Ref) string {
 	switch {
 	case err == nil:
 		return ""
@@ -119,7 +127,7 @@ func (v *validator) excuse(err error) string {
 		return ""
 	}
 	for d := range v.store.Divergences() {
-		named := strings.Contains(err.Error(), `"`+d.Key.Name+`"`)
+		named := d.Key != refused.Key() && strings.Contains(err.Error(), `"`+d.Key.Name+`"`)
 		if named && (d.Deleted || d.Created && strings.Contains(err.Error(), "not found")) {
 			return fmt.Sprintf("the server does not have the rehearsal's change to %s", d.Key.Name)
 		}

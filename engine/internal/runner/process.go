@@ -58,6 +58,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 func (p *process) settings() txn.Settings {
 	return txn.Settings{
 		Concurrency: p.opts.Concurrency, StepTimeout: p.opts.StepTimeout, OwnPod: p.opts.OwnPod, Charts: p.opts.Charts, Repeats: p.repeats(),
+		Others: p.otherRuns,
 		Notice: p.notice, Report: func(progress Progress) { p.opts.Observe(Event{Progress: &progress}) },
 	}
 }

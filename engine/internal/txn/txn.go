@@ -58,6 +58,8 @@ type Settings struct {
 	Charts map[string]string
 	// Repeats says when an action that is not repeatable may run again.
 	Repeats effect.Repeats
+	// Others reads the journals of other runs. It may be nil.
+	Others effect.OtherRuns
 	// Notice and Report tell the user what is going on. They get no secret.
 	Notice func(message string)
 	Report func(Progress)
@@ -99,6 +101,7 @@ func New(life context.Context, world World, j *journal.Journal, settings Setting
 	t.run = &effect.Run{
 		ID: j.RunID, Ledger: t.Ledger, Secrets: j.Secrets, Needs: t.Needs, Charts: settings.Charts,
 		Reader: t.reader(world, t.Needs.Read), Aside: world, Releases: world.Releases(), Life: life, Warn: t.warn,
+		Others: settings.Others,
 	}
 	// After a crash the lease has to run out; after an end, the next process can come at once.
 	if left := t.Ledger.LeftOpenAt; !left.IsZero() {

@@ -97,6 +97,9 @@ func (u *undo) rollBack(ctx context.Context) (Remains, error) {
 	if err := u.sweep(ctx); err != nil {
 		return remains, err
 	}
+	if err := u.handBack(); err != nil {
+		return remains, err
+	}
 	if err := u.recover(ctx); u.pass.halts(err) {
 		return remains, cmp.Or(err, ctx.Err())
 	}
