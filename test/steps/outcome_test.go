@@ -91,7 +91,7 @@ func TestApplyTellsPortsApartByProtocol_Full(t *testing.T) {
 func TestWhatLivesOnInARecreatedObjectRemains(t *testing.T) {
 	w := newWorld(t, configMap("old", ""))
 	first := w.succeed(w.steps("\n- {name: Apply, apply: {objects: [" + configMap("new", "") + ", " + configMap("old", "labels: {a: b}") + "]}}"))
-	w.rollback(0, w.succeed(w.steps("\n- {name: Delete, delete: {resource: cm, names: [old, new]}}")))
+	w.kubectl("replace", "--force", "-f", drive.File(t, "backup.yaml", w.kubectl("get", "cm/old", "cm/new", "-o", "yaml")))
 	if back := w.rollback(4, first); len(back.Remaining) != 2 {
 		t.Errorf("want the new object and the old one's label listed: %s", back.Output)
 	}
@@ -218,6 +218,7 @@ func TestBatchesDoNotListTheClusterAgain_Full(t *testing.T) {
 	if whole, batched := lists("label: {resource: nodes, all: true, set: {a: b}}"), lists("label: {resource: nodes, all: true, set: {c: d}, batch: 20, pause: 1ms}"); batched != whole {
 		t.Errorf("labelling takes %d lists at once, and %d in batches", whole, batched)
 	}
+	lists(`taint: {all: true, add: ["first:NoSchedule"]}`) // from now on, the list of taints has a manager
 	if whole, batched := lists(`taint: {all: true, add: ["a:NoExecute"]}`), lists(`taint: {all: true, add: ["b:NoExecute"], batch: 10}`); batched > whole {
 		t.Errorf("tainting takes %d lists at once, and %d in batches", whole, batched)
 	}

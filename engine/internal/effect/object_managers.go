@@ -18,27 +18,62 @@ import (
 // noteManagers adds to each intent who manages the fields that it may take from them. An
 // object that came from a list has to be read again for that, so most writes are let off.
 func (s *Step) noteManagers(ctx context.Context, due []*write) error {
-	var unread []*write
 	for _, w := range due {
-		switch {
-		case !mayDisplace(s.Ledger.Trail(w.Ref), w.intent):
-		case hasManagers(w.before):
-			w.intent.Managers = managersOf(w.before, w.intent)
-		default:
-			unread = append(unread, w)
-		}
 		if w.intent.Op == journal.Delete && w.intent.Generated == "" && w.Ref.Resource != cluster.Nodes {
 			s.Needs.Offer(w.Ref.Access("patch", w.Ref.Namespace, w.roleName()))
 		}
+		if !mayDisplace(s.Ledger.Trail(w.Ref), w.intent) {
+			continue
+		}
+		object, err := s.managed.read(ctx, s.Aside, w, len(due))
+		if err != nil && !cluster.Unreadable(err) {
+			return err
+		}
+		if hasManagers(object) {
+			w.intent.Managers = managersOf(object, w.intent)
+		}
 	}
-	objects, err := cluster.GetAll(ctx, s.Aside, cluster.RefsOf(unread, func(w *write) cluster.Ref { return w.Ref }), cluster.WithManagers)
+	return nil
+}
+
+// A managerReader reads objects with their managers for one step: the first few by name, and
+// the rest from one list, however many batches the step has.
+type managerReader struct {
+	byName int
+	listed map[cluster.Ref]map[string]*cluster.Object
+}
+
+// read returns the object of a write that is made together with that many others.
+func (m *managerReader) read(ctx context.Context, source cluster.Source, w *write, peers int) (*cluster.Object, error) {
+	const worthAList = 20
+	if hasManagers(w.before) {
+		return w.before, nil
+	}
+	in := cluster.Ref{Resource: w.Ref.Resource, Namespace: w.Ref.Namespace}
+	if m.listed[in] == nil && m.byName+peers >= worthAList {
+		if err := m.list(ctx, source, in); err != nil {
+			return nil, err
+		}
+	}
+	// After a conflict the write reads its object again, so only an older reading would mislead.
+	if listed := m.listed[in][w.Ref.Name]; listed != nil && listed.GetResourceVersion() == w.before.GetResourceVersion() {
+		return listed, nil
+	}
+	m.byName++
+	return cluster.Get(ctx, source, w.Ref)
+}
+
+func (m *managerReader) list(ctx context.Context, source cluster.Source, in cluster.Ref) error {
+	objects, err := source.Objects(ctx, cluster.Query{Resource: in.Resource, Namespace: in.Namespace, NoStatus: true, Managers: true})
+	if m.listed == nil {
+		m.listed = map[cluster.Ref]map[string]*cluster.Object{}
+	}
+	m.listed[in] = map[string]*cluster.Object{}
+	for _, object := range objects {
+		m.listed[in][object.GetName()] = object
+	}
 	if cluster.Unreadable(err) {
 		return nil
-	}
-	for i, object := range objects {
-		if hasManagers(object) {
-			unread[i].intent.Managers = managersOf(object, unread[i].intent)
-		}
 	}
 	return err
 }

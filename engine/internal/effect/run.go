@@ -85,6 +85,8 @@ type Step struct {
 	written map[cluster.Key]*cluster.Object
 	// stores holds, by namespace, what has been listed to find dependents.
 	stores map[string][]ownedStore
+	// managed holds what has been read to find field managers.
+	managed managerReader
 }
 
 // NewStep returns a step that has done nothing yet.
