@@ -9,6 +9,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/runner"
+	"github.com/runbook/runbook/engine/internal/spec"
 )
 
 // An operation changes a cluster: run, resume, rollback or abandon.
@@ -17,7 +18,9 @@ type operation struct {
 	runbook, id string
 	question    string
 	command     journal.Command
-	do          func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
+	// steps are the runbook's, if the command was given one.
+	steps []*spec.Step
+	do    func(context.Context, *rest.Config, runner.Options) (*journal.Result, error)
 }
 
 // questionAbout says so if going on with the run means finishing its rollback.
@@ -49,6 +52,9 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 		return a.out.concludeRefused(op.runbook, op.id, err)
 	}
 
+	if flags.SkipRehearsal && flags.planFile == "" {
+		a.out.warnOfDeclared(op.steps)
+	}
 	progress := &display{out: a.out}
 	ctx, options.Suspend = steerBySignals(ctx, progress.interrupted, progress.suspending)
 	options.Observe = progress.observe

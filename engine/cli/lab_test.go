@@ -26,6 +26,18 @@ steps:
 		p.Wait().Exits(1).Says("Interrupted and rolled back")
 	})
 
+	t.Run("a point of no return is said before the first step", func(t *testing.T) {
+		runbook := drive.Runbook(t, label+`
+  - {name: Burn the bridge, irreversible: true, label: {resource: nodes, name: a, set: {bridge: burnt}}}`)
+		for _, flags := range [][]string{nil, {"-o", "json", "--log-format", "json"}, {"--skip-rehearsal"}} {
+			log := drive.Admin(t, l).Run(append([]string{"run", "--yes", runbook}, flags...)...).Exits(0).Stderr
+			before, _, _ := strings.Cut(log, "step started")
+			if !strings.Contains(before, "point of no return") || !strings.Contains(before, "Burn the bridge") {
+				t.Errorf("with %q the log is\n%s", flags, log)
+			}
+		}
+	})
+
 	t.Run("a report says where the journal is", func(t *testing.T) {
 		admin := drive.Admin(t, l)
 		admin.Run("run", "--yes", "--run-id", "night", "--state-namespace", "ops", drive.Runbook(t, label)).Exits(0)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/report"
+	"github.com/runbook/runbook/engine/internal/spec"
 )
 
 // A console prints results on standard output and logs on standard error.
@@ -46,6 +47,17 @@ func (c *console) newLogger() *log.Logger {
 }
 
 func (c *console) warn(message string) { c.logger.Warn(report.Clean(c.named(message))) }
+
+// warnOfDeclared names the points of no return of a run that no rehearsal has looked at.
+func (c *console) warnOfDeclared(steps []*spec.Step) {
+	for _, s := range steps {
+		if s.Irreversible {
+			c.logger.Warn("point of no return", "name", oneLine(s.Name), "detail", "the runbook says so; without a rehearsal there may be others")
+		} else {
+			c.warnOfDeclared(s.Steps)
+		}
+	}
+}
 
 // summarize writes a plan, or a run's closing summary.
 func (c *console) summarize(to io.Writer, result *journal.Result) error {

@@ -41,6 +41,9 @@ func (c *console) confirm(ctx context.Context, t *terminal, plan *journal.Result
 	if plan != nil && plan.Cluster.Server != "" {
 		question += " on " + plan.Cluster.Server
 	}
+	if plan != nil && report.PointsOfNoReturn(plan) != "" {
+		question += ", with " + report.PointsOfNoReturn(plan)
+	}
 	if _, err := fmt.Fprintf(t.out, "\n%s? [y/N] ", report.Clean(question)); err != nil {
 		return false, err
 	}

@@ -39,7 +39,7 @@ Ctrl-C rolls back. A second Ctrl-C, SIGTERM or SIGHUP suspends the run.`,
 		}
 		name := invocation.Runbook.Name
 		return a.execute(command.Context(), flags, operation{
-			runbook: name, id: flags.RunID, question: "Run " + name, command: journal.RunCommand,
+			runbook: name, id: flags.RunID, question: "Run " + name, command: journal.RunCommand, steps: invocation.Runbook.Steps,
 			do: func(ctx context.Context, config *rest.Config, options runner.Options) (*journal.Result, error) {
 				return runner.Run(ctx, config, invocation, options)
 			},

@@ -49,6 +49,7 @@ type outline struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description"`
 	Params      []paramOutline `json:"params"`
+	Guards      []stepOutline  `json:"guards,omitempty"`
 	Steps       []stepOutline  `json:"steps"`
 	Outputs     []string       `json:"outputs"`
 }
@@ -64,17 +65,24 @@ type paramOutline struct {
 }
 
 type stepOutline struct {
-	Name    string        `json:"name"`
-	ID      string        `json:"id,omitempty"`
-	Kind    string        `json:"kind,omitempty"`
-	When    string        `json:"when,omitempty"`
-	ForEach string        `json:"forEach,omitempty"`
-	Use     string        `json:"use,omitempty"`
-	Steps   []stepOutline `json:"steps,omitempty"`
+	Name         string        `json:"name"`
+	ID           string        `json:"id,omitempty"`
+	Kind         string        `json:"kind,omitempty"`
+	When         string        `json:"when,omitempty"`
+	ForEach      string        `json:"forEach,omitempty"`
+	Use          string        `json:"use,omitempty"`
+	Irreversible bool          `json:"irreversible,omitempty"`
+	Checkpoint   bool          `json:"checkpoint,omitempty"`
+	ReadOnly     bool          `json:"readOnly,omitempty"`
+	Repeatable   bool          `json:"repeatable,omitempty"`
+	Temporary    []stepOutline `json:"temporary,omitempty"`
+	Steps        []stepOutline `json:"steps,omitempty"`
+	// Undo is empty, and not nil, if a rollback leaves what the step did.
+	Undo []stepOutline `json:"undo,omitzero"`
 }
 
 func outlineOf(r *spec.Runbook) outline {
-	o := outline{r.Name, r.Description, []paramOutline{}, outlineSteps(r.Steps), append([]string{}, r.Outputs...)}
+	o := outline{r.Name, r.Description, []paramOutline{}, outlineSteps(r.Guards), outlineSteps(r.Steps), append([]string{}, r.Outputs...)}
 	for _, p := range r.Params {
 		param := paramOutline{Name: p.Name, Type: p.String(), Description: p.Description, Required: p.Required, Secret: p.Secret}
 		if !p.Secret {
@@ -88,7 +96,15 @@ func outlineOf(r *spec.Runbook) outline {
 func outlineSteps(steps []*spec.Step) []stepOutline {
 	outlines := []stepOutline{}
 	for _, s := range steps {
-		outlines = append(outlines, stepOutline{s.Name, s.ID, s.Kind, s.When, s.ForEach, s.Use, outlineSteps(s.Steps)})
+		o := stepOutline{
+			Name: s.Name, ID: s.ID, Kind: s.Kind, When: s.When, ForEach: s.ForEach, Use: s.Use,
+			Irreversible: s.Irreversible, Checkpoint: s.Checkpoint, ReadOnly: s.ReadOnly, Repeatable: s.Repeatable,
+			Temporary: outlineSteps(s.Temporary), Steps: outlineSteps(s.Steps),
+		}
+		if s.Undo != nil {
+			o.Undo = outlineSteps(s.Undo)
+		}
+		outlines = append(outlines, o)
 	}
 	return outlines
 }
@@ -104,6 +120,10 @@ func (o outline) String() string {
 		if p.Description != "" {
 			fmt.Fprintf(&b, "      %s\n", oneLine(p.Description))
 		}
+	}
+	if len(o.Guards) > 0 {
+		fmt.Fprintln(&b, "\nGuards:")
+		writeSteps(&b, o.Guards, "  ")
 	}
 	fmt.Fprintln(&b, "\nSteps:")
 	writeSteps(&b, o.Steps, "  ")
@@ -140,12 +160,38 @@ func writeSteps(b *strings.Builder, steps []stepOutline, indent string) {
 		if does := cmp.Or(s.Use, s.Kind); does != "" {
 			fmt.Fprintf(b, " [%s]", oneLine(does))
 		}
+		if traits := s.traits(); traits != nil {
+			fmt.Fprintf(b, " (%s)", strings.Join(traits, ", "))
+		}
 		fmt.Fprintln(b)
 		for _, clause := range [][2]string{{"when", s.When}, {"for each of", s.ForEach}} {
 			if clause[1] != "" {
 				fmt.Fprintf(b, "%s     %s %s\n", indent, clause[0], oneLine(clause[1]))
 			}
 		}
+		writeBlock(b, "temporary", s.Temporary, indent+"     ")
 		writeSteps(b, s.Steps, indent+"   ")
+		writeBlock(b, "undo", s.Undo, indent+"     ")
 	}
+}
+
+func writeBlock(b *strings.Builder, key string, steps []stepOutline, indent string) {
+	if len(steps) > 0 {
+		fmt.Fprintf(b, "%s%s:\n", indent, key)
+		writeSteps(b, steps, indent+"  ")
+	}
+}
+
+func (s stepOutline) traits() (traits []string) {
+	add := func(has bool, words string) {
+		if has {
+			traits = append(traits, words)
+		}
+	}
+	add(s.Irreversible, "point of no return")
+	add(s.Checkpoint, "checkpoint")
+	add(s.ReadOnly, "read-only")
+	add(s.Repeatable, "repeatable")
+	add(s.Undo != nil && len(s.Undo) == 0, "a rollback leaves it")
+	return traits
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -248,20 +249,38 @@ func someGroups() []schedule.Group {
 func recordsOf(r *journal.Result) []journal.Record {
 	records := []journal.Record{{Type: journal.Started, RunID: r.RunID, Start: &journal.Start{Runbook: r.Runbook, Ticket: r.Ticket}}}
 	changes, reversed := changesByStep(r), false
+	if r.Plan != nil && r.Plan.Barriers != nil {
+		records = append(records, journal.Record{Type: journal.Rehearsed, Plan: r.Plan})
+	}
+	var ends []journal.Record
 	for _, s := range r.Steps {
-		if s.Undo && !reversed {
+		if inRollback(s) && !reversed {
 			records, reversed = append(records, journal.Record{Type: journal.Reversed, Reason: r.Reason}), true
 		}
-		began := journal.Step{Key: s.Key, Name: s.Name, Undo: s.Undo, Status: journal.Running}
+		began := journal.Step{Key: s.Key, Name: s.Name, Undo: s.Undo, UndoneBy: s.UndoneBy, Rollback: s.Rollback, Status: journal.Running}
 		records = append(records,
 			journal.Record{Type: journal.StepBegan, StepKey: s.Key, Step: &began},
-			journal.Record{Type: journal.Wrote, StepKey: s.Key, Changes: changes[stepID{s.Key, s.Undo}]})
+			journal.Record{Type: journal.Wrote, StepKey: s.Key, Changes: changes[idOf(s)]})
 		for _, e := range r.Evictions {
 			if e.Step == s.Key && !s.Undo {
 				records = append(records, journal.Record{Type: journal.Evicted, StepKey: s.Key, Evictions: []journal.Eviction{e}})
 			}
 		}
-		records = append(records, journal.Record{Type: journal.StepEnded, StepKey: s.Key, Step: &s})
+		for _, a := range r.Actions {
+			if a.Step == s.Key && !s.Undo {
+				intent := a
+				intent.State, intent.Message = journal.ActionBegun, ""
+				records = append(records, journal.Record{Type: journal.Acting, Action: &intent}, journal.Record{Type: journal.Acted, Action: &a})
+			}
+		}
+		ends = slices.Insert(ends, 0, journal.Record{Type: journal.StepEnded, StepKey: s.Key, Step: &s})
+		if encloses(s) {
+			continue
+		}
+		records, ends = append(records, ends...), nil
+		if r.Plan != nil && r.Plan.Barriers != nil && lifts(s) {
+			records = append(records, journal.Record{Type: journal.Reached, StepKey: r.Plan.Barriers[0].Step, Name: r.Plan.Barriers[0].Name})
+		}
 	}
 	return append(records, journal.Record{Type: journal.Ended, RunID: r.RunID, End: &journal.End{Outcome: r.Outcome, Reason: r.Reason}})
 }

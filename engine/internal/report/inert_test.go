@@ -80,7 +80,9 @@ func crowdedRunAndPlan() []*journal.Result {
 	run, plan := crowded(), crowded()
 	run.Rehearsal, run.Undone = false, true
 	plan.Rehearsal, plan.Undone = true, false
-	return []*journal.Result{run, plan}
+	unknown := stoppedRun()
+	unknown.Undone, unknown.StoppedAt, unknown.Actions = false, nil, unknown.Actions[:1]
+	return []*journal.Result{run, plan, stoppedRun(), unknown}
 }
 
 var ownEscapes = regexp.MustCompile(`\x1b\[(\d*m)|\r\x1b\[\d*A\x1b\[0?J`)

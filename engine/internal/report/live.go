@@ -51,6 +51,7 @@ type liveStep struct {
 	journal.Step
 	since        time.Time
 	changes      []journal.Change
+	action       *journal.Action
 	evicted      int
 	ready, total int
 	waiting      []string
@@ -61,6 +62,7 @@ func (l *live) Record(record journal.Record) {
 	defer l.mu.Unlock()
 	switch {
 	case l.closed:
+	case record.Type == journal.StepBegan && encloses(*record.Step): // it gets its line after the steps inside it
 	case record.Type == journal.StepBegan:
 		l.endStep(nil)
 		l.step, l.began = &liveStep{Step: *record.Step, since: time.Now()}, true
@@ -73,6 +75,16 @@ func (l *live) Record(record journal.Record) {
 		l.step.changes = append(l.step.changes, record.Changes...)
 	case record.Type == journal.Evicted && l.step != nil:
 		l.step.evicted += len(record.Evictions)
+	case record.Action != nil && l.step != nil:
+		l.step.action = record.Action
+	case record.Type == journal.Rehearsed:
+		l.announce(plannedPoints(record.Plan))
+	case record.Type == journal.Reached:
+		l.screen.line(2, piece{good, "⚑"}, piece{faint, record.StepKey}, piece{plain, "Checkpoint: " + record.Name})
+		l.draw()
+	case record.Type == journal.Resumed:
+		l.screen.line(0, piece{strong, "Going on from step " + record.StepKey})
+		l.draw()
 	case record.Type == journal.Started:
 		l.screen.line(0, piece{strong, "Running " + record.Start.Runbook}, piece{faint, "(run " + record.RunID + ")"})
 		l.draw()
@@ -86,6 +98,14 @@ func (l *live) Record(record journal.Record) {
 		l.draw()
 	case record.Type == journal.Ended:
 		l.endStep(nil)
+		l.draw()
+	}
+}
+
+func (l *live) announce(points []point) {
+	if len(points) > 0 {
+		l.screen.points(foldedPoints(points, screenLimits()))
+		l.screen.gap()
 		l.draw()
 	}
 }
@@ -136,6 +156,11 @@ func (l *live) endStep(ended *journal.Step) {
 	v := viewStep(step.Step, journal.Net(step.changes), screenLimits())
 	if step.evicted > 0 {
 		v.Took = joined(" · ", v.Took, text.Count(step.evicted, "pod")+" evicted")
+	}
+	if step.action != nil {
+		a := viewAction(*step.action)
+		a.Step, a.Detail = "", "" // the step's own lines have both
+		v.actions = []actionView{a}
 	}
 	l.screen.step(v)
 	l.step = nil
@@ -192,6 +217,9 @@ func (l *live) runningLines() []string {
 	name := ansi.Truncate(oneLine(stepName(step.Step)), room, "…")
 	mark := piece{active, string(spinner[int(age/frameTime)%len(spinner)])}
 	lines := []string{l.screen.render(2, mark, piece{faint, step.Key}, piece{plain, name}) + figures}
+	if step.action != nil {
+		lines = append(lines, l.screen.render(width(step.Key)+7, piece{faint, "running " + step.action.What}))
+	}
 	waiting := folded(step.waiting, 3)
 	for _, line := range append(slices.Clone(waiting.Items), waiting.More) {
 		if line != "" {

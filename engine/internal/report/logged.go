@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // NewLogged returns the Progress for a pipe or a Job's log: a line when a step
-// begins, writes, evicts and ends, and one now and then while it waits.
+// begins, writes, evicts, runs something and ends, and one now and then while it waits.
 func NewLogged(logger *log.Logger) Progress { return &logged{logger: logger} }
 
 // waitLineEvery is the least time between two lines about the same wait.
@@ -37,6 +38,14 @@ func (l *logged) Record(record journal.Record) {
 		l.log(log.InfoLevel, "run started", "run", record.RunID, "runbook", record.Start.Runbook, "ticket", record.Start.Ticket)
 	case journal.TookOver:
 		l.log(log.InfoLevel, "run taken over", "run", record.RunID, "action", record.Actor.Action)
+	case journal.Rehearsed:
+		l.announce(foldedPoints(plannedPoints(record.Plan), documentLimits()))
+	case journal.Acting, journal.Acted:
+		l.action(record)
+	case journal.Reached:
+		l.log(log.InfoLevel, "checkpoint reached", "step", record.StepKey, "name", record.Name)
+	case journal.Resumed:
+		l.log(log.InfoLevel, "going on", "from", record.StepKey)
 	case journal.StepBegan:
 		l.quietUntil = time.Now().Add(time.Second)
 		l.log(log.InfoLevel, "step started", "step", record.Step.Key, "name", stepName(*record.Step))
@@ -64,6 +73,27 @@ func (l *logged) Record(record journal.Record) {
 			t = bad
 		}
 		l.log(t.level(), "run ended", "run", record.RunID, "outcome", string(record.End.Outcome), "reason", record.End.Reason)
+	}
+}
+
+func (l *logged) announce(points list[point]) {
+	for _, p := range points.Items {
+		l.log(log.WarnLevel, "point of no return", "step", p.Step, "name", p.Name, "detail", joined("; ", p.Why, p.Effect()))
+	}
+	if points.More != "" {
+		l.log(log.WarnLevel, "point of no return", "detail", points.More)
+	}
+}
+
+// action logs an attempt's start and its end, but not the stages of a Job in between.
+func (l *logged) action(record journal.Record) {
+	a, v := record.Action, viewAction(*record.Action)
+	pairs := []string{"step", a.Step, "kind", a.Kind, "what", a.What, "object", objectName(a.Object), "readOnly", strconv.FormatBool(a.ReadOnly)}
+	switch {
+	case record.Type == journal.Acting && a.State == journal.ActionBegun:
+		l.log(log.InfoLevel, "action started", pairs...)
+	case record.Type == journal.Acted && (a.State == journal.ActionSucceeded || a.State == journal.ActionFailed || a.Message != ""):
+		l.log(v.Tone.level(), "action "+v.Result, append(pairs, "detail", v.Detail)...)
 	}
 }
 

@@ -12,9 +12,11 @@ import (
 func Markdown(w io.Writer, r *journal.Result, commandSuffix string) error {
 	d, m := documentOf(r, commandSuffix), &markdown{}
 	m.head(d)
+	m.points(d.Points)
 	m.leftovers(d)
 	m.findings(d.Findings)
 	m.timeline(d)
+	m.actions(d.Actions)
 	m.pods(d)
 	m.changes(d.Changed)
 	m.assertions(d.Assertions)
@@ -67,13 +69,33 @@ func (m *markdown) head(d document) {
 	m.block(escape(d.Verdict.Totals))
 	facts := factLines(d.Facts)
 	for _, c := range d.Commands {
-		facts = append(facts, "- **"+c.Purpose+":** "+code(c.Line))
+		facts = append(facts, "- **"+escape(c.Purpose)+":** "+code(c.Line))
 	}
 	m.block(facts...)
 	m.block(escape(linesOf(d.Description)...))
 	if d.Rehearsal {
 		m.block("This is a rehearsal: nothing in it has happened.")
 	}
+}
+
+func (m *markdown) points(points list[point]) {
+	var rows [][]string
+	for _, p := range points.Items {
+		rows = append(rows, []string{code(p.Step), joined("<br>", escape(p.Name), bold(p.Progress)), escape(append(linesOf(p.Why), p.Effect())...)})
+	}
+	m.table("## Points of no return", []string{"Step", "Name", "What it means"}, rows, points.More)
+}
+
+func (m *markdown) actions(actions list[actionView]) {
+	var rows [][]string
+	for _, a := range actions.Items {
+		result := a.Result
+		if a.Troubled() {
+			result = bold(a.Mark + " " + result)
+		}
+		rows = append(rows, []string{code(a.Step), joined("<br>", code(a.What), escape(a.Remark)), joined("<br>", result, escape(a.Detail))})
+	}
+	m.table("## Actions", []string{"Step", "What", "Result"}, rows, actions.More)
 }
 
 func (m *markdown) leftovers(d document) {
@@ -185,13 +207,13 @@ func (m *markdown) notes(all []notes) {
 		m.block("## From the rehearsal")
 	}
 	for _, n := range all {
-		m.block(bold(n.Title))
+		m.block(bold(escape(n.Title)))
 		var lines []string
 		for _, note := range n.Items {
 			lines = append(lines, "- "+escape(linesOf(note)...))
 		}
 		m.block(lines...)
-		m.block(n.More)
+		m.block(escape(n.More))
 	}
 }
 

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -17,7 +16,9 @@ type stepView struct {
 	Message      []string
 	Began, Took  string
 	Diffs        list[diff]
-	start, end   time.Time
+	// actions are set only while the run is being shown.
+	actions    []actionView
+	start, end time.Time
 }
 
 // Troubled reports whether the step failed, warned, is unverified or did not end.
@@ -29,7 +30,10 @@ func viewStep(s journal.Step, changes []journal.Change, limit limits) stepView {
 		Took: took(s.StartedAt, s.EndedAt), Diffs: diffsOf(changes, limit), start: s.StartedAt, end: s.EndedAt,
 	}
 	v.Mark, v.Tone = statusLook(s.Status)
-	if s.Status == journal.Skipped {
+	if lifts(s) && s.Status == journal.Undone {
+		v.Status = "lifted"
+	}
+	if s.Status == journal.Skipped || encloses(s) { // the steps inside it have the time
 		v.Took = ""
 	}
 	if !s.StartedAt.IsZero() {
@@ -38,25 +42,19 @@ func viewStep(s journal.Step, changes []journal.Change, limit limits) stepView {
 	return v
 }
 
-func stepName(s journal.Step) string {
-	if s.Undo && !strings.HasPrefix(s.Name, "Undo") {
-		return "Undo: " + s.Name
-	}
-	return s.Name
-}
-
-// stepsInQuestion leaves out of a rehearsed rollback the run that it undoes.
-func stepsInQuestion(r *journal.Result) []journal.Step {
-	if r.Rehearsal && r.Undone {
-		return slices.DeleteFunc(slices.Clone(r.Steps), func(s journal.Step) bool { return !s.Undo })
-	}
-	return r.Steps
-}
-
-// A stepID tells a step from its own undoing.
+// A stepID tells what a step wrote going forward from what it wrote to take something back.
 type stepID struct {
 	key  string
 	undo bool
+}
+
+// idOf gives a measure that is taken again no changes, since its lifting cancels them.
+func idOf(s journal.Step) stepID {
+	back := s.Undo || journal.KeyHas(s.Key, journal.UndoPart)
+	if s.Rollback && !back {
+		return stepID{}
+	}
+	return stepID{s.Key, back}
 }
 
 // A loop of more than longLoop steps shows its first loopHead, and as many of
@@ -66,17 +64,17 @@ const (
 	loopHead = 12
 )
 
-func viewSteps(r *journal.Result, limit limits) []stepView {
+func viewSteps(r *journal.Result, steps []journal.Step, limit limits) []stepView {
 	changes := changesByStep(r)
 	take := func(steps ...journal.Step) (taken []journal.Change) {
 		for _, s := range steps {
-			taken = append(taken, changes[stepID{s.Key, s.Undo}]...)
-			delete(changes, stepID{s.Key, s.Undo})
+			taken = append(taken, changes[idOf(s)]...)
+			delete(changes, idOf(s))
 		}
 		return taken
 	}
 	var views []stepView
-	for steps := stepsInQuestion(r); len(steps) > 0; {
+	for len(steps) > 0 {
 		size := slices.IndexFunc(steps, func(s journal.Step) bool { return outermost(s) != outermost(steps[0]) })
 		if size < 0 {
 			size = len(steps)
@@ -104,6 +102,7 @@ func viewSteps(r *journal.Result, limit limits) []stepView {
 		steps = steps[size:]
 	}
 	// No change may go unshown because the record of its step is missing.
+	take(r.Steps...)
 	var strays []journal.Change
 	for _, c := range r.Changes {
 		if !r.Rehearsal || !r.Undone {
@@ -131,8 +130,7 @@ func changesByStep(r *journal.Result) map[stepID][]journal.Change {
 }
 
 func outermost(s journal.Step) stepID {
-	key, _, _ := strings.Cut(s.Key, ".")
-	return stepID{key, s.Undo}
+	return stepID{topOf(s.Key), inRollback(s)}
 }
 
 // viewRounds shows steps as one, which is troubled if any of them is.

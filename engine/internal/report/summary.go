@@ -2,7 +2,6 @@ package report
 
 import (
 	"io"
-	"slices"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 )
@@ -12,6 +11,7 @@ import (
 // the flags that the printed commands need, each after a space.
 func Summary(w io.Writer, r *journal.Result, style Style, commandSuffix string) error {
 	v, s := viewOf(r, screenLimits(), commandSuffix), &screen{Style: style}
+	s.points(v.Points)
 	if v.Rehearsal {
 		s.plan(v)
 	} else {
@@ -29,6 +29,7 @@ func (s *screen) plan(v view) {
 		s.gap()
 		s.steps(v.Steps)
 	}
+	s.actions(v.Actions)
 	s.moves(v.Moves, "now ", "then")
 	s.evictions(v.Evictions)
 	for _, n := range v.Notes {
@@ -38,11 +39,11 @@ func (s *screen) plan(v view) {
 }
 
 func (s *screen) run(v view) {
-	troubled := slices.DeleteFunc(slices.Clone(v.Steps), func(step stepView) bool { return !step.Troubled() })
-	if len(troubled) > 0 {
+	if len(v.Troubled) > 0 {
 		s.heading("Steps that did not pass", "")
-		s.steps(troubled)
+		s.steps(v.Troubled)
 	}
+	s.actions(v.Actions)
 	s.moves(v.Moves, "was", "now")
 	s.evictions(v.Evictions)
 	for _, n := range v.Warnings {
@@ -77,6 +78,9 @@ func (s *screen) step(step stepView) {
 	if step.Troubled() {
 		message = plain
 	}
+	for _, a := range step.actions {
+		s.action(indent, a)
+	}
 	s.prose(indent, piece{}, message, step.Message...)
 	for _, d := range step.Diffs.Items {
 		s.prose(indent, piece{}, strong, d.Title)
@@ -85,6 +89,39 @@ func (s *screen) step(step stepView) {
 		}
 	}
 	s.more(indent, step.Diffs.More)
+}
+
+func (s *screen) points(points list[point]) {
+	if len(points.Items) == 0 {
+		return
+	}
+	s.heading("Points of no return", "")
+	for _, p := range points.Items {
+		s.line(2, piece{caution, caution.Mark()}, piece{strong, p.Title()}, piece{faint, " " + p.Progress})
+		s.prose(4, piece{}, plain, append(linesOf(p.Why), p.Effect())...)
+	}
+	s.more(2, points.More)
+}
+
+func (s *screen) actions(actions list[actionView]) {
+	if len(actions.Items) == 0 {
+		return
+	}
+	s.heading("Actions", "")
+	for _, a := range actions.Items {
+		s.action(2, a)
+	}
+	s.more(2, actions.More)
+}
+
+// action leaves what is run unwrapped, since a line break would blur a command's arguments.
+func (s *screen) action(indent int, a actionView) {
+	remark := a.Remark
+	if remark != "" {
+		remark = "(" + remark + ")"
+	}
+	s.line(indent, piece{a.Tone, a.Mark}, piece{faint, a.Step}, piece{a.Tone, a.Result + ":"}, piece{plain, a.What}, piece{faint, remark})
+	s.prose(indent+2, piece{}, faint, linesOf(a.Detail)...)
 }
 
 func (s *screen) moves(moves list[moveView], before, after string) {

@@ -1,11 +1,9 @@
 package report
 
 import (
-	"fmt"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/text"
 )
@@ -48,7 +46,7 @@ func outcomeWords(r *journal.Result) (tone, string) {
 	case r.Rehearsal && r.Outcome == journal.Unfinished:
 		return bad, "The rehearsal did not finish"
 	case r.Rehearsal && r.Undone && r.Outcome == journal.NeedsAttention:
-		return bad, "The rollback would leave changes behind"
+		return bad, shortfallWords(r)
 	case r.Rehearsal:
 		return bad, "Would fail"
 	}
@@ -59,7 +57,7 @@ func outcomeWords(r *journal.Result) (tone, string) {
 		}
 		return bad, "Failed and rolled back"
 	case journal.NeedsAttention:
-		return bad, "Needs attention: changes remain that should not"
+		return bad, "Needs attention: " + attentionWords(r)
 	case journal.Suspended:
 		if r.Undone {
 			return caution, "Suspended in the middle of its rollback"
@@ -80,7 +78,7 @@ func interrupted(r *journal.Result) bool {
 }
 
 func successWords(r *journal.Result) string {
-	idle := len(r.Changes) == 0 && len(r.Evictions) == 0 && !hasStatus(r.Steps, journal.Changed)
+	idle := len(r.Changes) == 0 && len(r.Evictions) == 0 && !hasStatus(r.Steps, journal.Changed) && actionCount(r) == 0
 	switch {
 	case r.Undone && r.Rehearsal && len(r.Remaining) > 0:
 		return "The rollback would need attention"
@@ -133,6 +131,9 @@ func doubtsOf(r *journal.Result) []string {
 	if r.Outcome != journal.Succeeded {
 		return doubts
 	}
+	if points := plannedPoints(r.Plan); r.Rehearsal && !r.Undone && len(points) > 0 {
+		doubts = slices.Insert(doubts, 0, pointCount(len(points)))
+	}
 	accepted, warnings, pending := 0, 0, 0
 	for _, f := range r.Findings {
 		if f.Allowed {
@@ -150,7 +151,9 @@ func doubtsOf(r *journal.Result) []string {
 	if r.Rehearsal && r.Plan != nil {
 		doubt(len(r.Plan.Missing), "permission", "missing")
 		doubt(len(r.Plan.Unchecked), "check", "not made")
-		if r.Plan.Rollback != nil && r.Plan.Rollback.Status == journal.Failed {
+	}
+	if r.Rehearsal && r.Plan != nil && r.Plan.Rollback != nil {
+		if t, _ := forecastOf(r); t == bad {
 			doubts = append(doubts, "a rollback that would fail")
 		}
 	}
@@ -164,78 +167,4 @@ func hasStatus(steps []journal.Step, status journal.Status) bool {
 		}
 	}
 	return false
-}
-
-// totals gives "7 steps · 3 nodes and 1 driver changed · 4 pods replaced · 42s".
-func totals(r *journal.Result) string {
-	var parts []string
-	count := func(n int, noun, verb string) {
-		if n > 0 {
-			parts = append(parts, joined(" ", text.Count(n, noun), verb))
-		}
-	}
-	tense := ""
-	if r.Rehearsal {
-		tense = "to be "
-	}
-	if r.Outcome == journal.Refused {
-		return ""
-	}
-	if r.Undone {
-		count(len(r.Changes), "change", "made")
-		count(len(r.Reverted), "change", tense+"undone")
-	} else {
-		count(len(r.Steps), "step", "")
-		if len(r.Changes) > 0 {
-			parts = append(parts, objectCounts(r.Changes)+" "+tense+"changed")
-		}
-	}
-	replaced := 0
-	for _, m := range r.Moves {
-		replaced += m.Replaced - removed(m)
-	}
-	count(replaced, "pod", tense+"replaced")
-	if evictions := countEvictions(r.Evictions); evictions.possible > 0 {
-		parts = append(parts, fmt.Sprintf("%s pods %sevicted", evictions, tense))
-	} else {
-		count(evictions.certain, "pod", tense+"evicted")
-	}
-	if !r.Rehearsal {
-		parts = append(parts, durationOf(r))
-	}
-	return joined(" · ", parts...)
-}
-
-// durationOf counts only the steps of a run that several processes worked on,
-// since days may lie between them.
-func durationOf(r *journal.Result) string {
-	if len(r.Actors) <= 1 {
-		return took(r.StartedAt, r.EndedAt)
-	}
-	var total time.Duration
-	for _, s := range r.Steps {
-		if !s.StartedAt.IsZero() && s.EndedAt.After(s.StartedAt) {
-			total += s.EndedAt.Sub(s.StartedAt)
-		}
-	}
-	if total == 0 || r.EndedAt.IsZero() {
-		return ""
-	}
-	return elapsed(total) + " in steps"
-}
-
-// objectCounts gives "3 nodes and 1 driver".
-func objectCounts(changes []journal.Change) string {
-	var kinds tally
-	seen, resources := map[cluster.Key]bool{}, map[string]cluster.Resource{}
-	for _, c := range changes {
-		if !seen[c.Object.Key()] {
-			seen[c.Object.Key()], resources[c.Object.Kind] = true, c.Object.Resource
-			kinds.add(c.Object.Kind)
-		}
-	}
-	if len(kinds.names) > 3 {
-		return text.Count(len(seen), "object")
-	}
-	return and(kinds.each(func(kind string, n int) string { return kindCount(resources[kind], n) }))
 }

@@ -18,10 +18,13 @@ type view struct {
 	Rehearsal                   bool
 	Verdict                     verdict
 	Commands                    []command
-	Steps                       []stepView
-	Moves                       list[moveView]
-	Evictions                   list[evictionView]
-	Findings                    list[findingView]
+	Points                      list[point]
+	// Troubled holds those of the Steps that did not pass, and were not taken again.
+	Steps, Troubled []stepView
+	Actions         list[actionView]
+	Moves           list[moveView]
+	Evictions       list[evictionView]
+	Findings        list[findingView]
 	// Leftovers are never folded: somebody has to see to each.
 	Leftovers []leftoverView
 	// Warnings are those of the Notes that a real run has made.
@@ -32,11 +35,15 @@ type view struct {
 func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
 	v := view{
 		Kind: "Run", Runbook: r.Runbook, Description: r.Description, RunID: r.RunID, Rehearsal: r.Rehearsal,
-		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, limit),
+		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, stepsShown(r), limit),
+		Points: foldedPoints(pointsOf(r), limit), Actions: viewActions(r),
 		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r.Findings, limit),
-		Notes: notesOf(r.Plan, limit), Warnings: warningsOf(r, limit), Outputs: outputsOf(r.Outputs),
+		Notes: notesOf(r, limit), Warnings: warningsOf(r, limit), Outputs: outputsOf(r.Outputs),
 	}
-	v.Notes = slices.Concat(v.Warnings, v.Notes)
+	v.Notes = slices.Concat(v.Warnings, checkpointsOf(r), v.Notes)
+	if !r.Rehearsal {
+		v.Troubled = slices.DeleteFunc(viewSteps(r, stepsInQuestion(r), limit), func(s stepView) bool { return !s.Troubled() })
+	}
 	switch {
 	case r.Rehearsal && r.Undone:
 		v.Kind = "Rollback plan"
@@ -44,7 +51,10 @@ func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
 		v.Kind = "Plan"
 	}
 	for _, l := range r.Remaining {
-		leftover := leftoverView{Object: l.Object.String(), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
+		leftover := leftoverView{Object: objectName(l.Object), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
+		if leftover.Object == "" {
+			leftover.Object = joined(" ", "step", l.Step)
+		}
 		if f := l.Field; f != nil {
 			leftover.Field, leftover.Was, leftover.Now = f.Path.String(), change.Show(f.Before), change.Show(f.After)
 		}
@@ -62,7 +72,7 @@ func (v view) LeftoversTitle() string {
 }
 
 type leftoverView struct {
-	Object          string
+	Object          string // or the step, for what is no object
 	Field, Was, Now string // empty if it is the whole object
 	Reason, Remedy  []string
 }
@@ -91,15 +101,12 @@ func viewFindings(findings []journal.Finding, limit limits) list[findingView] {
 	var all []ranked
 	var seen tally
 	for _, f := range findings {
-		r := ranked{findingView: findingView{caution, string(f.Kind), "warns", f.Object.String(), f.Step, linesOf(f.Cause), linesOf(f.Remedy)}}
+		r := ranked{findingView: findingView{caution, string(f.Kind), "warns", objectName(f.Object), f.Step, linesOf(f.Cause), linesOf(f.Remedy)}}
 		switch {
 		case f.Allowed:
 			r.Effect, r.gravity = "allowed", 1
 		case f.Blocks:
 			r.Tone, r.Effect, r.gravity = bad, "blocks", 2
-		}
-		if f.Object.Name == "" {
-			r.Object = ""
 		}
 		seen.add(r.Kind + r.Effect)
 		r.repeat = seen.counts[r.Kind+r.Effect]
@@ -135,7 +142,8 @@ func warningsOf(r *journal.Result, limit limits) []notes {
 	return []notes{{"Warnings", caution, folded(r.Warnings, limit.items)}}
 }
 
-func notesOf(plan *journal.Plan, limit limits) []notes {
+func notesOf(r *journal.Result, limit limits) []notes {
+	plan := r.Plan
 	if plan == nil {
 		return nil
 	}
@@ -149,15 +157,9 @@ func notesOf(plan *journal.Plan, limit limits) []notes {
 		{"Assumed", plain, folded(plan.Assumed, limit.items)},
 		{"Not checked", caution, folded(plan.Unchecked, limit.items)},
 	}, func(n notes) bool { return len(n.Items) == 0 })
-	if forecast := plan.Rollback; forecast != nil {
-		n := notes{"The rollback is unverified", caution, folded(forecast.Notes, limit.items)}
-		switch forecast.Status {
-		case journal.Passed:
-			n.Title, n.Tone = "The rollback would work", good
-		case journal.Failed:
-			n.Title, n.Tone = "The rollback would fail", bad
-		}
-		all = append(all, n)
+	if plan.Rollback != nil {
+		t, title := forecastOf(r)
+		all = append(all, notes{title, t, folded(plan.Rollback.Notes, limit.items)})
 	}
 	return all
 }

@@ -83,6 +83,29 @@ func folded[T any](items []T, limit int) list[T] {
 	return list[T]{items[:limit], fmt.Sprintf("and %d more", len(items)-limit)}
 }
 
+// foldedByStep keeps that many items for each of the runbook's outermost steps, so that a loop
+// hides no later step. An item whose key is empty is always kept.
+func foldedByStep[T any](items []T, limit int, keyOf func(T) string) list[T] {
+	var all, seen, hidden tally
+	for _, item := range items {
+		all.add(topOf(keyOf(item)))
+	}
+	var shown list[T]
+	for _, item := range items {
+		top := topOf(keyOf(item))
+		seen.add(top)
+		if top == "" || all.counts[top] <= limit+1 || seen.counts[top] <= limit {
+			shown.Items = append(shown.Items, item)
+		} else {
+			hidden.add(top)
+		}
+	}
+	if hidden.names != nil {
+		shown.More = "and " + strings.Join(hidden.each(func(top string, n int) string { return fmt.Sprint(n, " more in step ", top) }), ", ")
+	}
+	return shown
+}
+
 // A tally counts things by name, in the order in which they first came.
 type tally struct {
 	names  []string
@@ -143,6 +166,14 @@ func kindCount(resource cluster.Resource, n int) string {
 		return text.Count(n, strings.ToLower(resource.Kind))
 	}
 	return fmt.Sprint(n, " ", resource.Plural)
+}
+
+// objectName is empty if there is no object.
+func objectName(object cluster.Ref) string {
+	if object.Name == "" {
+		return ""
+	}
+	return object.String()
 }
 
 // objectNames names objects of one kind: "node a", or "2 nodes: a, b".

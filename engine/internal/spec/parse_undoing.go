@@ -55,7 +55,7 @@ func (in *loading) undo(d decoder, s *Step, r *Runbook, outputs eval.Type) {
 // checkUndoing refuses a step that does not say how it is undone, or contradicts itself in that.
 func (s *Step) checkUndoing(d decoder, node *yaml.Node) {
 	l, around := s.layout, d.around
-	s.Irreversible, s.Checkpoint, s.ReadOnly = l.Irreversible, l.Checkpoint, l.ReadOnly
+	s.Irreversible, s.Checkpoint, s.ReadOnly, s.Repeatable = l.Irreversible, l.Checkpoint, l.ReadOnly, l.Repeatable
 	hasUndo, isAction := l.Undo != nil, s.kind != nil && s.kind.Role == Runs
 	settled := hasUndo || l.Irreversible || l.ReadOnly || around.undone || around.final || around.part == journal.UndoPart
 	rules := []struct {

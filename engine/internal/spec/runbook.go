@@ -62,8 +62,8 @@ type Step struct {
 	// Steps are those of a group, or of the runbook that it uses.
 	Steps []*Step
 	// Temporary holds a group's measures. Undo is nil unless the step says how it is undone.
-	Temporary, Undo                    []*Step
-	Irreversible, Checkpoint, ReadOnly bool
+	Temporary, Undo                                []*Step
+	Irreversible, Checkpoint, ReadOnly, Repeatable bool
 
 	pace     *yaml.Node // the keys of guardSettings, on a guard
 	layout   stepLayout
