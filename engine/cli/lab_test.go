@@ -27,7 +27,9 @@ steps:
 	})
 
 	t.Run("a point of no return is said before the first step", func(t *testing.T) {
-		runbook := drive.Runbook(t, label+`
+		runbook := drive.Runbook(t, `
+steps:
+  - {name: Cross the bridge, label: {resource: nodes, name: a, set: {side: far}}}
   - {name: Burn the bridge, irreversible: true, label: {resource: nodes, name: a, set: {bridge: burnt}}}`)
 		for _, flags := range [][]string{nil, {"-o", "json", "--log-format", "json"}, {"--skip-rehearsal"}} {
 			log := drive.Admin(t, l).Run(append([]string{"run", "--yes", runbook}, flags...)...).Exits(0).Stderr

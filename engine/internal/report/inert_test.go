@@ -175,7 +175,7 @@ func TestTextStaysTextInDocuments_Full(t *testing.T) {
 		}
 		return pages
 	}
-	harmless, attacked := pages("1\n"+strings.Repeat("harmless\n", 6)+"x"), pages(hostile)
+	harmless, attacked := pages("1.\n"+strings.Repeat("harmless\n", 6)+"x"), pages(hostile)
 	for _, where := range slices.Sorted(maps.Keys(attacked)) {
 		checkInert(t, where, attacked[where])
 		want, plainText := markupOf(harmless[where])
