@@ -54,7 +54,7 @@ func render() ([]byte, error) {
 	}
 	var b bytes.Buffer
 	err = page.Execute(&b, map[string]any{
-		"File": spec.FileFields(), "Param": spec.Fields(&spec.Param{}), "Step": spec.StepFields(),
+		"File": spec.FileFields(), "Param": spec.Fields(&spec.Param{}), "Step": spec.StepFields(), "Guard": spec.GuardFields(),
 		"Target": target.fields, "Workloads": workloads.fields, "Pacing": pacing.fields,
 		"Endpoint": endpoint.fields, "Rule": spec.Fields(&placement.Rule{}), "Kinds": kinds, "Helpers": eval.Helpers, "Limits": limits,
 	})

@@ -126,6 +126,7 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 		}
 	}
 	record.Status, record.Message = w.verdict(task, err)
+	err = w.clearUp(&record, err)
 	record.Irreversible = record.Irreversible || task.Irreversible && record.Status == journal.Unverified
 	record.EndedAt = journal.Now()
 	if task.Gives && outputs != nil && w.txn.journal.Resumable() {

@@ -62,7 +62,7 @@ func (t *Txn) remember(task *spec.Task) (map[string]any, error) {
 	switch {
 	case entry == nil:
 		return nil, nil
-	case entry.Status == journal.Running && entry.Action != nil:
+	case entry.Outputs == nil && entry.Status != journal.Warned && entry.Action != nil:
 		return entry.Action.Outputs, nil
 	}
 	return t.replay(entry.Step)

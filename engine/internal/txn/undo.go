@@ -88,7 +88,7 @@ func (u *undo) rollBack(ctx context.Context) (Remains, error) {
 		return Remains{}, err
 	}
 	u.barrier, u.vacancies = t.Ledger.Barrier(), t.Ledger.Vacancies()
-	if err := u.stopActions(); err != nil {
+	if err := u.stopJobs(); err != nil {
 		return Remains{}, err
 	}
 	t.recall(ctx)

@@ -211,5 +211,3 @@ func (u *undo) timeout(ofStep time.Duration) time.Duration {
 	return max(ofStep, u.txn.stepTimeout(), minUndoTimeout)
 }
 
-// stopActions ends what an earlier process has left running, before anything is undone.
-func (u *undo) stopActions() error { return nil }
