@@ -60,5 +60,5 @@ func TestFaultsInAGuard(t *testing.T) {
 
 func TestAParameterThatAnUndoCannotTakeIsRefusedBeforeTheRun(t *testing.T) {
 	_, err := run("params: {size: string}\nsteps:\n  - {name: a, "+cordons+", undo: [{name: b, cordon: {all: true, batch: '${{ params.size }}'}}]}", "size=none")
-	wantFaults(t, err, "test.yaml:6:79: … is not a batch size")
+	wantFaults(t, err, "test.yaml:6:80: … is not a batch size")
 }
