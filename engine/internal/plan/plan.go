@@ -178,6 +178,9 @@ func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.En
 	plan.Unchecked, plan.Missing, plan.Binding = p.world.Unchecked(), missing, p.stage.terms.Binding
 	if plan.Binding {
 		plan.Approved, plan.ApprovedActions = intentsOf(p.records()), actionsOf(p.records())
+		if err := checkBindable(plan); err != nil {
+			plan.Warnings = append(plan.Warnings, err.Error())
+		}
 		plan.SecretDigest = secretDigest(p.journal.Secrets, p.stage.terms.salt, p.txn.Ledger.Start.Start.Params, plan)
 	}
 

@@ -8,10 +8,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/change"
+	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
@@ -25,6 +27,20 @@ func (r *Rehearsal) Save() ([]byte, error) {
 		return nil, errors.New("a plan that is refused cannot be saved")
 	}
 	return journal.Encode(r.Journal.Lines()), nil
+}
+
+// checkBindable fails if the plan has a change or an action that is made of what an action will
+// give. The run would be stopped there, half done.
+func checkBindable(plan journal.Plan) error {
+	forward := func(key string) bool { return !journal.KeyHas(key, journal.UndoPart) }
+	changes := slices.DeleteFunc(slices.Clone(plan.Approved), func(c journal.Change) bool { return !forward(c.Step) })
+	actions := slices.DeleteFunc(slices.Clone(plan.ApprovedActions), func(a journal.Action) bool { return !forward(a.Step) })
+	for _, line := range append(effect.Describe(changes), effect.DescribeActions(actions)...) {
+		if step, _, _ := strings.Cut(line, ":"); strings.Contains(line, effect.NotKnownYet) {
+			return fmt.Errorf("%s uses the output of an action, which no saved plan can know; run without --plan, or give that value as a parameter", step)
+		}
+	}
+	return nil
 }
 
 // A Saved plan is one that somebody has reviewed.
@@ -56,6 +72,9 @@ type Opening func(id string, at time.Time) *journal.Journal
 func (s Stage) Repeat(ctx context.Context, saved *Saved, inv *spec.Invocation, open Opening, own journal.Record) (*Rehearsal, error) {
 	again := open(saved.Start.RunID, saved.Start.Time)
 	if err := saved.checkInput(again.Lines()[0].Start); err != nil {
+		return nil, err
+	}
+	if err := checkBindable(saved.plan); err != nil {
 		return nil, err
 	}
 	s.terms.Binding = true

@@ -210,4 +210,3 @@ func (u *undo) timeout(ofStep time.Duration) time.Duration {
 	}
 	return max(ofStep, u.txn.stepTimeout(), minUndoTimeout)
 }
-
