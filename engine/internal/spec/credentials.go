@@ -70,3 +70,13 @@ func concealParam(within Shape, path []string) (hasDefault bool) {
 	p.Secret = true
 	return hasDefault
 }
+
+// hide keeps the file's lines out of its faults: of those so far, and of any to come.
+func (d *document) hide(faults Errors) {
+	d.hidden = true
+	for _, fault := range faults {
+		if fault.File == d.name {
+			fault.Source = ""
+		}
+	}
+}

@@ -204,6 +204,9 @@ func (in *loading) open(name string) (*Runbook, error) {
 	case doc.root != nil:
 		in.done[name] = in.runbook(doc)
 		holdsCredentials := in.done[name].concealCredentials()
+		if holdsCredentials {
+			doc.hide(in.faults)
+		}
 		if holdsCredentials || holdsSecrets(doc.root) {
 			in.sensitive = append(in.sensitive, name)
 		}

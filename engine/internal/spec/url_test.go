@@ -3,6 +3,7 @@ package spec_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -76,6 +77,15 @@ func TestWhatACredentialIsMadeOfIsSecret(t *testing.T) {
 		r := must(parse(request("url: 'https://a.test', " + fields)))(t)
 		if r.Params[0].Secret != want.Param || slices.Contains(r.Sensitive, r.Root) != want.File {
 			t.Errorf("with %s, the parameter's secrecy is %t and the secret files are %q; want %+v", fields, r.Params[0].Secret, r.Sensitive, want)
+		}
+	}
+}
+
+func TestAFaultDoesNotQuoteALineWithAToken(t *testing.T) {
+	for _, url := range []string{"nowhere", "'${{ params.v }}'"} {
+		_, err := run(request("token: open-sesame, url: "+url), "v=nowhere")
+		if err == nil || strings.Contains(err.Error(), "open-sesame") {
+			t.Errorf("with the URL %s, got %v", url, err)
 		}
 	}
 }
