@@ -13,7 +13,10 @@ type Result struct {
 	*Output `json:"-"`
 
 	RunID, Outcome, Reason string
+	Undone                 bool
+	StoppedAt              *Barrier
 	Steps                  []Step
+	Actions                []Action
 	Changes, Reverted      []Change
 	Evictions              []Eviction
 	Moves                  []Move
@@ -25,6 +28,7 @@ type Result struct {
 		Unverified                   int
 		Assumed, Unchecked, Warnings []string
 		MissingPermissions           []struct{ Verb, Group, Resource, Namespace, Name string }
+		Barriers                     []Barrier
 		Rollback                     struct {
 			Status string
 			Notes  []string
@@ -37,6 +41,15 @@ type Step struct {
 	Key, Name, Kind, Status, Message string
 	Undo                             bool
 }
+
+// An Action is one attempt at a Job, a command or a request.
+type Action struct {
+	Step, Kind, What, State string
+	Object                  Object
+}
+
+// A Barrier is a checkpoint or a point of no return.
+type Barrier struct{ Step, Kind string }
 
 // An Object names an object.
 type Object struct{ Kind, Resource, Namespace, Name string }
@@ -84,9 +97,9 @@ type Finding struct {
 
 // A Leftover is a change that remains.
 type Leftover struct {
-	Object         Object
-	Field          Field
-	Reason, Remedy string
+	Object               Object
+	Field                Field
+	Step, Reason, Remedy string
 }
 
 // Lines returns one sorted line for each changed field.
