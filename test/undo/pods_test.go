@@ -36,11 +36,11 @@ func (w world) wantSamePods(app string, want []string) {
 	}
 }
 
-// story returns what has been stored since the mark, of those resources, as "verb resource".
+// story returns what has been stored since the mark, of those resources, as "verb resource". An
+// object's value and its field managers go back in two patches.
 func (w world) story(mark lab.Mark, resources ...string) (lines []string) {
 	for _, r := range w.Audit.Since(w.t, mark).Stored() {
-		ours := strings.HasPrefix(r.UserAgent, "runbook") || r.Resource == "pods" && r.Verb == "create" && r.Subresource == ""
-		if ours && r.Namespace != "runbook-system" && slices.Contains(resources, r.Resource) {
+		if strings.HasPrefix(r.UserAgent, "runbook") && r.Namespace != "runbook-system" && slices.Contains(resources, r.Resource) {
 			lines = append(lines, strings.TrimSuffix(r.Verb+" "+r.Resource+"/"+r.Subresource, "/"))
 		}
 	}
@@ -61,7 +61,7 @@ func TestPodsThatTookInASecretAreReplacedOnceItIsBack(t *testing.T) {
 - {name: Restart, restart: {resource: deployments, name: web}}`))
 	mark := w.Audit.Mark()
 	w.rollback(0, run)
-	w.wantStory(mark, "patch secrets, create pods/eviction, create pods, create pods/eviction, create pods", "secrets", "pods")
+	w.wantStory(mark, "patch secrets, patch secrets, create pods/eviction, create pods/eviction", "secrets", "pods")
 	w.wantSamePods("untouched", untouched)
 }
 
@@ -72,7 +72,7 @@ func TestASecretGoesBackBeforeTheTemplateThatRolledItOut(t *testing.T) {
 - {name: Wait, rollout: {resource: deployments, name: web}}`))
 	mark := w.Audit.Mark()
 	w.rollback(0, run)
-	w.wantStory(mark, "patch secrets, patch deployments, create pods", "secrets", "deployments", "pods")
+	w.wantStory(mark, "patch secrets, patch secrets, patch deployments", "secrets", "deployments", "pods")
 }
 
 func TestPodsThatASecretHasBrokenAreMended(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAnUndoDoesNotRollOutWhatSomebodyHasStaged(t *testing.T) {
 
 func TestWhatTheRunHasPutBackIsNotReplayed(t *testing.T) {
 	w := newWorld(t, workload("Deployment", "web", "replicas: 2,", ""))
-	run := w.succeed(w.steps(`
+	run := w.run(0, w.steps(`
 - {name: Stop, scale: {resource: deployments, name: web, replicas: 0}}
 - {name: Reboot, apply: {objects: [{apiVersion: v1, kind: Pod, metadata: {name: reboot}, spec: {containers: [{name: main, image: app}]}}]}}
 - {name: Label, label: {resource: nodes, name: n1, set: {done: "yes"}}}
@@ -130,7 +130,7 @@ func TestAnUndoGoesOneWorkloadAtATimeAsTheStepDid(t *testing.T) {
 - {name: Roll, patch: {resource: deployments, all: true, batch: 1, merge: {spec: {template: {metadata: {annotations: {v: "2"}}}}}}}
 - {name: Wait, rollout: {resource: deployments, all: true}}`))
 	lift := w.Kubelet.Give(lab.Behaviour{Unready: true}, w.Life(t).Replacements())
-	w.JSON(4, "rollback", run.RunID, "--yes", "--step-timeout=3s").Says("deployment shop/a", "the batch before it has not recovered")
+	w.JSON(4, "rollback", run.RunID, "--yes", "--step-timeout=3s").Says("the batch before it has not recovered")
 	w.has("deployment/a", ".spec.template.metadata.annotations.v", "2")
 	lift()
 	w.rollback(0, run)

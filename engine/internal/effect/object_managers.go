@@ -130,10 +130,11 @@ func hasDisplaced(t *ledger.Trail) bool {
 	return slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return w.Managers != nil })
 }
 
-// HandBack gives each field that has its old value again back to its old managers. An undo
-// ends with it, for the sake of the fields that the run had put back by itself.
-func HandBack(ctx context.Context, s *Step) error {
-	return s.handBack(ctx, cluster.RefsOf(s.Ledger.Trails, func(t *ledger.Trail) cluster.Ref { return t.Ref }))
+// HandBack is the work of giving each field that has its old value again back to its old managers.
+func HandBack(trails []*ledger.Trail) Work {
+	return func(ctx context.Context, s *Step) error {
+		return s.handBack(ctx, cluster.RefsOf(trails, func(t *ledger.Trail) cluster.Ref { return t.Ref }))
+	}
 }
 
 // handBack takes a write of its own, since the server makes whoever changes a value its

@@ -33,6 +33,9 @@ func (w *walk) conclude(ctx context.Context) error {
 	if err := w.checkHealth(ctx); err != nil {
 		return err
 	}
+	if err := w.handBack(ctx); err != nil {
+		return err
+	}
 	return t.ObserveRestores(ctx)
 }
 

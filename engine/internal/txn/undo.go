@@ -97,7 +97,7 @@ func (u *undo) rollBack(ctx context.Context) (Remains, error) {
 	if err := u.sweep(ctx); err != nil {
 		return remains, err
 	}
-	if err := u.handBack(); err != nil {
+	if err := u.handBack(t.Ledger.Trails); err != nil {
 		return remains, err
 	}
 	if err := u.recover(ctx); u.pass.halts(err) {
