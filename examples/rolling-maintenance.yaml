@@ -2,6 +2,9 @@
 #
 # The work itself is done by something else, here an agent on each node: it reads
 # one annotation, updates the node, and answers in another.
+#
+# If a node does not answer, it stays cordoned and the finished nodes keep the new image.
+# `runbook resume ID` goes on, and `runbook rollback ID` takes the nodes back, drained.
 apiVersion: runbook/v1
 kind: Runbook
 metadata:
@@ -11,6 +14,7 @@ params:
   pool: {type: string, required: true, description: A label selector for the pool.}
   image: {type: string, required: true, description: The image that each node should run.}
   batch: {type: string, default: 1, description: "How many nodes to take out at a time: a count or a percentage."}
+  patience: {type: duration, default: 30m, description: How long a node may take to change its image.}
 steps:
   - name: Find the nodes that need the update
     id: outdated
@@ -24,39 +28,47 @@ steps:
       from: ${{ steps.outdated.objects }}
       optional: true
       each: condition(object, "Ready") && not object.spec.unschedulable
-      message: It would be uncordoned at the end. Mend it first, or take it out of the pool.
+      message: It is out of service already. Mend it first, or take it out of the pool.
 
   - name: Update the pool
-    forEach: names(steps.outdated.objects)
+    forEach: steps.outdated.objects
     batch: ${{ params.batch }}
     as: nodes
-    steps:
-      - name: Cordon ${{ join(nodes, ", ") }}
-        cordon:
-          names: ${{ nodes }}
-
+    checkpoint: true
+    target: {resource: nodes, names: "${{ names(nodes) }}"}
+    temporary:
+      - name: Cordon ${{ join(names(nodes), ", ") }}
+        cordon: {}
       - name: Drain them
-        drain:
-          names: ${{ nodes }}
-
+        drain: {}
+    steps:
       - name: Ask for the new image
-        patch:
-          resource: nodes
-          names: ${{ nodes }}
-          merge:
-            metadata:
-              annotations:
-                example.com/desired-image: ${{ params.image }}
+        checkpoint: true # The agent may be at work from here on, even if it says nothing.
+        annotate:
+          set: {example.com/desired-image: "${{ params.image }}"}
+          overwrite: true
+        undo:
+          - name: Check that their earlier images are known
+            assert:
+              that: all(nodes, .metadata.annotations["example.com/current-image"] != nil)
+              message: A node had no annotation example.com/current-image before the run, so there is no image to go back to.
+          - name: Ask for the earlier image
+            forEach: nodes
+            annotate:
+              name: ${{ item.metadata.name }}
+              set:
+                example.com/desired-image: ${{ item.metadata.annotations["example.com/current-image"] }}
+              overwrite: true
+          - name: Wait until they run it again
+            timeout: ${{ params.patience }}
+            wait:
+              until: >-
+                object.metadata.annotations["example.com/current-image"] == object.metadata.annotations["example.com/desired-image"]
+                && condition(object, "Ready")
 
       - name: Wait until they run it
-        timeout: 30m
+        timeout: ${{ params.patience }}
         wait:
-          resource: nodes
-          names: ${{ nodes }}
           until: object.metadata.annotations["example.com/current-image"] == params.image && condition(object, "Ready")
-
-      - name: Uncordon them
-        uncordon:
-          names: ${{ nodes }}
 outputs:
   updated: ${{ names(steps.outdated.objects) }}

@@ -129,6 +129,9 @@ func (p *Process) Signal(signal os.Signal) {
 	}
 }
 
+// Log returns what the program has written to standard error so far.
+func (p *Process) Log() string { return p.stderr.String() }
+
 // AwaitLog waits until the program has written text to standard error.
 func (p *Process) AwaitLog(text string) {
 	p.t.Helper()
