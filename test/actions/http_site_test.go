@@ -36,7 +36,7 @@ func (w world) fails(runbook string, words ...string) *drive.Result {
 // hides demands that neither a run's output nor its journal shows the secrets.
 func (w world) hides(run *drive.Result, secrets ...string) {
 	w.t.Helper()
-	shown := run.Output.String()
+	shown := run.String()
 	shown = shown[strings.Index(shown, "--- stderr"):] + w.Run("audit", "export", run.RunID).Exits(0).Stdout
 	for _, secret := range secrets {
 		if strings.Contains(shown, secret) {

@@ -67,7 +67,7 @@ func (r Request) Work(outputs *Outputs) Work {
 	}
 }
 
-func (r Request) what() string { return r.Method + " " + r.Endpoint.String() }
+func (r Request) what() string { return r.Method + " " + r.String() }
 
 func (r Request) send(ctx context.Context, w Writer, secrets *journal.Secrets) (Outputs, error) {
 	answer, err := w.Request(ctx, r.Request)
