@@ -109,6 +109,14 @@ func isSpent(t *ledger.Trail, path change.Path, live *cluster.Object) (spent boo
 	return spent
 }
 
+// howItStands says, from the journal alone, what the run has made of a field.
+func howItStands(t *ledger.Trail, path change.Path) string {
+	if isSpent(t, path, nil) {
+		return "the run gave this order, which its operator may or may not have consumed"
+	}
+	return theRunDid(journal.Update)
+}
+
 // consumedHint names the option for a write that did not hold, if its step has that.
 func consumedHint(l *ledger.Ledger, w ledger.Write) string {
 	if slices.Contains([]string{"annotate", "label", "patch"}, l.Step(w.Step).Kind) {

@@ -106,7 +106,7 @@ func StandingOf(l *ledger.Ledger, wanted func(key string) bool, remedy string) (
 			add(t.Ref, nil, theRunDid(w.Op))
 		}
 		for _, f := range t.Net() {
-			add(t.Ref, &f, theRunDid(journal.Update))
+			add(t.Ref, &f, howItStands(t, f.Path))
 		}
 	}
 	const unsure = "a write to it was begun, and may or may not have been stored"
