@@ -63,8 +63,8 @@ lab: build ## Keep an ODF-like cluster up, and print its kubeconfig
 differential: ## Compare the scheduling model with kube-scheduler in 2,000 cases
 	RUNBOOK_DIFFERENTIAL_CASES=2000 go test -count=1 -v -run Differential ./engine/internal/schedule
 
-faults: build ## Run the built-ins through 200 seeded schedules of faults
-	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 go test -count=1 -v -parallel 3 -timeout 90m -run Schedules ./test/faults
+faults: build ## Play 200 seeded schedules of faults, and kill a procedure at every point
+	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 RUNBOOK_FAULT_STRIDE=1 go test -count=1 -v -parallel 3 -timeout 90m -run 'Schedules|Procedure' ./test/faults
 
 SEEDS       ?= 1-300
 RUNBOOK_BIN ?= $(CURDIR)/bin/runbook

@@ -230,7 +230,7 @@ func removeTarget(recreate bool) func(*fault, *trial, *rand.Rand) {
 	return func(f *fault, tr *trial, dice *rand.Rand) {
 		f.once(dice, func(r *proxy.Request) bool {
 			name := objectOf(r.Resource, r.Namespace, r.Name)
-			if _, known := tr.start.objects[name]; !known || r.Resource == "namespaces" || tr.removed[name] {
+			if _, known := tr.start.objects[name]; !known || r.Resource == "namespaces" || r.Verb == "delete" || tr.removed[name] {
 				return false
 			}
 			f.variation += " " + string(name)

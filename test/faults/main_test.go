@@ -53,7 +53,7 @@ const (
 	after  moment = "after"  // it is stored, and the program has not been told
 )
 
-// A picker chooses a write to a target or the journal, given those stored ahead of it.
+// A picker chooses an action, or a write to a target or the journal, given those stored ahead of it.
 type picker func(write string, earlier []string) bool
 
 // killAt runs the program, and sends it SIGKILL at a moment of the first write that
@@ -69,7 +69,7 @@ func killAt(t *testing.T, l *lab.Lab, when moment, pick picker, args ...string) 
 	strike := func(r *proxy.Request, now moment) proxy.Fault {
 		mu.Lock()
 		defer mu.Unlock()
-		if fatal == nil && (writesJournal(r) || writesTarget(r)) {
+		if fatal == nil && (writesJournal(r) || writesTarget(r) || acts(r)) {
 			if now == when && pick(r.String(), earlier) {
 				fatal = r
 				process.Signal(syscall.SIGKILL)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runbook/runbook/test/backend"
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
 )
@@ -31,6 +32,7 @@ func (tr *trial) judge(result *drive.Result, applied state) {
 		return r.User == programUser && r.Namespace != stateNamespace && r.Name != stateNamespace
 	})
 	tr.mustHaveJournalled(writes, now)
+	tr.judgeActions(result)
 	switch result.Code {
 	case succeeded:
 		now.mustBe(t, "fully applied", tr.withoutBystanders(applied, now))
@@ -45,11 +47,35 @@ func (tr *trial) judge(result *drive.Result, applied state) {
 		tr.mustListWhatRemains(result.Remaining, writes, now)
 		// With the faults over, what remains can be taken back.
 		breakLock(t, tr.lab)
-		drive.Admin(t, tr.lab).Run("rollback", trialID, "--yes").Exits(succeeded)
+		tr.rollBack(result)
 		tr.mustBeUndone(tr.capture())
 	default:
 		t.Errorf("exit %d is no outcome", result.Code)
 	}
+}
+
+func (tr *trial) judgeActions(result *drive.Result) {
+	if tr.procedure == nil {
+		return
+	}
+	tr.procedure.judge(result)
+	if tr.procedure.exposed.Load() && !tr.removed["deployments/shop/consumer"] {
+		tr.t.Error("an action ran while the consumer did")
+	}
+}
+
+// rollBack finishes what a run has left. Asking for that is leave to try a failed undo again.
+func (tr *trial) rollBack(left *drive.Result) {
+	if tr.procedure == nil {
+		drive.Admin(tr.t, tr.lab).Run("rollback", trialID, "--yes").Exits(succeeded)
+		return
+	}
+	for _, a := range left.Actions {
+		if call := backend.CallOf(a); a.State == "failed" && strings.HasPrefix(call, backend.Back) {
+			tr.procedure.backend.Excuse(call)
+		}
+	}
+	tr.procedure.finish(succeeded, "rollback", trialID)
 }
 
 // withoutBystanders takes out of applied what a fault deleted and no run has to change.
@@ -112,7 +138,13 @@ func (tr *trial) mustListWhatRemains(remaining []drive.Leftover, writes lab.Requ
 	}
 }
 
-func target(r lab.Request) object { return objectOf(r.Resource, r.Namespace, r.Name) }
+func target(r lab.Request) object {
+	name := r.Name
+	if r.Resource == "services" {
+		name, _, _ = strings.Cut(name, ":") // a request to its proxy adds the port
+	}
+	return objectOf(r.Resource, r.Namespace, name)
+}
 
 // A record is a line of `audit export`.
 type record struct {
@@ -120,6 +152,7 @@ type record struct {
 	Time      time.Time
 	Changes   []drive.Change
 	Evictions []drive.Eviction
+	Action    drive.Action
 }
 
 // journal returns what is stored in the cluster, which is nothing if the run never began.
@@ -155,6 +188,9 @@ func (tr *trial) mustHaveJournalled(writes lab.Requests, now state) {
 				results[name] = results[name] || len(c.Fields) > 0
 			}
 		}
+		if r.Type == "acting" {
+			intents[named(r.Action.Object)] = append(intents[named(r.Action.Object)], r.Time)
+		}
 		for _, e := range r.Evictions {
 			name := objectOf("pods", e.Namespace, e.Pod)
 			if r.Type == "evicting" {
@@ -165,9 +201,9 @@ func (tr *trial) mustHaveJournalled(writes lab.Requests, now state) {
 	count := map[object]int{}
 	for _, write := range writes {
 		name := recordedAs(target(write))
-		// One intent covers all writes of an upgrade, and repeats of one that changed nothing.
+		// One intent covers all writes of an upgrade or to a Job, and repeats of one that changed nothing.
 		count[name]++
-		if name == helmRelease || write.Resource == "pods" || tr.discarded[name] {
+		if name == helmRelease || write.Resource == "pods" || write.Resource == "jobs" || tr.discarded[name] {
 			count[name] = 1
 		}
 		if n := count[name]; len(intents[name]) < n || intents[name][n-1].After(write.Time) {

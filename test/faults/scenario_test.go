@@ -10,11 +10,13 @@ import (
 	"github.com/runbook/runbook/test/lab"
 )
 
-// A scenario is a built-in runbook on a cluster where it succeeds.
+// A scenario is a runbook on a cluster where it succeeds.
 type scenario struct {
 	runbook string
 	// prepare fills an empty lab, and returns the run's flags and the custom resources.
 	prepare func(*testing.T, *lab.Lab) ([]string, []schema.GroupVersionResource)
+	// stage takes the place of prepare for a runbook that is no built-in.
+	stage func(*testing.T, *lab.Lab) *procedure
 	// changes are fields that any success must have changed.
 	changes []field
 	// waits is set if it waits for new pods to become Ready.
@@ -132,6 +134,11 @@ nodeTypes:
   data: {nodes: [infra-2, infra-3]}`, installLumi(t, l)))}, nil
 	},
 	changes: []field{{"deployments/lumi/lumi-coordinator", podSpec + "tolerations"}, {"nodes/infra-1", "spec.taints[imply.io/agent:NoExecute]"}},
+	waits:   true,
+}, {
+	runbook: "procedure",
+	stage:   newProcedure,
+	changes: []field{{"configmaps/shop/new", "data.k"}, {"configmaps/shop/owner", "data.k"}},
 	waits:   true,
 }}
 

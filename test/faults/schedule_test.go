@@ -21,11 +21,11 @@ func setting(t *testing.T, name, fallback string) int {
 	return n
 }
 
-// leadOf gives the seeds the kinds in turn, and the scenarios. The two counts have
-// no common factor, so every pair comes up.
+// leadOf gives the seeds the kinds in turn, and the scenarios. Each time that a kind comes
+// round it has the next scenario, so every pair comes up.
 func leadOf(seed int) (*kind, scenario) {
 	lead := &kinds[seed%len(kinds)]
-	for i := seed; ; i++ {
+	for i := seed%len(kinds) + seed/len(kinds); ; i++ {
 		if s := scenarios[i%len(scenarios)]; lead.fits == nil || lead.fits(s) {
 			return lead, s
 		}
@@ -136,7 +136,7 @@ func runSchedule(t *testing.T, seed int, want reference, sum *tally) {
 	if !tr.faults[0].fired {
 		t.Errorf("the fault %q never fired", lead.name)
 	}
-	if mustSucceed && result.Code != succeeded {
+	if mustSucceed && !tr.actionFailed && result.Code != succeeded {
 		t.Error("faults that pass have made the run fail")
 	}
 	tr.judge(result, want.applied)

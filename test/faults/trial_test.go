@@ -40,6 +40,7 @@ type trial struct {
 	custom    []schema.GroupVersionResource
 	start     state
 	rival     *rival
+	procedure *procedure // nil for a built-in
 	tokens    [2]string
 	tokenFile string
 	restarts  sync.WaitGroup
@@ -54,6 +55,8 @@ type trial struct {
 	// What the faults did, for which the program is not to answer.
 	removed, discarded map[object]bool
 	restarted          bool
+	// actionFailed is set if one answered an action, which is never sent again.
+	actionFailed bool
 }
 
 func newTrial(t *testing.T, s scenario) *trial {
@@ -63,8 +66,14 @@ func newTrial(t *testing.T, s scenario) *trial {
 		removed: map[object]bool{}, discarded: map[object]bool{},
 	}
 	l.Apply(t, programAccount)
-	tr.args, tr.custom = s.prepare(t, l)
-	tr.args = append([]string{"run", s.runbook, "--yes", "--run-id", trialID, "-o", "json"}, tr.args...)
+	runbook := s.runbook
+	if s.stage != nil {
+		tr.procedure = s.stage(t, l)
+		runbook = tr.procedure.runbook
+	} else {
+		tr.args, tr.custom = s.prepare(t, l)
+	}
+	tr.args = append([]string{"run", runbook, "--yes", "--run-id", trialID, "-o", "json"}, tr.args...)
 	for i := range tr.tokens {
 		token, err := l.Client.CoreV1().ServiceAccounts("default").CreateToken(t.Context(), "program", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 		must(t, err)
@@ -141,6 +150,7 @@ func (tr *trial) before(r *proxy.Request) proxy.Fault {
 	for _, f := range tr.armed() {
 		if f.Before != nil {
 			if answer := f.Before(r); answer != nil {
+				tr.actionFailed = tr.actionFailed || acts(r)
 				return answer
 			}
 		}
@@ -161,6 +171,7 @@ func (tr *trial) after(r *proxy.Request, code int) proxy.Fault {
 	for _, f := range tr.armed() {
 		if f.After != nil {
 			if answer := f.After(r, code); answer != nil {
+				tr.actionFailed = tr.actionFailed || acts(r)
 				return answer
 			}
 		}
