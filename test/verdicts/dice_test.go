@@ -20,6 +20,7 @@ const (
 	runbookPart
 	eventPart
 	detailPart
+	procedurePart
 )
 
 func diceFor(seed int, p part) dice {

@@ -24,6 +24,10 @@ type event struct {
 	name string
 	// interferes is set if a run may fail for it. Other people's ordinary work does not interfere.
 	interferes bool
+	// dooms is set if a run must fail for it.
+	dooms bool
+	// fits leaves out the runbooks to which it cannot happen.
+	fits func(runbook) bool
 	// prepare is called before the run starts.
 	prepare func(*trial)
 	// strike is called once the run has begun to write.
@@ -39,13 +43,24 @@ var events = []choice[event]{
 	{6, event{name: "no new pod on some nodes becomes Ready", interferes: true, prepare: breakNodes}},
 	{14, event{name: "the user presses Ctrl-C", interferes: true, strike: func(_ *trial, p *drive.Process) { p.Signal(syscall.SIGINT) }}},
 	{14, policyEvent},
-	{4, event{name: "a node dies", interferes: true, strike: killNode}},
-	{4, event{name: "a node leaves", interferes: true, strike: removeNode}},
+	{4, event{name: "a node dies", interferes: true, fits: keepsNodes, strike: killNode}},
+	{4, event{name: "a node leaves", interferes: true, fits: keepsNodes, strike: removeNode}},
 	{5, event{name: "an autoscaler scales a workload", interferes: true, strike: autoscale}},
 }
 
+// procedureEvents are those that only a procedure can meet.
+var procedureEvents = []choice[event]{
+	{25, event{name: "an action fails", interferes: true, dooms: true, fits: hasDeeds, prepare: failAnAction}},
+	{25, event{name: "the guard stops holding", interferes: true, dooms: true, fits: isGuarded, prepare: raiseAlarm}},
+}
+
+func isDrawn(r runbook) bool    { return r.builtIn == "" }
+func keepsNodes(r runbook) bool { return r.retired == "" }
+func hasDeeds(r runbook) bool   { return r.deeds != nil }
+func isGuarded(r runbook) bool  { return hasDeeds(r) && r.guards != nil }
+
 // policyEvent needs a runbook that ends by writing the ConfigMap "receipt".
-var policyEvent = event{name: "a new policy refuses the last step", interferes: true, prepare: func(tr *trial) {
+var policyEvent = event{name: "a new policy refuses the last step", interferes: true, fits: isDrawn, prepare: func(tr *trial) {
 	tr.life.Mutate("configmaps", func(configMap *unstructured.Unstructured) error {
 		if configMap.GetName() == receipt && tr.log.count("step") > 0 {
 			return errors.New("receipts are no longer allowed")
@@ -86,7 +101,7 @@ func removeNode(tr *trial, _ *drive.Process) {
 // autoscale leaves a workload alone whose number of pods is the runbook's business.
 func autoscale(tr *trial, _ *drive.Process) {
 	web := tr.cluster.apps[0]
-	if slices.Contains(tr.changes(), fact{web.object(), "replicas"}) {
+	if slices.Contains(append(tr.changes(), tr.runbook.borrowed...), fact{web.object(), "replicas"}) {
 		return
 	}
 	replicas := tr.dice.between(1, 4)

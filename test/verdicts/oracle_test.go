@@ -21,6 +21,8 @@ type aftermath struct {
 	others []edit
 	// mayLose is set if the user has accepted the loss of what no controller brings back.
 	mayLose bool
+	// retired is a node that the runbook itself deletes, which excuses no loss.
+	retired string
 }
 
 // A claim is something that a step promises about pods. It returns how that is untrue.
@@ -48,6 +50,14 @@ func (a aftermath) judgeRollback() []string {
 		}
 	}
 	return faults
+}
+
+// judgeReaders returns the pods that a run has started with its settings, and that its rollback has left.
+func (a aftermath) judgeReaders(picks func(*corev1.Pod) bool, afterRun *reading) []string {
+	if picks == nil {
+		return nil
+	}
+	return replaced(func(pod *corev1.Pod) bool { return picks(pod) && !a.before.has(pod) })(afterRun, a.atRest)
 }
 
 func (a aftermath) judge(want facts) []string {
@@ -92,7 +102,7 @@ func (a aftermath) loss(was workload, now *reading) string {
 func (a aftermath) lostWithNodes(w workload, now *reading) int {
 	lost := sets.New[types.UID]()
 	for _, seen := range a.history {
-		if node := seen.pod.Spec.NodeName; w.owns(seen.pod) && a.before.alive(node) && !now.alive(node) {
+		if node := seen.pod.Spec.NodeName; w.owns(seen.pod) && node != a.retired && a.before.alive(node) && !now.alive(node) {
 			lost.Insert(seen.pod.UID)
 		}
 	}
@@ -106,9 +116,20 @@ func replaced(picks func(*corev1.Pod) bool) claim {
 	return func(before, now *reading) (faults []string) {
 		for i := range before.pods {
 			was := &before.pods[i]
-			stays := slices.ContainsFunc(now.pods, func(pod corev1.Pod) bool { return pod.UID == was.UID && live(&pod) })
-			if stays && picks(was) && now.alive(was.Spec.NodeName) {
+			if now.has(was) && picks(was) && now.alive(was.Spec.NodeName) {
 				faults = append(faults, fmt.Sprintf("pod %s/%s is still on %s", was.Namespace, was.Name, was.Spec.NodeName))
+			}
+		}
+		return faults
+	}
+}
+
+// spared claims that the picked pods run on.
+func spared(picks func(*corev1.Pod) bool) claim {
+	return func(before, now *reading) (faults []string) {
+		for i := range before.pods {
+			if was := &before.pods[i]; picks(was) && live(was) && now.alive(was.Spec.NodeName) && !now.has(was) {
+				faults = append(faults, fmt.Sprintf("pod %s/%s is gone", was.Namespace, was.Name))
 			}
 		}
 		return faults

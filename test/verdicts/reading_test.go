@@ -80,6 +80,11 @@ func (r *reading) podsOf(w workload) (pods []*corev1.Pod) {
 	return pods
 }
 
+// has reports whether that very pod has neither ended nor been deleted.
+func (r *reading) has(was *corev1.Pod) bool {
+	return slices.ContainsFunc(r.pods, func(pod corev1.Pod) bool { return pod.UID == was.UID && live(&pod) })
+}
+
 // available counts from the pods, since a workload's status may be late.
 func (r *reading) available(w workload) (count int) {
 	for _, pod := range r.podsOf(w) {
@@ -174,7 +179,7 @@ func (r *reading) readOwners(ctx context.Context, client kubernetes.Interface) e
 	daemonSets, daemonErr := apps.DaemonSets("").List(ctx, all)
 	replicaSets, replicaErr := apps.ReplicaSets("").List(ctx, all)
 	controllers, controllerErr := client.CoreV1().ReplicationControllers("").List(ctx, all)
-	jobs, jobErr := client.BatchV1().Jobs("").List(ctx, all)
+	jobs, jobErr := client.BatchV1().Jobs("").List(ctx, metav1.ListOptions{LabelSelector: "!runbook.dev/run"}) // a run's own are no workloads
 	if err := errors.Join(deploymentErr, statefulErr, daemonErr, replicaErr, controllerErr, jobErr); err != nil {
 		return err
 	}

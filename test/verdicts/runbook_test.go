@@ -2,6 +2,8 @@ package verdicts
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ type runbook struct {
 	params  tree
 	steps   []tree
 	install installer
+	procedure
 
 	asked  []edit
 	claims []claim
@@ -86,8 +89,12 @@ func (a *author) take(kinds ...string) (app, bool) {
 }
 
 // arguments are what plan and run are given.
-func (r runbook) arguments(t *testing.T) []string {
-	arguments := []string{drive.Runbook(t, "steps: "+asJSON(r.steps))}
+func (r runbook) arguments(t *testing.T, backend string) []string {
+	file := drive.Runbook(t, fmt.Sprintf("params: {backend: {type: string}}\nguards: %s\nsteps: %s", asJSON(r.guards), asJSON(r.steps)))
+	for name, text := range r.files {
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(file), name), []byte(text), 0o600))
+	}
+	arguments := []string{file, "--set", "backend=" + backend}
 	if r.builtIn != "" {
 		arguments = []string{r.builtIn, "--values", drive.File(t, "params.json", asJSON(r.params))}
 	}
@@ -102,7 +109,7 @@ func (r runbook) String() string {
 	if r.builtIn != "" {
 		fmt.Fprintf(&text, "  %s %s\n", r.builtIn, asJSON(r.params))
 	}
-	for _, step := range r.steps {
+	for _, step := range slices.Concat(r.guards, r.steps) {
 		fmt.Fprintf(&text, "  %s\n", asJSON(step))
 	}
 	if r.mayLose {

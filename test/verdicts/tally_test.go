@@ -55,12 +55,13 @@ func (o *outcome) add(r row, faults ...string) {
 	o.faults[r] = append(o.faults[r], faults...)
 }
 
-// unverified reports whether the plan has an unverified step that no allowed finding accounts for.
+// unverified reports whether the plan has an unverified step that is no action or metric, and
+// that no allowed finding accounts for.
 func unverified(plan *drive.Result) bool {
 	accepted := slices.IndexFunc(plan.Steps, func(step drive.Step) bool {
 		return slices.ContainsFunc(plan.Findings, func(f drive.Finding) bool { return f.Allowed && f.Step == step.Key })
 	})
-	first := slices.IndexFunc(plan.Steps, func(step drive.Step) bool { return step.Status == "unverified" })
+	first := slices.IndexFunc(plan.Steps, func(step drive.Step) bool { return step.Status == "unverified" && !isAside(step) })
 	return first >= 0 && (accepted < 0 || first < accepted)
 }
 

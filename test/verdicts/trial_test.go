@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,8 +13,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/runbook/runbook/test/backend"
 	"github.com/runbook/runbook/test/drive"
 	"github.com/runbook/runbook/test/lab"
 )
@@ -42,10 +41,14 @@ type scenario struct {
 func drawScenario(seed int) scenario {
 	s := scenario{seed: seed, cluster: drawCluster(diceFor(seed, clusterPart))}
 	s.runbook = drawRunbook(diceFor(seed, runbookPart), s.cluster)
+	possible := events
+	if d := diceFor(seed, procedurePart); d.percent(25) {
+		s.runbook, possible = drawProcedure(d, s.cluster), slices.Concat(events, procedureEvents)
+	}
 	d := diceFor(seed, eventPart)
-	s.event = weighted(d, events)
-	for s.event.name == policyEvent.name && s.runbook.builtIn != "" {
-		s.event = weighted(d, events)
+	s.event = weighted(d, possible)
+	for s.event.fits != nil && !s.event.fits(s.runbook) {
+		s.event = weighted(d, possible)
 	}
 	if s.event.name == policyEvent.name {
 		a := &author{runbook: s.runbook}
@@ -63,6 +66,7 @@ type trial struct {
 	life     lab.Life
 	dice     dice // for the event's details
 	recorder *recorder
+	backend  *backend.Backend
 	log      auditLog
 	before   *reading
 	others   []edit
@@ -84,9 +88,13 @@ func (s scenario) play(t *testing.T, l *lab.Lab, forcedTimeout time.Duration) ou
 	}()
 	tr.note("the cluster is\n%sthe runbook is\n%s", s.cluster, s.runbook)
 	tr.build()
-	arguments := s.runbook.arguments(t)
+	tr.backend = backend.Start(t, l)
+	arguments := s.runbook.arguments(t, tr.backend.URL)
 	plan := tr.result(tr.start("plan", arguments...).Wait())
 	tr.outcome.unverified = unverified(plan)
+	if calls := tr.backend.Calls(); calls != nil {
+		tr.outcome.add(falseVerdict, fmt.Sprintf("the plan has run %v", calls))
+	}
 	if plan.Code == exitRefused {
 		tr.force(plan, arguments, forcedTimeout)
 	} else {
@@ -108,16 +116,18 @@ func (tr *trial) build() {
 
 // The program's exit codes.
 const (
-	exitSucceeded  = 0
-	exitRolledBack = 1
-	exitUsage      = 2
-	exitRefused    = 3
+	exitSucceeded      = 0
+	exitRolledBack     = 1
+	exitUsage          = 2
+	exitRefused        = 3
+	exitNeedsAttention = 4
 )
 
 func (tr *trial) run(plan *drive.Result, arguments []string) {
 	tr.note("during the run, %s", tr.event.name)
 	tr.lab.Kubelet.Give(lab.Behaviour{Unready: true}, lab.WithImage(faulty))
-	promised := !tr.event.interferes && !tr.runbook.doomed && plan.Plan.Unverified == 0
+	promised := !tr.event.interferes && !tr.runbook.doomed && promises(plan)
+	tr.outcome.add(falsePromise, tr.runbook.barrier.unannounced(plan)...)
 	timeout := hasty
 	if promised {
 		timeout = patient
@@ -128,19 +138,41 @@ func (tr *trial) run(plan *drive.Result, arguments []string) {
 	output := tr.follow(tr.start("run", append(arguments, "--yes", "--step-timeout", timeout.String(), "--audit-log", string(tr.log))...))
 	seen := tr.observe()
 	run := tr.result(output)
-	if promised && run.Code != exitSucceeded {
+	if promised && run.Code != exitSucceeded && !failedAtAPod(run) {
 		tr.outcome.add(falsePromise, fmt.Sprintf("the run exited with %d: %s", run.Code, run.Reason))
 	}
-	switch run.Code {
-	case exitSucceeded:
+	switch barrier := tr.runbook.barrier; {
+	case run.Code == exitSucceeded:
 		tr.outcome.class = success
-		tr.outcome.add(falseVerdict, prefixed("after exit 0, ", seen.judgeSuccess(tr.runbook.asked, tr.runbook.claims))...)
+		tr.accuse("after exit 0, ", seen.judgeSuccess(tr.runbook.asked, tr.runbook.claims), tr.judgeDeeds(run, tr.runbook.deeds))
+		if tr.event.dooms {
+			tr.outcome.add(falseVerdict, "the run exited with 0, though "+tr.event.name)
+		}
 		tr.rollBack(run, seen.atRest)
-	case exitRolledBack:
+	case run.Code == exitRolledBack:
 		tr.outcome.class = rollback
-		tr.outcome.add(falseVerdict, prefixed("after the run rolled back, ", seen.judgeRollback())...)
+		tr.accuse("after the run rolled back, ", seen.judgeRollback(), tr.judgeDeeds(run, nil))
+		if barrier.passedIn(run) {
+			tr.outcome.add(falseVerdict, "the run rolled back past step "+barrier.key())
+		}
+	case run.Code == exitNeedsAttention && barrier.stopped(run):
+		tr.outcome.class = rollback
+		tr.accuse("after the run rolled back to its barrier, ", tr.judgeStop(run, seen))
 	default:
-		tr.outcome.remark = fmt.Sprintf("the run exited with %d (%s)", run.Code, tr.event.name)
+		tr.remark("run", run)
+	}
+}
+
+// accuse notes the ways in which a verdict is untrue.
+func (tr *trial) accuse(when string, faults ...[]string) {
+	tr.outcome.add(falseVerdict, prefixed(when, slices.Concat(faults...))...)
+}
+
+// remark notes a command that gave up. What it says of its actions must be true all the same.
+func (tr *trial) remark(command string, result *drive.Result) {
+	tr.outcome.remark = fmt.Sprintf("the %s exited with %d (%s)", command, result.Code, tr.event.name)
+	if result.RunID != "" {
+		tr.accuse("after the "+command+" gave up, ", tr.judgeCalls(result))
 	}
 }
 
@@ -160,7 +192,7 @@ func (tr *trial) follow(p *drive.Process) *drive.Output {
 			// An undone step may take two minutes. A suspended run claims nothing.
 			p.Signal(syscall.SIGTERM)
 		case <-tick:
-			if strike != nil && tr.log.count("intent")+tr.log.count("evicting") >= moment {
+			if strike != nil && tr.log.count("intent")+tr.log.count("evicting")+tr.log.count("acting") >= moment {
 				strike(tr, p)
 				strike = nil
 			}
@@ -180,69 +212,23 @@ func (tr *trial) rollBack(run *drive.Result, now *reading) {
 	}
 	output := tr.start("rollback", run.RunID, "--yes", "--step-timeout", patient.String()).Wait()
 	seen := tr.observe()
-	switch undo := tr.result(output); {
+	undo, barrier := tr.result(output), tr.runbook.barrier
+	isFinal := barrier != nil && barrier.kind != checkpoint
+	switch {
+	case undo.Code == exitSucceeded && isFinal:
+		tr.outcome.add(falseVerdict, "the rollback exited with 0, past the point of no return")
 	case undo.Code == exitSucceeded:
-		tr.outcome.add(falseVerdict, prefixed("after the rollback, ", seen.judgeRollback())...)
+		tr.accuse("after the rollback, ", seen.judgeRollback(), tr.judgeDeeds(undo, nil), seen.judgeReaders(tr.runbook.readers, now))
+	case isFinal && barrier.stopped(undo):
+		tr.accuse("after the rollback to the point of no return, ", tr.judgeStop(undo, seen))
 	case !contested:
-		tr.outcome.remark = fmt.Sprintf("the rollback exited with %d (%s)", undo.Code, tr.event.name)
+		tr.remark("rollback", undo)
 	}
-}
-
-// force runs what the plan has refused, with nothing interfering, and leaves the damage standing.
-func (tr *trial) force(plan *drive.Result, arguments []string, timeout time.Duration) {
-	tr.outcome.class = refusal
-	for _, finding := range plan.Findings {
-		if finding.Blocks {
-			arguments = append(arguments, "--allow", finding.Kind)
-		}
-	}
-	mark := tr.lab.Audit.Mark()
-	run := tr.result(tr.start("run", append(arguments, "--yes", "--skip-rehearsal", "--no-rollback", "--step-timeout", timeout.String())...).Wait())
-	tr.replaceStranded(plan)
-	tr.awaitJobs()
-	seen := forcing{aftermath: tr.observe(), failed: run.Code != exitSucceeded, failedSteps: failedSteps(run)}
-	seen.mayLose = false
-	for _, request := range tr.lab.Audit.Since(tr.t, mark) {
-		if request.Subresource == "eviction" && request.Code >= http.StatusTooManyRequests {
-			seen.unevictable = append(seen.unevictable, object{"pod", request.Namespace, request.Name})
-		}
-	}
-	complaints, err := tr.lab.Client.CoreV1().Events("").List(tr.t.Context(), metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
-	must(tr.t, err)
-	for _, complaint := range complaints.Items {
-		who := complaint.InvolvedObject
-		seen.uncreatable = append(seen.uncreatable, object{strings.ToLower(who.Kind), who.Namespace, who.Name})
-	}
-	faults := seen.judgeRefusal(plan)
-	tr.outcome.add(falseRefusal, faults...)
-	tr.outcome.cutShort = faults != nil && seen.failed
-}
-
-// replaceStranded deletes the pods of which the plan says that they could not be placed again.
-func (tr *trial) replaceStranded(plan *drive.Result) {
-	for _, finding := range plan.Findings {
-		if w, found := tr.before.workload(namedBy(finding)); found && finding.Blocks && finding.Kind == "stranded" {
-			pods := metav1.ListOptions{LabelSelector: w.selector.String()}
-			must(tr.t, tr.lab.Client.CoreV1().Pods(w.namespace).DeleteCollection(tr.t.Context(), metav1.DeleteOptions{}, pods))
-		}
-	}
-}
-
-// awaitJobs waits out the Job controller's pause before it replaces a pod.
-func (tr *trial) awaitJobs() {
-	tr.rest(time.Time{}, func(r *reading) error {
-		for _, w := range r.workloads {
-			if w.kind == "job" && !w.failed && len(r.podsOf(w)) == 0 && time.Since(tr.recorder.lastChange()) < jobBackoff {
-				return fmt.Errorf("%s has no pod", w.object)
-			}
-		}
-		return nil
-	})
 }
 
 // observe is called as soon as a command has ended.
 func (tr *trial) observe() aftermath {
-	seen := aftermath{before: tr.before, atExit: tr.read(), others: tr.others, mayLose: tr.runbook.mayLose}
+	seen := aftermath{before: tr.before, atExit: tr.read(), others: tr.others, mayLose: tr.runbook.mayLose, retired: tr.runbook.retired}
 	seen.atRest = tr.rest(seen.atExit.at)
 	seen.history = tr.recorder.history()
 	tr.note("at rest, the pods are\n%s", seen.atRest)
