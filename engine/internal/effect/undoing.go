@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/change"
@@ -40,6 +41,11 @@ func (u *Undoing) Leave(object cluster.Ref, path change.Path, why string) {
 // WhyLeft returns what Leave was told, or "".
 func (u *Undoing) WhyLeft(object cluster.Ref, path change.Path) string {
 	return u.why[spot{object.Key(), path.String()}]
+}
+
+// Blocked reports whether a part of a change was left for another reason than ChangedSince.
+func (u *Undoing) Blocked(c journal.Change) bool {
+	return u.WhyLeft(c.Object, nil) != "" || slices.ContainsFunc(c.Fields, func(f change.Field) bool { return u.WhyLeft(c.Object, f.Path) != "" })
 }
 
 // Each undoes those of the changes that still stand, one after the other. It is the

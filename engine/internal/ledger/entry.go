@@ -32,6 +32,8 @@ type Entry struct {
 	due bool
 	// withdrawn is set on all the measures of a group, once the first of them is to be undone.
 	withdrawn bool
+	// left is set if the step's own undo has done nothing, so that all that it did still stands.
+	left bool
 	// orphaned is set if the process that was carrying the step out has gone.
 	orphaned bool
 }
@@ -99,9 +101,11 @@ func (l *Ledger) take(step journal.Step) {
 	}
 	switch {
 	case step.Undo && step.UndoneBy != "":
+		idle := !slices.ContainsFunc(l.StepsIn(UndoOf(step.Key)), (*Entry).Acted)
 		for _, e := range l.Steps {
 			if e.UndoneBy == step.Key {
 				e.undo(step.Status)
+				e.left = idle && step.Status != journal.Running && e.MeasureOf() == ""
 			}
 		}
 	case step.Undo:
@@ -134,30 +138,40 @@ func (l *Ledger) redo(entry *Entry) {
 		e.reset()
 	}
 	switch {
+	case entry.left:
 	case entry.Undone, len(entry.Changes) == 0 && !entry.Action.MayHaveActed():
 		entry.reset()
 	case entry.UndoBegun && entry.Action.MayHaveActed():
 		entry.Action = new(*entry.Action)
 		entry.Action.State = journal.ActionBegun
 	}
-	entry.UndoBegun, entry.due, entry.withdrawn = false, false, false
+	entry.UndoBegun, entry.Undone, entry.due, entry.withdrawn, entry.left = false, false, false, false, false
 }
 
 func (e *Entry) reset() { *e = Entry{Step: journal.Step{Key: e.Key}, Attempts: e.Attempts} }
 
-// resume makes every step after a barrier due again, with the measures of its groups.
+// resume makes every step after a barrier due again, with the measures of its groups. What
+// the rollback owed nothing for is forgotten, or it would cancel the steps' next changes.
 func (l *Ledger) resume(barrier string) {
-	l.Reversed, l.Requested, l.Reason = false, false, ""
-	for _, entry := range l.Steps {
-		if !IsBeyond(entry.Key, barrier) || entry.Status == "" || journal.KeyHas(entry.Key, journal.UndoPart) {
-			continue
-		}
+	l.Reversed, l.Requested, l.Reason, l.StoppedAt = false, false, "", nil
+	passed := slices.DeleteFunc(slices.Clone(l.Steps), func(e *Entry) bool {
+		return !IsBeyond(e.Key, barrier) || e.Status == "" || journal.KeyHas(e.Key, journal.UndoPart)
+	})
+	slices.SortStableFunc(passed, ByKey)
+	unmerged := l.Owed(passed, func(e *Entry) []string { return []string{e.Key} })
+	for _, entry := range passed {
 		entry.due = true
+		if entry.UndoneBy == "" && (entry.Undone || len(unmerged.Changes[entry.Key]) == 0) {
+			entry.Changes, entry.places = nil, nil
+		}
 		for _, group := range entry.Groups() {
 			delete(l.lifted, group)
 		}
 	}
 }
+
+// ByKey orders entries as the runbook has their steps.
+func ByKey(a, b *Entry) int { return journal.CompareKeys(a.Key, b.Key) }
 
 // note replaces what is known of one object's fields to restore.
 func (e *Entry) note(c journal.Change) {

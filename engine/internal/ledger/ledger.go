@@ -25,6 +25,8 @@ type Ledger struct {
 	// Requested if a person asked for that.
 	Reversed, Requested bool
 	Reason              string
+	// StoppedAt is the barrier at which that has ended, until the run goes forward again.
+	StoppedAt *journal.Barrier
 	// End is nil while a process is at work, or after one has died.
 	End *journal.End
 	// LeftOpenAt is when a process last ended while a write had no result.
@@ -132,7 +134,7 @@ func (l *Ledger) Apply(r journal.Record) {
 	case journal.Reversed:
 		l.Reversed, l.Reason = true, r.Reason
 	case journal.Ended:
-		l.End = r.End
+		l.End, l.StoppedAt = r.End, r.End.StoppedAt
 		if len(l.open) > 0 {
 			l.LeftOpenAt = r.Time
 		}

@@ -40,7 +40,7 @@ func (l *Ledger) StepsIn(scope Scope) []*Entry {
 func (l *Ledger) TrailsOf(wanted func(key string) bool) []*Trail {
 	vouched := map[string]bool{}
 	for _, e := range l.Steps {
-		if e.UndoneBy != "" && e.Undone {
+		if e.UndoneBy != "" && (e.Undone || !e.Acted()) {
 			vouched[e.Key], vouched[e.UndoneBy] = true, true
 		}
 	}

@@ -3,6 +3,8 @@ package ledger
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -106,9 +108,12 @@ func (t *Trail) Undid(step string, path change.Path) bool {
 // step itself, or of an earlier one into which it was merged.
 func (t *Trail) standing(at int) journal.Change {
 	c := t.Writes[at].Change
+	since := map[string]bool{} // the steps that have written after it, and whose undo goes back only that far
 	for _, later := range t.Writes[at+1:] {
 		switch {
-		case !later.Undo, later.Release != nil && later.Release.Partial:
+		case !later.Undo:
+			since[later.Step] = later.Step != c.Step
+		case since[later.Step], later.Release != nil && later.Release.Partial:
 		case c.Op != journal.Update && later.Step == c.Step && later.Op != journal.Update:
 			c.Fields = nil
 		case c.Op == journal.Update && journal.CompareKeys(later.Step, c.Step) <= 0 && later.Op == journal.Update:
@@ -122,8 +127,9 @@ func (t *Trail) standing(at int) journal.Change {
 // stand or fall field by field.
 func (t *Trail) Wholes() []Write {
 	var standing []Write
+	passing := t.passing()
 	for _, w := range t.Writes {
-		if w.Op != journal.Update && !w.Undo && !t.Undid(w.Step, nil) && w.Generated == "" {
+		if w.Op != journal.Update && !w.Undo && !t.Undid(w.Step, nil) && w.Generated == "" && !passing[w.Object.UID] {
 			standing = slices.DeleteFunc(standing, func(earlier Write) bool { return earlier.Step == w.Step })
 			standing = append(standing, w)
 		}
@@ -133,6 +139,17 @@ func (t *Trail) Wholes() []Write {
 		return nil
 	}
 	return standing
+}
+
+// passing returns the lives of the object that steps both began and ended.
+func (t *Trail) passing() map[types.UID]bool {
+	created, passing := map[types.UID]bool{}, map[types.UID]bool{}
+	for _, w := range t.Writes {
+		uid := w.Object.UID
+		created[uid] = created[uid] || w.Op == journal.Create && !w.Undo
+		passing[uid] = created[uid] && w.IsDeletion() && !t.Undid(w.Step, nil)
+	}
+	return passing
 }
 
 // IsDeletion reports whether a step, not an undo, deleted the object.

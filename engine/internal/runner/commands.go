@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/client-go/rest"
 
@@ -17,7 +16,7 @@ const (
 	halfUndone                   // the same, in its rollback
 	stuck                        // it needs attention, and nothing was undone
 	stuckUndoing                 // it needs attention after a rollback
-	atBarrier                    // a failure has been rolled back to a checkpoint or a point of no return
+	atBarrier                    // its rollback has ended at a checkpoint or a point of no return
 	succeeded
 	rolledBack
 	refused
@@ -34,7 +33,7 @@ func standingOf(result *journal.Result) standing {
 		return refused
 	case state == journal.Abandoned:
 		return abandoned
-	case state == journal.NeedsAttention && result.StoppedAt != nil && !askedBack(result):
+	case state == journal.NeedsAttention && result.StoppedAt != nil:
 		return atBarrier
 	case state == journal.NeedsAttention && result.Undone:
 		return stuckUndoing
@@ -44,11 +43,6 @@ func standingOf(result *journal.Result) standing {
 		return halfUndone
 	}
 	return halfDone
-}
-
-// askedBack reports whether a person has asked for the rollback, and so does not want the change.
-func askedBack(result *journal.Result) bool {
-	return slices.ContainsFunc(result.Actors, func(a journal.Actor) bool { return a.Command() == journal.RollbackCommand })
 }
 
 // A command is something that can be asked of a run in the store.

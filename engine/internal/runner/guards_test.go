@@ -70,3 +70,15 @@ func TestAGuardOutlivesTheProcess(t *testing.T) {
 		s.want(s.give(resume, Options{}), journal.RolledBack, `the guard "Well" does not hold`)
 	})
 }
+
+func TestAGuardIsAskedBeforeABarrier(t *testing.T) {
+	const guard = "\nguards: [{name: Well, every: 1h, assert: {resource: configmaps, name: b, each: 'object.metadata.labels.state != \"sick\"'}}]"
+	sicken := set("b", "state", "sick")
+	for _, steps := range []string{list(sicken, with(set("a", "x", "1"), "irreversible: true")), list(with(sicken, "checkpoint: true"))} {
+		play(t, steps+guard, func(s *scene) {
+			s.want(s.run(Options{}), journal.Refused, `the guard "Well" does not hold`)
+			s.want(s.run(unrehearsed), journal.RolledBack, `the guard "Well" does not hold`)
+			s.wantStory("b state=sick; b -state")
+		})
+	}
+}

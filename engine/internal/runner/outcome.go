@@ -68,7 +68,8 @@ func (s *session) fail(failure error) journal.End {
 // undecided ends a run that cannot know whether an action ran. Its undo might do as much harm as repeating it.
 func (s *session) undecided(reason error) journal.End {
 	remedy := fmt.Sprintf("`runbook resume %[1]s --repeat` runs the action again and goes on, and `runbook rollback %[1]s` undoes the run", s.p.id)
-	return journal.End{Outcome: journal.NeedsAttention, Reason: reason.Error(), Remaining: effect.Standing(s.txn.Ledger, remedy)}
+	l := s.txn.Ledger
+	return journal.End{Outcome: journal.NeedsAttention, Reason: reason.Error(), Remaining: effect.Standing(l, remedy), StoppedAt: l.StoppedAt}
 }
 
 func (s *session) rollBack(ctx context.Context) journal.End { return s.reverse(ctx, txn.AskedFor) }

@@ -274,10 +274,11 @@ func TestARollbackUnderMeasuresCanBeKilledAtAnyRequest(t *testing.T) {
 func TestWhatAPlanSaysOfTheRollback(t *testing.T) {
 	const missing = `{name: Missing, assert: {resource: configmaps, name: c, each: "true"}}`
 	for name, c := range map[string]struct{ steps, finding string }{
-		"a sound undo":               {rounds, ""},
-		"a point of no return":       {list(set("a", "x", "1"), with(set("b", "x", "1"), "irreversible: true")), ""},
-		"a precaution that it lacks": {list(set("a", "tier", "off"), set("b", "x", "1"), set("a", "tier", "old")), "undoes step 2 without that"},
-		"an undo that fails":         {list(with(set("a", "x", "1"), "undo:"+list(missing))), "c: not found"},
+		"a sound undo": {rounds, ""},
+		"an action that another's output decides on": {list(calls("look"), with(calls("work"), `when: 'steps.look.said == "yes"'`)), ""},
+		"a point of no return":                       {list(set("a", "x", "1"), with(set("b", "x", "1"), "irreversible: true")), ""},
+		"a precaution that it lacks":                 {list(set("a", "tier", "off"), set("b", "x", "1"), set("a", "tier", "old")), "undoes step 2 without that"},
+		"an undo that fails":                         {list(with(set("a", "x", "1"), "undo:"+list(missing))), "c: not found"},
 		"one that fails only before a point of no return": {
 			list(with(set("a", "x", "1"), "undo:"+list(missing)), with(set("b", "x", "1"), "irreversible: true")), "if step 1 fails",
 		},
@@ -306,5 +307,46 @@ func TestADryRunOfARollbackFollowsItsSteps(t *testing.T) {
 		s.want(s.give(rollback, Options{DryRun: true}), journal.Succeeded, "")
 		s.cluster.Edit(cluster.Ref{Resource: cluster.ConfigMaps, Namespace: "default", Name: "a"}, func(o *cluster.Object) { o.SetLabels(map[string]string{"x": "2"}) })
 		s.want(s.give(rollback, Options{DryRun: true}), journal.NeedsAttention, "undoing step 1 (Set) would fail")
+	})
+}
+
+func TestSomebodysEditDoesNotKeepAMeasure(t *testing.T) {
+	play(t, list(set("a", "first", "1"), under(set("b", "tier", "off"), set("a", "x", "1"), set("a", "y", "1"))), func(s *scene) {
+		s.want(s.run(Options{}), journal.Succeeded, "")
+		s.setLabel("a", "x", "theirs")
+		s.story = nil
+		s.want(s.give(rollback, Options{}), journal.NeedsAttention, "could not undo 1 change")
+		s.wantStory("b tier=off; a -y; b tier=old; a -first")
+	})
+}
+
+func TestAMeasureThatWasHalfLiftedIsLiftedBeforeItIsTakenAgain(t *testing.T) {
+	play(t, list(under(calls("hold"), set("a", "x", "1"))), func(s *scene) {
+		s.broken = []string{"un-hold"}
+		s.want(s.run(Options{}), journal.NeedsAttention, "a temporary measure could not be undone")
+		s.story = nil
+		s.want(s.give(rollback, Options{}), journal.NeedsAttention, "")
+		s.wantStory("un-hold")
+		s.broken = nil
+		s.want(s.give(rollback, Options{}), journal.Succeeded, "")
+		s.wantStory("un-hold; hold; a -x; un-hold")
+	})
+}
+
+func TestAStepThatOverwritesItsMeasureIsRefused(t *testing.T) {
+	play(t, list(under(set("b", "tier", "off"), set("b", "tier", "new"))), func(s *scene) {
+		s.want(s.run(Options{}), journal.Refused, "step 1.1 changes metadata.labels.tier, which the measure holds")
+	})
+}
+
+func TestAMeasureBetweenTwoChangesOfItsFieldSurvivesAKill(t *testing.T) {
+	sweepOf(t, list(set("b", "tier", "5"), under(set("b", "tier", "0"), set("a", "x", "1")), set("b", "tier", "7")), func(s *scene, c crash) bool {
+		before := s.cluster.State()
+		s.want(s.run(unrehearsed), journal.Succeeded, "")
+		happened := s.arm(c)
+		s.give(rollback, unrehearsed)
+		s.want(s.give(rollback, unrehearsed), journal.Succeeded, "")
+		s.wantState(before)
+		return happened()
 	})
 }

@@ -74,6 +74,7 @@ func (s *Step) checkUndoing(d decoder, node *yaml.Node) {
 		{hasUndo && around.undone, "undo", "a group around this step has an undo, which replaces this one; keep one of them"},
 		{hasUndo && around.final, "undo", "a group around this step is irreversible, so this undo would never run; keep one of them"},
 		{l.Irreversible && around.part != "", "irreversible", "a step under " + around.part + " cannot be a point of no return; move it, or remove irreversible"},
+		{s.used != nil && around.part == journal.TemporaryPart && s.isFinal(), "use", s.Use + " has a point of no return, so it cannot be a temporary measure; move it"},
 		{l.Checkpoint && around.part != "", "checkpoint", "a step under " + around.part + " cannot be a checkpoint; move it, or remove checkpoint"},
 		{l.Irreversible && around.undone, "irreversible", "a group around this step has an undo, which would go past this point of no return; end the group before it"},
 		{l.Checkpoint && around.undone, "checkpoint", "a group around this step has an undo, which cannot stop at this checkpoint; put checkpoint on that group"},

@@ -67,9 +67,10 @@ func (f *frame) block(of Task, part string, steps []*Step) Block {
 	return b
 }
 
-// keepUndo hands a step's undo over. A preview checks it instead.
+// keepUndo hands a step's undo over, even if a rehearsal has skipped the step on a guess. A
+// preview checks it instead.
 func (f *frame) keepUndo(s *Step, task Task) error {
-	if s.Undo == nil || task.Skipped {
+	if s.Undo == nil || task.Skipped && f.preview {
 		return nil
 	}
 	b := f.block(task, journal.UndoPart, s.Undo)

@@ -51,7 +51,7 @@ func (t *Txn) Forward(ctx context.Context, inv *spec.Invocation, guards ...Guard
 	if err := t.settle(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	if barrier := t.Ledger.Barrier(); t.Ledger.Reversed && barrier != nil {
+	if barrier := t.Ledger.StoppedAt; barrier != nil {
 		t.Record(journal.Record{Type: journal.Resumed, StepKey: barrier.Step})
 	}
 	inv.Conceal(t.run.Secrets)
@@ -82,6 +82,11 @@ func (w *walk) visit(task *spec.Task) (map[string]any, error) {
 	if err := w.startWatches(); err != nil {
 		return nil, err
 	}
+	if task.Irreversible && !task.Skipped {
+		if err := w.consult(); err != nil {
+			return nil, err
+		}
+	}
 	return w.carryOut(task, itsAction)
 }
 
@@ -96,6 +101,9 @@ func (w *walk) Keep(b spec.Block) { w.txn.script.Keep(b) }
 func (w *walk) Checkpoint(task *spec.Task) error {
 	if w.txn.Ledger.Passed(task.Key) {
 		return nil
+	}
+	if err := w.consult(); err != nil {
+		return err
 	}
 	w.txn.Record(journal.Record{Type: journal.Reached, StepKey: task.Key, Name: task.Name})
 	return w.pass.flush()

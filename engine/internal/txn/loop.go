@@ -139,11 +139,11 @@ func (l *loop) Halts(err error) bool { return l.pass.halts(err) }
 
 // Affects implements effect.Loop.
 func (l *loop) Affects(ctx context.Context, refs []cluster.Ref) ([]workload.Baseline, error) {
-	return l.survey(ctx, l.step.Entry, refs)
+	return l.txn.survey(ctx, l.step.Entry, refs)
 }
 
 // survey is Affects on behalf of any step.
-func (l *loop) survey(ctx context.Context, entry *ledger.Entry, refs []cluster.Ref) ([]workload.Baseline, error) {
+func (t *Txn) survey(ctx context.Context, entry *ledger.Entry, refs []cluster.Ref) ([]workload.Baseline, error) {
 	known := map[cluster.Key]bool{}
 	for _, b := range entry.Baselines {
 		known[b.Workload.Key()] = true
@@ -155,7 +155,7 @@ func (l *loop) survey(ctx context.Context, entry *ledger.Entry, refs []cluster.R
 			fresh = append(fresh, ref)
 		}
 	}
-	workloads, err := workload.Survey(ctx, l.step.Reader, fresh)
+	workloads, err := workload.Survey(ctx, t.run.Reader, fresh)
 	if errors.Is(err, cluster.ErrUnknowable) {
 		err = nil // a snapshot without pods can still show the edit
 	}
@@ -166,7 +166,7 @@ func (l *loop) survey(ctx context.Context, entry *ledger.Entry, refs []cluster.R
 		}
 	}
 	if baselines != nil {
-		l.txn.Record(journal.Record{Type: journal.Surveyed, StepKey: entry.Key, Baselines: baselines})
+		t.Record(journal.Record{Type: journal.Surveyed, StepKey: entry.Key, Baselines: baselines})
 	}
 	return entry.Baselines, err
 }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,9 @@ func (u *undo) shelter(ctx context.Context, entry *ledger.Entry) error {
 		}
 	}
 	for _, group := range u.groupsAround(entry) {
+		if err := u.finishLifting(ctx, group); err != nil {
+			return err
+		}
 		if err := u.take(ctx, group, entry, func() error { return u.retake(group) }); err != nil {
 			return err
 		}
@@ -92,7 +96,22 @@ func (u *undo) liftNow(ctx context.Context, scope ledger.Scope) error {
 	inner.reckon()
 	err := inner.sweep(ctx)
 	maps.Copy(u.tried, inner.tried)
+	u.stop = cmp.Or(u.stop, inner.stop)
 	return err
+}
+
+// finishLifting ends an undo of a group's measure that broke off. Until then the measure is in
+// no known state, and taking it again would lose the outputs that its undo needs.
+func (u *undo) finishLifting(ctx context.Context, group string) error {
+	scope := ledger.MeasuresOf(group)
+	pending := func(e *ledger.Entry) bool { return e.UndoneBy != "" && e.UndoBegun && !e.Undone }
+	if !slices.ContainsFunc(u.txn.Ledger.StepsIn(scope), pending) {
+		return nil
+	}
+	if err := u.liftNow(ctx, scope); err != nil || u.stop == nil {
+		return err
+	}
+	return errors.New(u.stop.Reason)
 }
 
 func (u *undo) retake(group string) error {
@@ -124,25 +143,39 @@ func (u *undo) vacate(v ledger.Vacancy, index int) error {
 	return err
 }
 
-// mustStay stops the undo at a measure whose group's steps could not be undone.
+// mustStay stops the undo at a measure whose group's steps are neither finished nor undone. If the
+// undo has taken the measure, and could then change nothing, they are still finished.
 func (u *undo) mustStay(ctx context.Context, measure *ledger.Entry) bool {
 	group := measure.MeasureOf()
 	if group == "" {
 		return false
 	}
-	for _, entry := range u.entries {
+	steps := slices.DeleteFunc(slices.Clone(u.entries), func(e *ledger.Entry) bool {
+		return !ledger.Scope(group).Holds(e.Key) || !slices.Contains(u.groupsAround(e), group)
+	})
+	begun := slices.ContainsFunc(steps, func(e *ledger.Entry) bool { return e.Undone || len(u.undoneBefore(e)) > 0 })
+	if measure.Rollback && !begun {
+		return false
+	}
+	for _, entry := range steps {
+		if !u.isStuck(ctx, entry) {
+			continue
+		}
 		err := u.tried[entry]
-		if err == nil || !slices.Contains(u.groupsAround(entry), group) {
-			continue
-		}
-		// An earlier step may have been what kept its workloads back.
-		if _, is := errors.AsType[unfollowed](err); is && u.txn.holdsNow(ctx, u.restored(entry.Baselines, nil).condition()) {
-			continue
-		}
 		u.halt(group, "step %s (%s) could not be undone, and the temporary measures around it stay: %v", entry.Key, entry.Name, err)
 		return true
 	}
 	return false
+}
+
+// isStuck reports whether a step's undo has failed for more than that somebody else has changed a field.
+func (u *undo) isStuck(ctx context.Context, entry *ledger.Entry) bool {
+	err := u.tried[entry]
+	if _, is := errors.AsType[unfollowed](err); is {
+		// An earlier step may have been what kept its workloads back.
+		return !u.txn.holdsNow(ctx, u.restored(entry.Baselines, nil).condition())
+	}
+	return err != nil && slices.ContainsFunc(u.owed(entry), u.shared.Blocked)
 }
 
 // gently undoes a step. If that puts a NoExecute taint back, it first evicts the pods that have

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -73,61 +75,110 @@ func (u *undo) since(entry *ledger.Entry) []*ledger.Entry {
 	})
 }
 
-// noteReaders journals, once settings are back, the pods of the workloads that the run has touched
-// since it changed them. A restart in the same namespace counts, since a program may read them
-// through the API.
-func (u *undo) noteReaders(ctx context.Context, l *loop, changes []journal.Change) error {
-	entry := l.step.Entry
-	settings := slices.DeleteFunc(slices.Clone(changes), func(c journal.Change) bool {
-		return !isSetting(c) || !l.step.Ledger.Trail(c.Object).Undid(c.Step, nil)
-	})
-	if len(settings) == 0 {
-		return nil
-	}
-	var readers []cluster.Ref
-	for _, later := range u.since(entry) {
-		for _, ref := range workload.Refs(later.Baselines) {
-			restarted := later.Kind == "restart" && slices.ContainsFunc(settings, func(c journal.Change) bool { return concerns(c.Object, ref) })
+// readers returns the workloads of some steps that take the settings in. A restart in the same
+// namespace counts, since a program may read them through the API.
+func (u *undo) readers(ctx context.Context, steps []*ledger.Entry, settings []journal.Change) (readers []cluster.Ref) {
+	for _, entry := range steps {
+		for _, ref := range workload.Refs(entry.Baselines) {
+			restarted := entry.Kind == "restart" && slices.ContainsFunc(settings, func(c journal.Change) bool { return concerns(c.Object, ref) })
 			if !slices.Contains(readers, ref) && ref.Resource != cluster.Pods && (restarted || u.takesIn(ctx, ref, settings)) {
 				readers = append(readers, ref)
 			}
 		}
 	}
-	if readers == nil {
+	u.txn.Needs.Recovery(readers...)
+	return readers
+}
+
+// noteReaders journals, once a step's settings are back, the pods of their readers that the run has touched since.
+func (u *undo) noteReaders(ctx context.Context, entry *ledger.Entry) error {
+	settings := slices.DeleteFunc(u.undoneBefore(entry), func(c journal.Change) bool { return !isSetting(c) })
+	if len(settings) == 0 {
 		return nil
 	}
-	u.txn.Needs.Recovery(readers...)
-	_, err := l.survey(ctx, u.txn.Ledger.Step(refresherOf(entry)), readers)
+	return u.survey(ctx, entry, u.readers(ctx, u.since(entry), settings))
+}
+
+func (u *undo) survey(ctx context.Context, entry *ledger.Entry, readers []cluster.Ref) error {
+	if len(readers) == 0 {
+		return nil
+	}
+	_, err := u.txn.survey(ctx, u.txn.Ledger.Step(refresherOf(entry)), readers)
 	return err
 }
 
-// noteStale remembers a step whose readers, in this process or an earlier one, are yet to be replaced.
-func (u *undo) noteStale(entry *ledger.Entry) {
-	key := refresherOf(entry)
-	if _, finished := u.txn.Ledger.Finished(key); entry.UndoneBy == "" && !finished && u.txn.Ledger.Known(key) != nil {
-		u.stale = append(u.stale, entry)
+// notePassingReaders is noteReaders for a setting that a later step has put back. The next step
+// that touched a reader has its pods as they were then.
+func (u *undo) notePassingReaders(ctx context.Context, entry *ledger.Entry, back ledger.PutBack) error {
+	var between, afterwards []*ledger.Entry
+	for _, e := range u.since(entry) {
+		if journal.CompareKeys(e.Key, back.To) < 0 {
+			between = append(between, e)
+		} else {
+			afterwards = append(afterwards, e)
+		}
 	}
+	readers := u.readers(ctx, between, []journal.Change{{Object: back.Object}})
+	then := slices.DeleteFunc(ledger.Baselines(afterwards), func(b workload.Baseline) bool { return !slices.Contains(readers, b.Workload) })
+	if key := refresherOf(entry); len(then) > 0 && u.txn.Ledger.Known(key) == nil {
+		u.txn.Record(journal.Record{Type: journal.Surveyed, StepKey: key, Baselines: then})
+	}
+	return u.survey(ctx, entry, readers)
 }
 
-// refresh replaces the pods that still have the run's settings. It fails only if the whole pass must end.
+// noteStale remembers a step whose readers, in this process or an earlier one, may have to be replaced.
+func (u *undo) noteStale(ctx context.Context, entry *ledger.Entry) error {
+	for _, back := range u.debt.PutBack {
+		if back.From != entry.Key || !workload.IsSetting(back.Object.Resource, back.Path) {
+			continue
+		}
+		if err := u.notePassingReaders(ctx, entry, back); err != nil {
+			return err
+		}
+	}
+	if entry.UndoneBy == "" && u.txn.Ledger.Known(refresherOf(entry)) != nil {
+		u.stale = append(u.stale, entry)
+	}
+	return nil
+}
+
+// refresh replaces the pods that still have the run's settings. It goes back through the steps
+// that replaced them, each with its precautions. It fails only if the whole pass must end.
 func (u *undo) refresh(ctx context.Context) error {
 	stale := u.stale
 	u.stale = nil
 	for _, entry := range stale {
-		r := u.refreshment(entry)
-		if u.txn.holdsNow(ctx, r.nonePending) {
-			continue
-		}
-		task := &spec.Task{Key: refresherOf(entry), Name: "Replace the pods that have the values of step " + entry.Key, Kind: "restart"}
-		_, err := u.newWalk(0).carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
-			return nil, r.carryOut(ctx, l)
-		})
-		if u.pass.halts(err) {
-			return err
-		}
-		if err != nil {
-			u.strays = append(u.strays, r.leftovers(ctx, u.txn.world, err)...)
+		failed := map[cluster.Key]bool{}
+		for _, replacer := range slices.Backward(u.since(entry)) {
+			r := u.refreshment(entry, replacer, failed)
+			if u.stop != nil || len(r.before) == 0 || u.txn.holdsNow(ctx, r.nonePending) {
+				continue
+			}
+			err := u.replace(ctx, r, replacer)
+			if u.pass.halts(err) {
+				return err
+			}
+			if err != nil {
+				u.strays = append(u.strays, r.leftovers(ctx, u.txn.world, err)...)
+				r.giveUp(failed)
+			}
 		}
 	}
 	return nil
+}
+
+// replace carries a refreshment out, and lifts the measures that it took for that.
+func (u *undo) replace(ctx context.Context, r refreshment, replacer *ledger.Entry) error {
+	todo := len(u.todo)
+	if err := u.shelter(ctx, replacer); err != nil {
+		return err
+	}
+	task := &spec.Task{Key: refresherOf(r.setter), Name: "Replace the pods that have the values of step " + r.setter.Key, Kind: "restart"}
+	_, err := u.newWalk(text.ParseDuration(replacer.Timeout)).carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
+		return nil, r.carryOut(ctx, l)
+	})
+	if u.pass.halts(err) {
+		return err
+	}
+	return cmp.Or(u.sweepDown(ctx, todo), err)
 }

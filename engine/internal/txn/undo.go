@@ -3,7 +3,6 @@ package txn
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,8 +11,6 @@ import (
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
-	"github.com/runbook/runbook/engine/internal/spec"
-	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // An undo is a pass that takes a scope's steps back, newest first. A group's measures come
@@ -42,22 +39,6 @@ type undo struct {
 	// strays are leftovers that the trails do not show.
 	strays []journal.Leftover
 }
-
-// Remains are what is not as it was, after an undo.
-type Remains struct {
-	// Left holds what the undo should have put back, and could not.
-	Left []journal.Leftover
-	// Kept holds what it was not to put back, since that is no later than StoppedAt.
-	Kept      []journal.Leftover
-	StoppedAt *journal.Barrier
-	// Lapses are the precautions of the way forward that the undo did not take.
-	Lapses []journal.Finding
-	// Replay is set if the undo inverted each write by itself, and did nothing else.
-	Replay bool
-}
-
-// All returns what was left and what was kept.
-func (r Remains) All() []journal.Leftover { return slices.Concat(r.Left, r.Kept) }
 
 // AskedFor is the reason of a rollback that no failure led to.
 const AskedFor = "a rollback was asked for"
@@ -111,57 +92,6 @@ func (u *undo) rollBack(ctx context.Context) (Remains, error) {
 	return remains, err
 }
 
-// Lift implements spec.Keeper. No guard cuts it short, or the measures would be in no known state.
-func (w *walk) Lift(group *spec.Task) error {
-	t, ctx := w.txn, w.unguarded
-	if err := context.Cause(w.pass.running); err != nil {
-		return err
-	}
-	if err := t.settle(ctx); err != nil {
-		return err
-	}
-	if !t.Ledger.Lifted(group.Key) {
-		t.Record(journal.Record{Type: journal.Lifting, StepKey: group.Key})
-	}
-	u := t.newUndo(ctx, ledger.MeasuresOf(group.Key))
-	u.reckon()
-	if err := u.sweep(ctx); err != nil || len(u.tried) == 0 {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	left, err := u.remaining(ctx)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	if left != nil {
-		return fmt.Errorf("step %s (%s) has succeeded, but %w: %s", group.Key, group.Name, ErrHeld, describe(left))
-	}
-	if err := u.failure(); err != nil {
-		return fmt.Errorf("step %s (%s) failed once its measures were lifted: %w", group.Key, group.Name, err)
-	}
-	return nil
-}
-
-func describe(leftovers []journal.Leftover) string {
-	lines := make([]string, len(leftovers))
-	for i, left := range leftovers {
-		lines[i] = left.String()
-	}
-	return text.Fold(lines, "\n")
-}
-
-// failure returns the first thing that went wrong.
-func (u *undo) failure() error {
-	for _, entry := range slices.Backward(u.entries) {
-		if err := u.tried[entry]; err != nil {
-			return err
-		}
-	}
-	if u.strays != nil {
-		return errors.New(describe(u.strays))
-	}
-	return nil
-}
-
 // reaches reports whether the step with that key is for this undo to take back. The steps of
 // an undo count as the step that they undo.
 func (u *undo) reaches(key string) bool {
@@ -190,17 +120,15 @@ func (u *undo) reckon() {
 			u.entries = append(u.entries, entry)
 		}
 	}
-	slices.SortStableFunc(u.entries, byKey)
+	slices.SortStableFunc(u.entries, ledger.ByKey)
 	u.debt = u.txn.Ledger.Owed(u.entries, u.precautions)
 	u.retemplated = retemplatedBy(u.entries)
 	u.enqueue(u.entries...)
 }
 
-func byKey(a, b *ledger.Entry) int { return journal.CompareKeys(a.Key, b.Key) }
-
 func (u *undo) enqueue(entries ...*ledger.Entry) {
 	u.todo = append(u.todo, entries...)
-	slices.SortStableFunc(u.todo, byKey)
+	slices.SortStableFunc(u.todo, ledger.ByKey)
 	u.todo = slices.Compact(u.todo)
 }
 
@@ -219,6 +147,8 @@ func (u *undo) isDue(entry *ledger.Entry) bool {
 		return false
 	case entry.UndoneBy != "":
 		return entry.Acted()
+	case entry.UndoBegun:
+		return true // its writes may be back, and its pods not
 	}
 	return len(u.owed(entry)) > 0 || len(entry.Restores) > 0 && !u.txn.Ledger.Untouched()
 }
@@ -231,7 +161,15 @@ func (u *undo) isReplay() bool {
 // sweep takes the steps back, until none is left or it must stop. It fails only if the whole
 // pass must end.
 func (u *undo) sweep(ctx context.Context) error {
-	for len(u.todo) > 0 && u.stop == nil {
+	if err := u.sweepDown(ctx, 0); err != nil {
+		return err
+	}
+	return u.refresh(ctx)
+}
+
+// sweepDown goes on until only that many steps are left to do.
+func (u *undo) sweepDown(ctx context.Context, left int) error {
+	for len(u.todo) > left && u.stop == nil {
 		entry := u.todo[len(u.todo)-1]
 		u.todo = u.todo[:len(u.todo)-1]
 		if _, hoisted := u.tried[entry]; u.isDue(entry) && (!hoisted || entry.Rollback) {
@@ -239,12 +177,11 @@ func (u *undo) sweep(ctx context.Context) error {
 				return cmp.Or(err, ctx.Err())
 			}
 		}
-		u.noteStale(entry)
+		if err := u.noteStale(ctx, entry); err != nil {
+			return err
+		}
 	}
-	if u.stop != nil {
-		return nil
-	}
-	return u.refresh(ctx)
+	return nil
 }
 
 // takeBack undoes one step under the precautions that it was carried out with.
@@ -254,7 +191,7 @@ func (u *undo) takeBack(ctx context.Context, entry *ledger.Entry) error {
 			return err
 		}
 	}
-	if u.mustStay(ctx, entry) {
+	if u.stop != nil || u.mustStay(ctx, entry) {
 		return nil
 	}
 	if err := u.shelter(ctx, entry); err != nil {
@@ -278,53 +215,4 @@ func (u *undo) halt(key, format string, args ...any) {
 	u.stop = &journal.Leftover{
 		Step: key, Reason: "the undo stopped here, because " + fmt.Sprintf(format, args...), Remedy: "mend the cause, and roll back again",
 	}
-}
-
-// remaining has everything that the undo should have put back read again. It trusts the
-// cluster, not the undo's own account, unless the undo has stopped half way.
-func (u *undo) remaining(ctx context.Context) (all []journal.Leftover, _ error) {
-	t := u.txn
-	const remedy = "it is undone when the rollback goes on"
-	if u.stop != nil {
-		return append([]journal.Leftover{*u.stop}, effect.StandingOf(t.Ledger, u.reaches, remedy)...), nil
-	}
-	for kind, trails := range byEffect(t.Ledger.TrailsOf(u.answersFor)) {
-		left, err := kind.Remains(ctx, t.run, &u.shared, trails)
-		if err != nil {
-			return nil, fmt.Errorf("checking the rollback: %w", err)
-		}
-		all = append(all, left...)
-	}
-	return append(all, effect.StandingActions(t.Ledger, u.reaches, "settle it by hand")...), nil
-}
-
-// answersFor leaves out the measures that were lifted earlier. Their fields are others' again.
-func (u *undo) answersFor(key string) bool {
-	entry := u.txn.Ledger.Known(key)
-	_, tried := u.tried[entry]
-	lifted := entry.MeasureOf() != "" && !tried && (entry.Undone || entry.Changes == nil)
-	return tried || !lifted && u.reaches(key)
-}
-
-// kept lists what lies behind the barrier.
-func (u *undo) kept() []journal.Leftover {
-	if u.barrier == nil {
-		return nil
-	}
-	id := u.txn.run.ID
-	at := journal.Leftover{Step: u.barrier.Step}
-	switch u.barrier.Kind {
-	case journal.Checkpoint:
-		at.Reason = "is a checkpoint"
-		at.Remedy = fmt.Sprintf("`runbook resume %[1]s` goes on from the checkpoint, and `runbook rollback %[1]s` goes back past it", id)
-	case journal.NoReturn:
-		at.Reason, at.Remedy = "is a point of no return", "no rollback goes back past the point of no return; settle it by hand"
-	case journal.Loss:
-		loss := u.txn.Ledger.Known(u.barrier.Step).Loss()
-		at.Object, at.Reason = loss.Object, "cannot be undone: "+loss.Irreversible
-		at.Remedy = fmt.Sprintf("`runbook rollback %s --allow irreversible` goes back past it, and lists what is lost", id)
-	}
-	at.Reason = fmt.Sprintf("step %s (%s) %s", u.barrier.Step, u.barrier.Name, at.Reason)
-	behind := func(key string) bool { return !u.reaches(key) && !u.answersFor(key) }
-	return append([]journal.Leftover{at}, effect.StandingOf(u.txn.Ledger, behind, at.Remedy)...)
 }

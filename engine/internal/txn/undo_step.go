@@ -27,12 +27,13 @@ func (e unfollowed) Unwrap() error { return e.error }
 
 // step takes one step's changes back, and waits for its workloads to follow.
 func (u *undo) step(ctx context.Context, entry *ledger.Entry) error {
-	changes := u.owed(entry)
+	owed := u.owed(entry)
+	changes := slices.Concat(owed, u.undoneBefore(entry))
 	// Pods that were only evicted may need earlier steps undone before they can return.
 	followed := slices.ContainsFunc(changes, func(c journal.Change) bool { return c.Object.Resource != cluster.Nodes })
 	var following error
 	err := u.asStep(entry.Step, func(ctx context.Context, l *loop) error {
-		err := u.revertAll(ctx, l, changes)
+		err := u.revertAll(ctx, l, owed)
 		if l.Halts(err) {
 			return err
 		}
@@ -52,6 +53,11 @@ func (u *undo) step(ctx context.Context, entry *ledger.Entry) error {
 	return unfollowed{err}
 }
 
+// undoneBefore returns the step's changes that an undo has written back.
+func (u *undo) undoneBefore(entry *ledger.Entry) []journal.Change {
+	return slices.DeleteFunc(slices.Clone(entry.Changes), func(c journal.Change) bool { return !u.txn.Ledger.Trail(c.Object).Undid(c.Step, nil) })
+}
+
 // revertAll inverts a step's changes. Settings go first, so that the pods which the rest
 // replaces start with the old values.
 func (u *undo) revertAll(ctx context.Context, l *loop, changes []journal.Change) error {
@@ -63,7 +69,7 @@ func (u *undo) revertAll(ctx context.Context, l *loop, changes []journal.Change)
 		if l.Halts(err) {
 			return err
 		}
-		failures = append(failures, err, u.noteReaders(ctx, l, part))
+		failures = append(failures, err, u.noteReaders(ctx, l.step.Entry))
 	}
 	return errors.Join(failures...)
 }

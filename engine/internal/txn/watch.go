@@ -30,8 +30,8 @@ type sentry struct {
 	world World
 	// aside returns a transaction that is on no record.
 	aside func() *Txn
-	// last asks it for a last look, which done answers.
-	last, done chan struct{}
+	// urged asks it to look now, and held says that the guard then held.
+	urged, held chan struct{}
 	// lapse is the first failure that was tolerated.
 	lapse error
 }
@@ -80,7 +80,7 @@ func (w *walk) startWatches() error {
 // a failure then.
 func (w *walk) post(guard spec.Block) (*sentry, error) {
 	t, ctx := w.txn, w.pass.running
-	s := &sentry{world: t.world, aside: t.aside(), last: make(chan struct{}), done: make(chan struct{})}
+	s := &sentry{world: t.world, aside: t.aside(), urged: make(chan struct{}), held: make(chan struct{}, 1)}
 	err := guard.Walk(s.aside().walker(ctx, func(task *spec.Task) (map[string]any, error) {
 		s.task = task
 		return nil, nil
@@ -113,17 +113,31 @@ func (t *Txn) aside() func() *Txn {
 	}
 }
 
-// endWatch ends the watches from that one on. Unless the steps have failed, each guard is asked
-// once more, since it may have broken after its last turn.
-func (w *walk) endWatch(from int, result error) error {
-	for _, watch := range w.watches[from:] {
+// consult has every guard hold now. One may have broken since its last turn, and what comes
+// next cannot be rolled back by itself.
+func (w *walk) consult() error {
+	running := w.pass.running
+	for _, watch := range w.watches {
 		for _, s := range watch.sentries {
-			if result == nil || errors.Is(result, spec.ErrWarned) {
-				close(s.last)
-				<-s.done
-				result = cmp.Or(context.Cause(w.pass.running), result)
+			select {
+			case s.urged <- struct{}{}:
+			case <-running.Done():
+			}
+			select {
+			case <-s.held:
+			case <-running.Done():
 			}
 		}
+	}
+	return context.Cause(running)
+}
+
+// endWatch ends the watches from that one on, with a last look unless the steps have failed.
+func (w *walk) endWatch(from int, result error) error {
+	if len(w.watches) > from && (result == nil || errors.Is(result, spec.ErrWarned)) {
+		result = cmp.Or(w.consult(), result)
+	}
+	for _, watch := range w.watches[from:] {
 		if watch.stop != nil {
 			watch.stop()
 		}
@@ -140,13 +154,13 @@ func (w *walk) endWatch(from int, result error) error {
 
 // patrol asks the guard at its pace, and trips the run when it fails.
 func (s *sentry) patrol(ctx context.Context, trip context.CancelCauseFunc) {
-	defer close(s.done)
-	for last := false; !last; {
+	for {
+		urged := false
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.last:
-			last = true
+		case <-s.urged:
+			urged = true
 		case <-time.After(s.world.Patience(s.task.Every)):
 		}
 		if err := s.hold(ctx); err != nil {
@@ -154,6 +168,9 @@ func (s *sentry) patrol(ctx context.Context, trip context.CancelCauseFunc) {
 				trip(err)
 			}
 			return
+		}
+		if urged {
+			s.held <- struct{}{}
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Cluster struct {
 
 // Catalog is what a Cluster serves.
 var Catalog = func() (served cluster.Catalog) {
-	for _, r := range []cluster.Resource{cluster.ConfigMaps, cluster.Namespaces, cluster.Nodes, cluster.Pods, cluster.Secrets} {
+	for _, r := range []cluster.Resource{cluster.ConfigMaps, cluster.Namespaces, cluster.Nodes, cluster.Pods, cluster.Secrets, cluster.StatefulSets} {
 		served = append(served, cluster.Served{Resource: r})
 	}
 	return served
