@@ -68,7 +68,7 @@ func (s *Step) lossByDeletion(ctx context.Context, w *write) (string, error) {
 		if err != nil && !cluster.Unreadable(err) {
 			return "", err
 		}
-		if err != nil || volumeOf(claim) != "" {
+		if cluster.Unreadable(err) || volumeOf(claim) != "" {
 			return fmt.Sprintf("%s goes with it", dependent), nil
 		}
 	}

@@ -148,6 +148,9 @@ func (r *jobRun) create(ctx context.Context, j Job) error {
 			return err
 		}
 	}
+	if r.Secrets.Holds(j.Template) {
+		r.Warn("the Job of step %s holds a secret value, which whoever may read Jobs or pods in %s can see; take it from a Secret, with template", r.Entry.Key, j.Namespace)
+	}
 	job := r.manifest(j, intent.Attempt)
 	intent.Object = cluster.Jobs.Ref(job)
 	r.action = intent

@@ -133,7 +133,7 @@ func StandingOf(l *ledger.Ledger, wanted func(key string) bool, remedy string) (
 // StandingActions is the part of StandingOf that lists actions.
 func StandingActions(l *ledger.Ledger, wanted func(key string) bool, remedy string) (all []journal.Leftover) {
 	for _, e := range l.Steps {
-		if e.Action.MayHaveActed() && !e.Undone && !journal.KeyHas(e.Key, journal.UndoPart) && wanted(e.Key) {
+		if l.Stands(e) && !journal.KeyHas(e.Key, journal.UndoPart) && wanted(e.Key) {
 			all = append(all, journal.Leftover{Object: e.Action.Object, Step: e.Key, Reason: account(e.Action), Remedy: remedy})
 		}
 	}

@@ -37,6 +37,7 @@ const (
 	Acted     Type = "acted"      // Action, with what became of it
 	Cared     Type = "care"       // Care that a step takes, which its undo takes too
 	Lifting   Type = "lifting"    // the steps of a group have succeeded, and its measures are undone next
+	Lapsed    Type = "lapse"      // somebody has undone a measure of the group, which is taken again if it is needed
 	Reached   Type = "checkpoint" // Name of a checkpoint that has succeeded
 	Checked   Type = "assertion"  // Assertion
 	Found     Type = "finding"    // Findings of the run itself, rather than of its rehearsal

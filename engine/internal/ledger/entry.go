@@ -80,6 +80,25 @@ func (l *Ledger) Finished(key string) (journal.Step, bool) {
 	return entry.Step, ended && !entry.due && (!entry.withdrawn || over)
 }
 
+// UnderMeasures returns the groups that have a measure in force which has changed an object.
+func (l *Ledger) UnderMeasures() (groups []string) {
+	for _, e := range l.Steps {
+		if group := e.MeasureOf(); group != "" && e.Changes != nil && !e.withdrawn && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// Stands reports whether an action may have changed something that no undo has dealt with. One of
+// unknown outcome stands if its undo had steps, and skipped them all.
+func (l *Ledger) Stands(e *Entry) bool {
+	if !e.Action.MayHaveActed() {
+		return false
+	}
+	return !e.Undone || e.left && e.Action.State == journal.ActionBegun && l.StepsIn(UndoOf(e.UndoneBy)) != nil
+}
+
 // Lifted reports whether a group's steps are over, and have not been undone.
 func (l *Ledger) Lifted(group string) bool { return l.lifted[group] }
 

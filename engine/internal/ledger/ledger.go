@@ -126,6 +126,8 @@ func (l *Ledger) Apply(r journal.Record) {
 	case journal.Lifting:
 		l.lifted[r.StepKey] = true
 		l.withdraw(r.StepKey)
+	case journal.Lapsed:
+		l.withdraw(r.StepKey)
 	case journal.Reached:
 		l.checkpoints = append(l.checkpoints, journal.Barrier{Step: r.StepKey, Name: r.Name, Kind: journal.Checkpoint})
 		l.Progress++

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -22,6 +23,9 @@ func (p *performance) forecast(ctx context.Context) journal.Plan {
 	plan.Barriers = p.txn.Ledger.Barriers()
 	plan.Unverified = len(p.world.unverified)
 	plan.Warnings = journal.Warnings(p.records())
+	for _, hope := range p.world.hopes {
+		plan.Warnings = append(plan.Warnings, unlessAnActionHelps(hope))
+	}
 	plan.Evictions = distinct(slices.Concat(played(p.records()), plan.Evictions, p.deadlocks(plan.Moves)))
 	return plan
 }
@@ -67,6 +71,10 @@ func distinct(evictions []journal.Eviction) []journal.Eviction {
 		seen[e] = true
 		return repeated
 	})
+}
+
+func unlessAnActionHelps(hope journal.Step) string {
+	return fmt.Sprintf("step %s (%s) fails unless an earlier action changes this: %s", hope.Key, hope.Name, hope.Message)
 }
 
 // losses returns a finding for each step that cannot be undone, and does not say so.

@@ -53,18 +53,20 @@ type unwinding struct {
 	// unverified says, by step, why its undoing cannot be known.
 	unverified map[string]string
 	harms      []journal.Finding
+	hopes      []journal.Step
 }
 
 // rollBack goes on to undo the rehearsed run, off the record.
 func (p *performance) rollBack(ctx context.Context, why cause) unwinding {
 	afterwards := *p.world
 	afterwards.earlier, afterwards.unverified, afterwards.targets = p.world.unverified, map[string]string{}, newTargets()
+	afterwards.hopes = nil
 	back := p.txn.Fork(ctx, &afterwards)
 	back.Ledger.Requested = why == askedFor
 	remains, err := back.RollBack(ctx, "rehearsal")
 	p.txn.Needs.Add(back.Needs)
 	harms := slices.DeleteFunc(afterwards.Forecast(ctx).Findings, func(f journal.Finding) bool { return !f.Kind.Blocks() })
-	return unwinding{Remains: remains, err: err, unverified: afterwards.unverified, harms: harms}
+	return unwinding{Remains: remains, err: err, unverified: afterwards.unverified, harms: harms, hopes: afterwards.hopes}
 }
 
 // failAt rehearses the run on a new copy, has a step fail once it has done its work, and rolls back.
@@ -115,10 +117,15 @@ func (u unwinding) forecast() *journal.RollbackForecast {
 
 // findings has one if the rollback would leave what it should put back. To stop at a barrier is no fault.
 func (u unwinding) findings(step, subject string) []journal.Finding {
-	if len(u.Left) == 0 {
+	var first journal.Leftover
+	switch {
+	case len(u.Left) > 0:
+		first = u.Left[0]
+	case len(u.hopes) > 0:
+		first.Reason = unlessAnActionHelps(u.hopes[0])
+	default:
 		return nil
 	}
-	first := u.Left[0]
 	return []journal.Finding{{
 		Kind: journal.Rollback, Step: step, Object: first.Object, Cause: subject + " would not be complete: " + first.Reason,
 		Remedy: "give the step that makes this change an undo that works, or mark it irreversible: true",

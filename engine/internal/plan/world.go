@@ -36,6 +36,8 @@ type world struct {
 	earlier map[string]string
 	// acted is the key of the latest action, which may have changed anything.
 	acted string
+	// hopes holds the steps that would change something, and fail unless an action has made way for them.
+	hopes []journal.Step
 	// playing is the kind of the step that is being played.
 	playing string
 	// forbidden is set if a step could not even read.
@@ -130,6 +132,9 @@ func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) strin
 	case err == nil && (task.Role == spec.Checks || task.Kind == ""):
 		return doubts.Present
 	case errors.Is(err, step.ErrUnmet), notServed:
+		if w.acted != "" && task.Role != spec.Checks {
+			w.hopes = append(w.hopes, journal.Step{Key: task.Key, Name: task.Name, Message: err.Error()})
+		}
 		if why := cmp.Or(doubts.Present, doubts.Absent, w.unseenWork()); why != "" {
 			return fmt.Sprintf("%v\nThat may change, since %s", err, why)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/guard"
@@ -47,11 +48,13 @@ func (s *session) fail(failure error) journal.End {
 		return s.stopped(journal.Suspended, failure)
 	}
 	_ = s.txn.ObserveRestores(s.life) // without it, a rollback leaves what it is unsure of
+	held, isHeld := errors.AsType[*txn.HeldError](failure)
 	switch l := s.txn.Ledger; {
 	case errors.Is(failure, txn.ErrUnguarded):
 		return journal.End{Outcome: journal.Refused, Reason: failure.Error()}
-	case errors.Is(failure, txn.ErrHeld):
-		return s.stopped(journal.NeedsAttention, failure)
+	case isHeld:
+		others := effect.StandingOf(l, held.Beside, s.waysOn())
+		return journal.End{Outcome: journal.NeedsAttention, Reason: failure.Error(), Remaining: slices.Concat(held.Left, others)}
 	case errors.Is(failure, effect.ErrUndecided):
 		return s.undecided(failure)
 	case l.Undecided() != nil:
@@ -117,9 +120,12 @@ func (s *session) abandon(context.Context) journal.End {
 
 // stopped ends a run that leaves its changes where they are.
 func (s *session) stopped(outcome journal.Outcome, reason error) journal.End {
-	remedy := fmt.Sprintf("`runbook resume %[1]s` goes on, and `runbook rollback %[1]s` undoes it", s.p.id)
+	return journal.End{Outcome: outcome, Reason: reason.Error(), Remaining: effect.Standing(s.txn.Ledger, s.waysOn())}
+}
+
+func (s *session) waysOn() string {
 	if s.txn.Ledger.Reversed {
-		remedy = fmt.Sprintf("`runbook rollback %s` undoes it", s.p.id)
+		return fmt.Sprintf("`runbook rollback %s` undoes it", s.p.id)
 	}
-	return journal.End{Outcome: outcome, Reason: reason.Error(), Remaining: effect.Standing(s.txn.Ledger, remedy)}
+	return fmt.Sprintf("`runbook resume %[1]s` goes on, and `runbook rollback %[1]s` undoes it", s.p.id)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -58,6 +59,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 func (p *process) settings() txn.Settings {
 	return txn.Settings{
 		Concurrency: p.opts.Concurrency, StepTimeout: p.opts.StepTimeout, OwnPod: p.opts.OwnPod, Charts: p.opts.Charts, Repeats: p.repeats(),
+		Onward: p.actor.Command() == journal.RollbackCommand && slices.Contains(p.opts.Allow, string(journal.Rollback)),
 		Others: p.otherRuns,
 		Notice: p.notice, Report: func(progress Progress) { p.opts.Observe(Event{Progress: &progress}) },
 	}

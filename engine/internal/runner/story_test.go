@@ -42,6 +42,9 @@ func (c *call) make(ctx context.Context, w effect.Writer) (step.Outputs, error) 
 	if !real {
 		return nil, cluster.ErrUnknowable
 	}
+	if slices.Contains(site.scene.broken, "reaching "+c.Say) {
+		return nil, effect.ErrNotBegun
+	}
 	if _, err := w.Write(ctx, cluster.Write{Ref: cluster.Ref{Name: c.Say}}); err != nil {
 		return nil, err
 	}

@@ -56,6 +56,7 @@ func TestWhatARollbackDoes(t *testing.T) {
 		"measures within measures":         {list(under(calls("outer"), under(calls("inner"), set("a", "x", "1")))), "outer; inner; a -x; un-inner; un-outer"},
 		"an undo replaces the automatic":   {list(with(set("a", "x", "1"), "undo:"+list(set("b", "x", "2")))), "b x=2"},
 		"an empty undo keeps the change":   {list(with(createC, "undo: []"), set("a", "x", "1")), "a -x"},
+		"and takes no measure":             {list(under(set("b", "x", "1"), with(createC, "undo: []"))), ""},
 		"a step that did nothing has none": {list(with(set("a", "tier", "old"), "undo:"+list(set("b", "x", "2")))), ""},
 		"a group's undo runs once": {
 			list("{name: Group, undo:" + list("{name: Back, call: {say: back}}") + ", steps:" + list(set("a", "x", "1"), "{name: Call, call: {say: work}}") + "}"), "back",
@@ -111,6 +112,9 @@ func TestWhatAFailureLeadsTo(t *testing.T) {
 		"one that is taken again is lifted again": {
 			steps: list(under(set("b", "x", "1"), final, set("a", "x", "1")), failing),
 			story: "b x=1; final; a x=1; b -x; fail; b x=1; a -x; b -x", outcome: journal.NeedsAttention, left: "point of no return",
+		},
+		"one that could not begin is none": {
+			steps: list(set("a", "x", "1"), final), broken: "reaching final", story: "a x=1; a -x", outcome: journal.RolledBack,
 		},
 		"a failure before it is rolled back whole": {
 			steps: list(set("a", "x", "1"), failing, final), story: "a x=1; fail; a -x", outcome: journal.RolledBack,
@@ -275,10 +279,11 @@ func TestWhatAPlanSaysOfTheRollback(t *testing.T) {
 	const missing = `{name: Missing, assert: {resource: configmaps, name: c, each: "true"}}`
 	for name, c := range map[string]struct{ steps, finding string }{
 		"a sound undo": {rounds, ""},
-		"an action that another's output decides on": {list(calls("look"), with(calls("work"), `when: 'steps.look.said == "yes"'`)), ""},
-		"a point of no return":                       {list(set("a", "x", "1"), with(set("b", "x", "1"), "irreversible: true")), ""},
-		"a precaution that it lacks":                 {list(set("a", "tier", "off"), set("b", "x", "1"), set("a", "tier", "old")), "undoes step 2 without that"},
-		"an undo that fails":                         {list(with(set("a", "x", "1"), "undo:"+list(missing))), "c: not found"},
+		"an action that another's output decides on":     {list(calls("look"), with(calls("work"), `when: 'steps.look.said == "yes"'`)), ""},
+		"an undo whose target only an action could make": {list(with("{name: Call, call: {say: it}}", "undo:"+list(set("c", "x", "1")))), "c: not found"},
+		"a point of no return":                           {list(set("a", "x", "1"), with(set("b", "x", "1"), "irreversible: true")), ""},
+		"a precaution that it lacks":                     {list(set("a", "tier", "off"), set("b", "x", "1"), set("a", "tier", "old")), "undoes step 2 without that"},
+		"an undo that fails":                             {list(with(set("a", "x", "1"), "undo:"+list(missing))), "c: not found"},
 		"one that fails only before a point of no return": {
 			list(with(set("a", "x", "1"), "undo:"+list(missing)), with(set("b", "x", "1"), "irreversible: true")), "if step 1 fails",
 		},
@@ -348,5 +353,59 @@ func TestAMeasureBetweenTwoChangesOfItsFieldSurvivesAKill(t *testing.T) {
 		s.want(s.give(rollback, unrehearsed), journal.Succeeded, "")
 		s.wantState(before)
 		return happened()
+	})
+}
+
+func TestAMeasureThatSomebodyHasUndoneIsTakenAgain(t *testing.T) {
+	steps := list(under(set("b", "tier", "off"), with(calls("first"), "checkpoint: true"), failing))
+	for name, c := range map[string]struct {
+		command
+		story string
+	}{"rollback": {rollback, "b tier=off; un-first; b tier=old"}, "resume": {resume, "b tier=off; fail; b tier=old"}} {
+		t.Run(name, func(t *testing.T) {
+			play(t, steps, func(s *scene) {
+				s.broken = []string{"fail"}
+				s.want(s.run(Options{}), journal.NeedsAttention, "checkpoint")
+				s.setLabel("b", "tier", "old")
+				s.broken, s.story = nil, nil
+				s.want(s.give(c.command, Options{}), journal.Succeeded, "")
+				s.wantStory(c.story)
+			})
+		})
+	}
+}
+
+func TestAMeasureThatSomebodyHasOverwrittenIsListedAsItIs(t *testing.T) {
+	play(t, list(under(set("b", "tier", "off"), "{name: Pause, pause: {for: 1m}}")), func(s *scene) {
+		s.at(time.Second, "tier", "theirs")
+		result := s.run(Options{})
+		s.want(result, journal.NeedsAttention, "a temporary measure could not be undone")
+		if len(result.Remaining) != 1 || result.Remaining[0].Field.After != "theirs" {
+			s.Errorf("it leaves %+v", result.Remaining)
+		}
+		s.setLabel("b", "tier", "old")
+		s.want(s.give(resume, Options{}), journal.Succeeded, "")
+	})
+}
+
+func TestAPersonCanHaveARollbackGoPastAFailedUndo(t *testing.T) {
+	play(t, list(set("a", "x", "1"), under(set("b", "x", "1"), calls("work"))), func(s *scene) {
+		s.want(s.run(Options{Allow: []string{"rollback"}}), journal.Succeeded, "")
+		s.broken, s.story = []string{"un-work"}, nil
+		s.want(s.give(rollback, Options{}), journal.NeedsAttention, "")
+		s.wantStory("b x=1; un-work")
+		result := s.give(rollback, Options{Allow: []string{"rollback"}})
+		s.want(result, journal.NeedsAttention, "could not undo 1 change")
+		s.wantStory("un-work; b -x; a -x")
+	})
+}
+
+func TestAnUnknownOutcomeStandsIfItsUndoSkipsEveryStep(t *testing.T) {
+	const undo = `undo: [{name: Back, when: steps.work.said != nil, call: {say: back}}]`
+	play(t, list("{name: Work, id: work, call: {say: work}, "+undo+"}"), func(s *scene) {
+		s.arm(crash{at: 3, stored: true})
+		s.run(Options{})
+		s.wantStory("work")
+		s.want(s.give(rollback, Options{}), journal.NeedsAttention, "could not undo 1 change")
 	})
 }

@@ -83,7 +83,7 @@ func (in *loading) runbook(doc *document) *Runbook {
 	d.names = d.declareVars(file.Vars)
 	r.Guards = in.guards(d, file.Guards, r)
 	if file.Steps != nil {
-		r.Steps, d.names = in.steps(d, file.Steps, r)
+		r.Steps, d.names = in.steps(d, "steps", file.Steps, r)
 	}
 	r.outputTypes = eval.Names{}
 	for _, pair := range d.declarations(file.Outputs, "outputs") {

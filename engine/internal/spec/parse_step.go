@@ -12,9 +12,9 @@ import (
 )
 
 // steps reads a list of steps, and returns what is in sight after the last.
-func (in *loading) steps(d decoder, list *yaml.Node, r *Runbook) ([]*Step, eval.Names) {
+func (in *loading) steps(d decoder, key string, list *yaml.Node, r *Runbook) ([]*Step, eval.Names) {
 	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
-		d.failf(list, `steps must be a list of one or more steps, each starting with "- name:"`)
+		d.failf(list, `%s must be a list of one or more steps, each starting with "- name:"`, key)
 		return nil, d.names
 	}
 	var steps []*Step
@@ -98,7 +98,7 @@ func (in *loading) step(d decoder, node *yaml.Node, r *Runbook) (*Step, eval.Nam
 	inside := in.enterTarget(d, node, s)
 	inside.names = in.measures(inside, s, r)
 	if s.layout.Steps != nil {
-		s.Steps, inside.names = in.steps(inside.within(s), s.layout.Steps, r)
+		s.Steps, inside.names = in.steps(inside.within(s), "steps", s.layout.Steps, r)
 		if s.layout.ForEach == nil {
 			outer = outer.With("steps", inside.names["steps"])
 		}

@@ -30,7 +30,7 @@ func (in *loading) measures(d decoder, s *Step, r *Runbook) (names eval.Names) {
 		return d.names
 	}
 	d.around = surroundings{part: journal.TemporaryPart}
-	s.Temporary, names = in.steps(d, s.layout.Temporary, r)
+	s.Temporary, names = in.steps(d, "temporary", s.layout.Temporary, r)
 	return names
 }
 
@@ -48,7 +48,7 @@ func (in *loading) undo(d decoder, s *Step, r *Runbook, outputs eval.Type) {
 		d.names = d.names.With("steps", eval.Record(d.names["steps"].Fields.With(s.ID, outputs)))
 	}
 	d.around = surroundings{part: journal.UndoPart}
-	steps, _ := in.steps(d, list, r)
+	steps, _ := in.steps(d, "undo", list, r)
 	s.Undo = append(s.Undo, steps...)
 }
 

@@ -21,7 +21,7 @@ func TestAStepMustSayOneThingAboutItsUndo(t *testing.T) {
 		{"undo: [], →irreversible: true, " + runsAJob, "keep one"},
 		{"→undo: [], readOnly: true, " + runsAJob, "would never run"},
 		{"→undo: [], assert: {that: 'true'}", "would never run"},
-		{"undo: →" + "text, " + cordons, "must be a list"},
+		{"undo: →" + "text, " + cordons, "undo must be a list"},
 		{"undo: [{name: b, →undo: [], " + cordons + "}], " + cordons, "never undone"},
 		{"undo: [{name: b, →checkpoint: true, " + cordons + "}], " + cordons, "under undo cannot be a checkpoint"},
 		{"temporary: [{name: b, →irreversible: true, " + cordons + "}], steps: " + inner, "under temporary cannot be a point of no return"},

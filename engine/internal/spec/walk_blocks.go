@@ -42,6 +42,8 @@ type Block struct {
 	// Key is the scope of its steps, such as 2.undo. Of is the step that it belongs to.
 	Key string
 	Of  Task
+	// Empty is set if it has no steps.
+	Empty bool
 
 	frame    frame
 	declared declared
@@ -61,7 +63,7 @@ func (b Block) Walk(w Walker) error {
 // and nothing that concerns failing or undoing.
 func (f *frame) block(of Task, part string, steps []*Step) Block {
 	key := joinPart(of.Key, part)
-	b := Block{Key: key, Of: of, frame: *f, declared: f.declared, walk: func(f *frame) error { return f.steps(steps, key) }}
+	b := Block{Key: key, Of: of, Empty: len(steps) == 0, frame: *f, declared: f.declared, walk: func(f *frame) error { return f.steps(steps, key) }}
 	b.frame.sources = maps.Clone(f.sources)
 	b.frame.inherited = Task{Allow: of.Allow, Deny: of.Deny, Needs: of.Needs, Midway: of.Midway}
 	return b

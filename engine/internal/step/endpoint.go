@@ -70,6 +70,8 @@ func parseAddress(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	isDots := func(segment string) bool { return segment == "." || segment == ".." }
 	switch {
+	case err != nil && !strings.Contains(text, "://"):
+		return nil, errors.New("must start with http:// or https://")
 	case err != nil || strings.Contains(text, " "):
 		return nil, errors.New("is not well formed; write a space as %20 and a percent sign as %25")
 	case strings.Contains(text, "#"):

@@ -39,16 +39,23 @@ func (w *walk) conclude(ctx context.Context) error {
 	return t.ObserveRestores(ctx)
 }
 
-// recheck reads what the run has changed again. A controller that has put its own
-// value back makes the run no success.
-func (t *Txn) recheck(ctx context.Context) error {
-	var faults []string
-	for kind, trails := range byEffect(t.Ledger.Trails) {
+// overruled reads what some steps have changed again, and says what is no longer so.
+func (t *Txn) overruled(ctx context.Context, steps func(key string) bool) (faults []string, _ error) {
+	for kind, trails := range byEffect(t.Ledger.TrailsOf(steps)) {
 		found, err := kind.Holds(ctx, t.run, trails)
 		if err != nil && !t.world.Excuses(err) {
-			return fmt.Errorf("checking that the changes still hold: %w", err)
+			return nil, fmt.Errorf("checking that the changes still hold: %w", err)
 		}
 		faults = append(faults, found...)
+	}
+	return faults, nil
+}
+
+// recheck fails a run if a controller has put its own value back. The measures are over by then.
+func (t *Txn) recheck(ctx context.Context) error {
+	faults, err := t.overruled(ctx, func(key string) bool { return !journal.KeyHas(key, journal.TemporaryPart) })
+	if err != nil {
+		return err
 	}
 	if faults != nil {
 		return fmt.Errorf("a change did not hold: %s\nMake the change where that writer takes its values from, or stop it first", text.Fold(faults, "\n"))

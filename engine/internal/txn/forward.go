@@ -54,6 +54,9 @@ func (t *Txn) Forward(ctx context.Context, inv *spec.Invocation, guards ...Guard
 	if barrier := t.Ledger.StoppedAt; barrier != nil {
 		t.Record(journal.Record{Type: journal.Resumed, StepKey: barrier.Step})
 	}
+	if err := t.noteLapsed(ctx, t.Ledger.UnderMeasures()...); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
 	inv.Conceal(t.run.Secrets)
 	outputs, err := inv.Walk(w.walker())
 	if err != nil {
@@ -135,7 +138,7 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 	}
 	record.Status, record.Message = w.verdict(task, err)
 	err = w.clearUp(&record, err)
-	record.Irreversible = record.Irreversible || task.Irreversible && record.Status == journal.Unverified
+	record.Irreversible = w.isFinal(task, record)
 	record.EndedAt = journal.Now()
 	if task.Gives && outputs != nil && w.txn.journal.Resumable() {
 		record.Outputs = []byte(change.Show(outputs))
@@ -150,6 +153,18 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 		return outputs, w.pass.flush()
 	}
 	return outputs, nil
+}
+
+// isFinal reports whether a step that has ended is a point of no return. An action of which
+// nothing has run is none, and a step that a rehearsal cannot know may be one.
+func (w *walk) isFinal(task *spec.Task, ended journal.Step) bool {
+	switch {
+	case ended.Status == journal.Unverified:
+		return task.Irreversible
+	case task.Role == spec.Runs && !task.ReadOnly:
+		return task.Irreversible && w.txn.Ledger.Step(task.Key).Action.MayHaveActed()
+	}
+	return ended.Irreversible
 }
 
 func (w *walk) perform(task *spec.Task, record journal.Step, do act) (outputs map[string]any, err error) {

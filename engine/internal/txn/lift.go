@@ -14,6 +14,36 @@ import (
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
+// A HeldError says that a group's steps have succeeded, and a measure could not be undone. The
+// run is not rolled back for that, since it would end with the same measure.
+type HeldError struct {
+	group *spec.Task
+	// Left is what the measures have left.
+	Left []journal.Leftover
+}
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("step %s (%s) has succeeded, but a temporary measure could not be undone: %s", e.group.Key, e.group.Name, describe(e.Left))
+}
+
+// Beside reports whether a step is none of those measures.
+func (e *HeldError) Beside(key string) bool { return !ledger.MeasuresOf(e.group.Key).Holds(key) }
+
+// noteLapsed finds the measures that should be in force, and that somebody has undone.
+func (t *Txn) noteLapsed(ctx context.Context, groups ...string) error {
+	for _, group := range groups {
+		faults, err := t.overruled(ctx, ledger.MeasuresOf(group).Holds)
+		if err != nil {
+			return err
+		}
+		if faults != nil {
+			t.warn("a temporary measure has not lasted: %s", text.Fold(faults, "\n"))
+			t.Record(journal.Record{Type: journal.Lapsed, StepKey: group})
+		}
+	}
+	return nil
+}
+
 // Lift implements spec.Keeper. No guard cuts it short, or the measures would be in no known state.
 func (w *walk) Lift(group *spec.Task) error {
 	t, ctx := w.txn, w.unguarded
@@ -24,6 +54,9 @@ func (w *walk) Lift(group *spec.Task) error {
 		return err
 	}
 	if !t.Ledger.Lifted(group.Key) {
+		if err := t.noteLapsed(ctx, group.Key); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
 		t.Record(journal.Record{Type: journal.Lifting, StepKey: group.Key})
 	}
 	u := t.newUndo(ctx, ledger.MeasuresOf(group.Key))
@@ -37,7 +70,12 @@ func (w *walk) Lift(group *spec.Task) error {
 	}
 	if left != nil {
 		blameOwnSteps(t.Ledger, left)
-		return fmt.Errorf("step %s (%s) has succeeded, but %w: %s", group.Key, group.Name, ErrHeld, describe(left))
+		if u.stop != nil {
+			for i := range left {
+				left[i].Remedy = fmt.Sprintf("mend the cause; `runbook resume %s --repeat` then lifts the measure and goes on", t.run.ID)
+			}
+		}
+		return &HeldError{group: group, Left: left}
 	}
 	if err := u.failure(); err != nil {
 		return fmt.Errorf("step %s (%s) failed once its measures were lifted: %w", group.Key, group.Name, err)

@@ -27,14 +27,8 @@ var (
 	ErrInterrupted = errors.New("the run was interrupted")
 )
 
-// Why a run that cannot go on is not rolled back.
-var (
-	// ErrUnguarded says that a guard did not hold before the first write.
-	ErrUnguarded = errors.New("nothing was changed")
-	// ErrHeld says that a group's steps have succeeded, and a measure could not be undone. A
-	// rollback would end with the same measure.
-	ErrHeld = errors.New("a temporary measure could not be undone")
-)
+// ErrUnguarded says that a guard did not hold before the first write.
+var ErrUnguarded = errors.New("nothing was changed")
 
 var errJournal = errors.New("the journal cannot be written")
 
@@ -60,6 +54,8 @@ type Settings struct {
 	Repeats effect.Repeats
 	// Others reads the journals of other runs. It may be nil.
 	Others effect.OtherRuns
+	// Onward has a rollback go on past a step whose own undo fails.
+	Onward bool
 	// Notice and Report tell the user what is going on. They get no secret.
 	Notice func(message string)
 	Report func(Progress)

@@ -72,6 +72,9 @@ func (u *undo) rollBack(ctx context.Context) (Remains, error) {
 	if err := u.stopJobs(); err != nil {
 		return Remains{}, err
 	}
+	if err := t.noteLapsed(ctx, t.Ledger.UnderMeasures()...); err != nil {
+		return Remains{}, err
+	}
 	t.recall(ctx)
 	u.reckon()
 	remains := Remains{StoppedAt: u.barrier, Lapses: u.lapses(), Replay: u.isReplay()}
@@ -186,6 +189,9 @@ func (u *undo) sweepDown(ctx context.Context, left int) error {
 
 // takeBack undoes one step under the precautions that it was carried out with.
 func (u *undo) takeBack(ctx context.Context, entry *ledger.Entry) error {
+	if block := u.txn.script.blocks[ledger.UndoOf(entry.UndoneBy)]; block.Empty && entry.MeasureOf() == "" {
+		return u.asWritten(entry) // which is no work, and so needs no precaution
+	}
 	if entry.UndoneBy != "" || entry.MeasureOf() != "" {
 		if err := u.refresh(ctx); err != nil {
 			return err

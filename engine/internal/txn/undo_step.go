@@ -158,10 +158,25 @@ func (u *undo) asWritten(entry *ledger.Entry) error {
 	err := u.onRecord(journal.Step{Key: key, Name: block.Of.Name, Kind: block.Of.Kind, UndoneBy: key}, func() (string, error) {
 		return "", u.walkBlock(block)
 	})
-	if err != nil && !u.pass.halts(err) {
+	switch {
+	case err == nil, u.pass.halts(err):
+	case u.txn.settings.Onward:
+		u.passOver(key)
+	default:
 		u.halt(key, "the undo of step %s (%s) did not succeed: %v", key, block.Of.Name, err)
+		u.stop.Remedy += "; or undo that step by hand, and roll back with --allow rollback"
 	}
 	return err
+}
+
+// passOver leaves the steps whose undo has failed.
+func (u *undo) passOver(key string) {
+	u.todo = slices.DeleteFunc(u.todo, func(e *ledger.Entry) bool { return e.UndoneBy == key })
+	for _, entry := range u.txn.Ledger.StepsIn(ledger.Scope(key)) {
+		for _, c := range entry.Changes {
+			u.shared.Leave(c.Object, nil, "it was left, because the undo of step "+key+" did not succeed")
+		}
+	}
 }
 
 // walkBlock carries steps out on the undo's behalf.
