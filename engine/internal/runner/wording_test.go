@@ -38,7 +38,7 @@ func (s *scene) diesAfter(call string) {
 	s.intercept = func(p *txntest.Process, r txntest.Request) error {
 		err := r.Send()
 		if r.Object.Name == call {
-			p.Kill()
+			return p.Kill()
 		}
 		return err
 	}
