@@ -65,7 +65,7 @@ func TestFilesAreBoundByAPlanAndKeptForAResume(t *testing.T) {
 	w.has("cm/settings", ".data.value", "${{ 1 + 1 }}")
 	w.has("secret/login", ".data.password", "Y29ycmVjdC1ob3JzZQ==")
 	planned, err := os.ReadFile(saved)
-	if shown := string(planned) + resumed.Output.String() + w.Run("audit", "export", "files").Exits(0).Stdout; err != nil || strings.Contains(shown, password) {
+	if shown := string(planned) + resumed.String() + w.Run("audit", "export", "files").Exits(0).Stdout; err != nil || strings.Contains(shown, password) {
 		t.Errorf("the password is shown (%v):\n%s", err, shown)
 	}
 	w.rollback(0, resumed)

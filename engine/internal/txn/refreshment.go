@@ -48,7 +48,7 @@ func (r refreshment) giveUp(failed map[cluster.Key]bool) {
 // stale returns those of a workload's pods that have the run's values.
 func (r refreshment) stale(w *workload.Workload, i int) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool {
-		return r.before[i].Had(pod) || !r.after[i].Had(pod) || pod.UID == r.self || r.before[i].Finite
+		return r.before[i].Had(pod) || !r.after[i].Had(pod) || pod.UID == r.self || r.before[i].Finite || w.Abandoned(pod)
 	})
 }
 
@@ -104,7 +104,7 @@ func (r refreshment) replaceNext(ctx context.Context, l *loop, i int, stale []*c
 			return cluster.Progress{}, err
 		}
 		left := slices.DeleteFunc(slices.Clone(workloads[0].Pods), func(pod *corev1.Pod) bool {
-			return !slices.ContainsFunc(next, func(leaving *corev1.Pod) bool { return leaving.UID == pod.UID })
+			return workloads[0].Abandoned(pod) || !slices.ContainsFunc(next, func(leaving *corev1.Pod) bool { return leaving.UID == pod.UID })
 		})
 		return replacing(workloads[0], r.before[i], left), nil
 	})
@@ -113,7 +113,8 @@ func (r refreshment) replaceNext(ctx context.Context, l *loop, i int, stale []*c
 // replacing evicts a pod that is Ready only while its workload lacks nothing.
 func replacing(w *workload.Workload, b workload.Baseline, stale []*corev1.Pod) cluster.Progress {
 	p := w.Replenishment(b)
-	rested := p.Done() && !slices.ContainsFunc(w.Pods, workload.Terminating) && len(w.Pods) >= w.Desired
+	ending := func(pod *corev1.Pod) bool { return workload.Terminating(pod) && !w.Abandoned(pod) }
+	rested := p.Done() && !slices.ContainsFunc(w.Pods, ending) && len(w.Pods) >= w.Desired
 	if len(stale) == 0 && w.Stalled() {
 		return cluster.Progress{} // an earlier step may be what keeps the last one out
 	}

@@ -17,6 +17,9 @@ func (w *Workload) Available(pod *corev1.Pod) bool {
 	return Ready(pod) && (w.minReady == 0 || time.Since(condition(pod, corev1.PodReady).LastTransitionTime.Time) >= w.minReady)
 }
 
+// Abandoned reports whether a pod should have ended, and is on a node that will not see to that.
+func (w *Workload) Abandoned(pod *corev1.Pod) bool { return Overdue(pod) && w.marooned[pod.UID] }
+
 // Rollout says how far the workload is from having all its pods of its template
 // and available, and no others.
 func (w *Workload) Rollout() cluster.Progress {
@@ -41,7 +44,7 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 	for _, pod := range w.Pods {
 		outdated := (!w.current(pod) || w.evicted[pod.UID]) && !excused(pod)
 		switch {
-		case Overdue(pod) && w.marooned[pod.UID]:
+		case w.Abandoned(pod):
 			p.Warnings = append(p.Warnings, LeftBehind(pod))
 		case Terminating(pod) && !excused(pod):
 			p.Wait(pod.UID, "%s", Trouble(pod))
