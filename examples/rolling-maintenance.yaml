@@ -65,6 +65,11 @@ steps:
               until: >-
                 object.metadata.annotations["example.com/current-image"] == object.metadata.annotations["example.com/desired-image"]
                 && condition(object, "Ready")
+          - name: Remove the request where there was none
+            forEach: filter(nodes, .metadata.annotations["example.com/desired-image"] == nil)
+            annotate:
+              name: ${{ item.metadata.name }}
+              remove: [example.com/desired-image]
 
       - name: Wait until they run it
         timeout: ${{ params.patience }}

@@ -15,11 +15,12 @@ import (
 func imageAgents(w world, stuck *atomic.Bool) *diary {
 	w.kubectl("label", "nodes", "--all", "pool=blue")
 	w.kubectl("annotate", "nodes", "--all", "example.com/current-image=old", "example.com/desired-image=old")
+	w.kubectl("annotate", "node", "n3", "example.com/desired-image-")
 	w.serveShop()
 	agents := &diary{}
 	w.operate(nodeResource, func(node resident) {
 		desired := node.GetAnnotations()["example.com/desired-image"]
-		if desired != node.GetAnnotations()["example.com/current-image"] && (node.GetName() != "n3" || !stuck.Load()) {
+		if desired != "" && desired != node.GetAnnotations()["example.com/current-image"] && (node.GetName() != "n3" || !stuck.Load()) {
 			agents.note("%s takes %s, %s", node.GetName(), desired, w.outOfService(node.GetName()))
 			node.merge("metadata: {annotations: {example.com/current-image: " + desired + "}}")
 		}
@@ -48,6 +49,7 @@ func TestRollingMaintenance(t *testing.T) {
 	w.equal("the rollback", agents.take(), []string{
 		"n3 takes old, drained, cordoned: n3", "n2 takes old, drained, cordoned: n2", "n1 takes old, drained, cordoned: n1",
 	})
+	w.equal("the requests", w.kubectl("get", "nodes", "-o", `jsonpath={.items[*].metadata.annotations.example\.com/desired-image}`), "old old")
 	w.equal("cordoned", w.cordoned(), "")
 }
 

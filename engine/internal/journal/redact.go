@@ -154,7 +154,7 @@ func (r *redactor) change(c *Change) {
 	c.Managers = edited(c.Managers, func(o *change.Ownership) {
 		// The keys of list entries are values, and any may be secret.
 		o.Entries = each(o.Entries, func(entry *metav1.ManagedFieldsEntry) {
-			r.inPlace(&entry.Manager)
+			r.all(&entry.Manager, &entry.APIVersion, &entry.FieldsType, &entry.Subresource)
 			entry.FieldsV1, r.redacted = nil, true
 		})
 	})

@@ -98,7 +98,7 @@ func TestAFailureLeavesNoPodWithTheRunsSetting(t *testing.T) {
 	}
 }
 
-func TestAKilledRollbackStillReplacesThePods(t *testing.T) {
+func TestAKilledRollbackStillReplacesThePods_Full(t *testing.T) {
 	sweepOf(t, list(configure("new"), under(set("a", "x", "1"), restartDB)), func(s *scene, c crash) bool {
 		defer s.keepDB()()
 		s.want(s.run(unrehearsed), journal.Succeeded, "")

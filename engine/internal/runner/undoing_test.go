@@ -214,7 +214,7 @@ func (s *scene) wantNoCallTwice(except ...string) {
 	}
 }
 
-func TestAnActionIsNeverRunTwiceAfterAKill(t *testing.T) {
+func TestAnActionIsNeverRunTwiceAfterAKill_Full(t *testing.T) {
 	sweepOf(t, rounds, func(s *scene, c crash) bool {
 		happened := s.arm(c)
 		s.run(Options{})
@@ -236,7 +236,7 @@ func TestAnActionIsNeverRunTwiceAfterAKill(t *testing.T) {
 	})
 }
 
-func TestARepeatableActionNeedsNobodyAfterAKill(t *testing.T) {
+func TestARepeatableActionNeedsNobodyAfterAKill_Full(t *testing.T) {
 	sweepOf(t, strings.Replace(rounds, "name: Work,", "name: Work, repeatable: true,", 1), func(s *scene, c crash) bool {
 		happened := s.arm(c)
 		s.run(Options{})
@@ -245,7 +245,7 @@ func TestARepeatableActionNeedsNobodyAfterAKill(t *testing.T) {
 	})
 }
 
-func TestARollbackUnderMeasuresCanBeKilledAtAnyRequest(t *testing.T) {
+func TestARollbackUnderMeasuresCanBeKilledAtAnyRequest_Full(t *testing.T) {
 	steps := list(cordon, drain, set("a", "tier", "1"), uncordon, rounds[2:len(rounds)-1], set("a", "tier", "2"))
 	sweepOf(t, steps, func(s *scene, c crash) bool {
 		before := s.cluster.State()
@@ -344,7 +344,7 @@ func TestAStepThatOverwritesItsMeasureIsRefused(t *testing.T) {
 	})
 }
 
-func TestAMeasureBetweenTwoChangesOfItsFieldSurvivesAKill(t *testing.T) {
+func TestAMeasureBetweenTwoChangesOfItsFieldSurvivesAKill_Full(t *testing.T) {
 	sweepOf(t, list(set("b", "tier", "5"), under(set("b", "tier", "0"), set("a", "x", "1")), set("b", "tier", "7")), func(s *scene, c crash) bool {
 		before := s.cluster.State()
 		s.want(s.run(unrehearsed), journal.Succeeded, "")
