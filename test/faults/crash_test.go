@@ -124,29 +124,36 @@ type killer func(code int, args ...string)
 func (s *sweep) eachPoint(t *testing.T, following string, trial func(kill killer, journalled bool)) {
 	for _, when := range []moment{before, after} {
 		var points []string
-		for n, more := 1, true; more; n++ {
-			// Only stored writes count, so that a conflict does not shift the points.
-			nth := func(_ string, earlier []string) bool {
-				i := slices.Index(earlier, following)
-				return (i >= 0 || following == "") && len(earlier)-i == n
-			}
+		try := func(pick picker, journalled bool) (killed bool) {
 			trial(func(code int, args ...string) {
-				fatal, output := killAt(t, s.lab, when, nth, args...)
-				more = fatal != nil
-				if more {
-					t.Logf("killed %s write %d, %s", when, n, fatal)
+				fatal, output := killAt(t, s.lab, when, pick, args...)
+				killed = fatal != nil
+				if killed {
+					t.Logf("killed %s write %d, %s", when, len(points)+1, fatal)
 					points = append(points, fatal.String())
 				} else {
 					output.Exits(code)
 				}
-			}, when == after || n > 1)
+			}, journalled)
 			if t.Failed() {
-				return // the lab is in no known state
+				t.FailNow() // the lab is in no known state
 			}
 			forgetRuns(t, s.lab)
+			return killed
 		}
+		for n, more := 1, true; more; n++ {
+			// Only stored writes count, so that a conflict does not shift the points.
+			more = try(func(_ string, earlier []string) bool {
+				i := slices.Index(earlier, following)
+				return (i >= 0 || following == "") && len(earlier)-i == n
+			}, when == after || n > 1)
+		}
+		// A wait stores the journal only if it has to wait, so counting can pass a write over.
 		for _, write := range append([]string{"create secrets/" + stateNamespace}, sweepTargets...) {
-			if !slices.Contains(points, write) {
+			named := func(next string, earlier []string) bool {
+				return next == write && (following == "" || slices.Contains(earlier, following))
+			}
+			if !slices.Contains(points, write) && !try(named, true) {
 				t.Errorf("never killed %s %q, only at %q", when, write, points)
 			}
 		}

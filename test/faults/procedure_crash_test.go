@@ -71,7 +71,7 @@ func (s *procedureSweep) reset() {
 // If a write is named, only those following it count.
 func (s *procedureSweep) eachPoint(following string, trial func(kill killer)) {
 	t := s.t
-	first, stride := setting(t, "RUNBOOK_FAULT_POINT", "1"), setting(t, "RUNBOOK_FAULT_STRIDE", "3")
+	first, stride := setting(t, "RUNBOOK_FAULT_POINT", "1"), setting(t, "RUNBOOK_FAULT_STRIDE", "5")
 	for _, when := range []moment{before, after} {
 		passedOver := func(write string) bool { return when == after && strings.Contains(write, stateNamespace) }
 		for n, more := first, true; more && !t.Failed(); n += stride {

@@ -104,17 +104,26 @@ func (r *reckoning) each(visit func(step int, c *journal.Change)) {
 
 // dropPassing leaves out all of an object that the steps both created and deleted.
 func (r *reckoning) dropPassing() {
-	created, passing := map[types.UID]bool{}, map[types.UID]bool{}
+	created, passing := map[life]bool{}, map[life]bool{}
 	r.each(func(_ int, c *journal.Change) {
-		created[c.Object.UID] = created[c.Object.UID] || c.Op == journal.Create
-		passing[c.Object.UID] = c.Op == journal.Delete && created[c.Object.UID]
+		of := lifeOf(c.Object)
+		created[of] = created[of] || c.Op == journal.Create
+		passing[of] = c.Op == journal.Delete && created[of]
 	})
 	r.each(func(_ int, c *journal.Change) {
-		if passing[c.Object.UID] {
+		if passing[lifeOf(c.Object)] {
 			c.Fields, r.debt.Shortened = nil, true
 		}
 	})
 }
+
+// A life is one object, from its creation to its deletion.
+type life struct {
+	name cluster.Key
+	uid  types.UID
+}
+
+func lifeOf(object cluster.Ref) life { return life{object.Key(), object.UID} }
 
 // chains returns, for each field, the changes that each start from the last one's value. It
 // drops those that lead back to an earlier value.
@@ -123,7 +132,7 @@ func (r *reckoning) chains() map[spot][]link {
 	r.each(func(step int, c *journal.Change) {
 		for k := 0; c.Op == journal.Update && k < len(c.Fields); k++ {
 			next := link{step, c, &c.Fields[k]}
-			at := spot{c.Object.UID, next.field.Path.String()}
+			at := spot{lifeOf(c.Object), next.field.Path.String()}
 			chains[at] = r.extend(chains[at], next)
 		}
 	})
@@ -132,7 +141,7 @@ func (r *reckoning) chains() map[spot][]link {
 
 // A spot is one field of one object.
 type spot struct {
-	object types.UID
+	object life
 	path   string
 }
 
