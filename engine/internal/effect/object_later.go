@@ -69,7 +69,7 @@ func noteRebirths(next map[types.UID]types.UID, t *ledger.Trail) {
 
 // revived returns the object that has ref's name if it is ref's, or a copy of that which an undo has made.
 func (r *Run) revived(ctx context.Context, ref cluster.Ref, named *cluster.Object) (*cluster.Object, error) {
-	if named == nil || named.GetUID() == ref.UID {
+	if named == nil || ref.UID == "" || named.GetUID() == ref.UID {
 		return named, nil
 	}
 	uid, err := r.latestLife(ctx, ref.UID)
