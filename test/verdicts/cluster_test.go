@@ -110,6 +110,13 @@ func (c cluster) populate(t *testing.T, l *lab.Lab, install installer) {
 		install(t, l)
 	}
 	l.Apply(t, fixtures)
+	for _, a := range c.apps {
+		if a.Volume != "" {
+			// A pod that waits for the binder looks at rest, and then takes a node in mid-run.
+			l.Apply(t, asJSON(a.claim()))
+			l.RunKubectl(t, "wait", "-n", shop, "pvc/"+a.Name, "--for=jsonpath={.status.phase}=Bound", "--timeout=2m")
+		}
+	}
 	if c.limitRange {
 		l.Apply(t, limitRange)
 	}
