@@ -71,14 +71,16 @@ func TestAGuardOutlivesTheProcess(t *testing.T) {
 	})
 }
 
-func TestAGuardIsAskedBeforeABarrier(t *testing.T) {
+func TestNoBarrierIsPassedWithAGuardBroken(t *testing.T) {
 	const guard = "\nguards: [{name: Well, every: 1h, assert: {resource: configmaps, name: b, each: 'object.metadata.labels.state != \"sick\"'}}]"
 	sicken := set("b", "state", "sick")
-	for _, steps := range []string{list(sicken, with(set("a", "x", "1"), "irreversible: true")), list(with(sicken, "checkpoint: true"))} {
-		play(t, steps+guard, func(s *scene) {
-			s.want(s.run(Options{}), journal.Refused, `the guard "Well" does not hold`)
-			s.want(s.run(unrehearsed), journal.RolledBack, `the guard "Well" does not hold`)
-			s.wantStory("b state=sick; b -state")
-		})
-	}
+	play(t, list(sicken, with(set("a", "x", "1"), "irreversible: true"))+guard, func(s *scene) {
+		s.want(s.run(Options{}), journal.Refused, `the guard "Well" does not hold`)
+		s.want(s.run(unrehearsed), journal.RolledBack, `the guard "Well" does not hold`)
+		s.wantStory("b state=sick; b -state")
+	})
+	play(t, list(with(sicken, "checkpoint: true"), with(set("a", "x", "1"), "checkpoint: true"))+guard, func(s *scene) {
+		s.want(s.run(unrehearsed), journal.NeedsAttention, "step 1 (Set) is a checkpoint")
+		s.wantStory("b state=sick")
+	})
 }

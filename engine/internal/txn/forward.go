@@ -105,11 +105,11 @@ func (w *walk) Checkpoint(task *spec.Task) error {
 	if w.txn.Ledger.Passed(task.Key) {
 		return nil
 	}
-	if err := w.consult(); err != nil {
+	w.txn.Record(journal.Record{Type: journal.Reached, StepKey: task.Key, Name: task.Name})
+	if err := w.pass.flush(); err != nil {
 		return err
 	}
-	w.txn.Record(journal.Record{Type: journal.Reached, StepKey: task.Key, Name: task.Name})
-	return w.pass.flush()
+	return w.consult()
 }
 
 // An act is all that a step does.

@@ -113,8 +113,8 @@ func (t *Txn) aside() func() *Txn {
 	}
 }
 
-// consult has every guard hold now. One may have broken since its last turn, and what comes
-// next cannot be rolled back by itself.
+// consult has every guard hold now. One may have broken since its last turn, and a run
+// must not pass another barrier, or end, with that unseen.
 func (w *walk) consult() error {
 	running := w.pass.running
 	for _, watch := range w.watches {
