@@ -77,13 +77,21 @@ func (p Placement) AddTo(fields map[string]any) error {
 		case isList:
 			value = addEntries(path[len(path)-1].Name, existing, added)
 		case live != nil && !change.Equal(live, value):
-			errs = append(errs, fmt.Errorf("%s is %s, not %s; set replace: true to overwrite it", path, change.Show(live), change.Show(value)))
+			errs = append(errs, fmt.Errorf("%s is %s, not %s; set overwrite: true to replace it", path, change.Show(live), change.Show(value)))
 		}
 		if !path.Set(fields, value) {
 			errs = append(errs, fmt.Errorf("%s cannot be set: what is there is not a placement", path))
 		}
 	})
 	return errors.Join(errs...)
+}
+
+// OverwriteIn is AddTo, except that p's value wins under a nodeSelector key that is taken.
+func (p Placement) OverwriteIn(fields map[string]any) error {
+	for key := range p.NodeSelector {
+		change.Keys("nodeSelector", key).Set(fields, nil)
+	}
+	return p.AddTo(fields)
 }
 
 // RemoveFrom takes exactly this placement off the one among fields, and with it

@@ -62,6 +62,15 @@ func TestAddTo(t *testing.T) {
 	}
 }
 
+func TestOverwriteInKeepsTheOtherKeys(t *testing.T) {
+	live := fields(`nodeSelector: {pool: old, disk: ssd}, tolerations: [{key: a}]`)
+	want := fields(`nodeSelector: {pool: new, disk: ssd}, tolerations: [{key: a}, {key: b}]`)
+	err := from(`nodeSelector: {pool: new}, tolerations: [{key: b}]`).OverwriteIn(live)
+	if err != nil || !cmp.Equal(live, want) {
+		t.Errorf("%v\n%s", err, cmp.Diff(want, live))
+	}
+}
+
 func TestRemoveFrom(t *testing.T) {
 	for name, c := range map[string]struct{ live, removed, want string }{
 		"another value stays":      {`nodeSelector: {a: b}`, `nodeSelector: {a: c}`, `nodeSelector: {a: b}`},

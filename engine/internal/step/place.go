@@ -17,10 +17,11 @@ import (
 type Place struct {
 	WorkloadTarget
 	placement.Placement
-	Path    change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement."`
-	Inherit Inherit     `json:"inherit" doc:"Defaults that the edit would hide, in place of those that an earlier step declared under inheritance."`
-	Replace bool        `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
-	Remove  bool        `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
+	Path      change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement."`
+	Inherit   Inherit     `json:"inherit" doc:"Defaults that the edit would hide, in place of those that an earlier step declared under inheritance."`
+	Overwrite bool        `json:"overwrite" doc:"Replaces another value under the same nodeSelector key, which is otherwise an error. The other keys stay."`
+	Replace   bool        `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
+	Remove    bool        `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
 	Pacing
 
 	rules placement.Inheritance
@@ -39,8 +40,11 @@ func (p *Place) Check(given spec.Given) error {
 
 // Validate refuses a contradiction.
 func (p *Place) Validate() error {
-	if p.Replace && p.Remove {
+	switch {
+	case p.Replace && p.Remove:
 		return spec.Faultf("remove", "replace and remove are both set; keep one")
+	case p.Overwrite && p.Remove:
+		return spec.Faultf("overwrite", "overwrite and remove are both set; keep one")
 	}
 	return p.Target.Validate()
 }

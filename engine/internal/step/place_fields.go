@@ -59,6 +59,8 @@ func (p *Place) apply(fields map[string]any) error {
 		p.RemoveFrom(fields)
 	case p.Replace:
 		p.ReplaceIn(fields)
+	case p.Overwrite:
+		return p.OverwriteIn(fields)
 	default:
 		return p.AddTo(fields)
 	}
