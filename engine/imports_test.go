@@ -23,9 +23,9 @@ func TestImportsKeepToTheDesign(t *testing.T) {
 		module + "engine/internal/live":      {"runner"},
 		module + "engine/internal/rehearsal": {"model", "plan", "rehearsal", "runner"},
 		module + "engine/internal/yamltext":  {"snapshot", "spec"},
-		module + "engine/internal/journal":   {"cli", "effect", "engine", "guard", "job", "ledger", "live", "model", "plan", "rehearsal", "report", "runner", "snapshot", "spec", "txn", "txntest"},
+		module + "engine/internal/journal":   {"cli", "effect", "engine", "guard", "job", "ledger", "live", "model", "plan", "rehearsal", "report", "runner", "snapshot", "spec", "trial", "txn", "txntest"},
 		module + "engine/internal/ledger":    {"effect", "guard", "plan", "txn"},
-		module + "engine/internal/txn":       {"guard", "plan", "runner", "txntest"},
+		module + "engine/internal/txn":       {"guard", "plan", "runner", "trial", "txntest"},
 	}
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 	if len(lines) < 15 {

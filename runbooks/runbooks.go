@@ -1,5 +1,5 @@
 // Package runbooks holds the built-in runbooks. Those under parts/ are what
-// several of them share.
+// several of them share. Their tests are under tests/, which is not embedded.
 package runbooks
 
 import "embed"

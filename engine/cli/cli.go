@@ -65,7 +65,7 @@ undone if it fails.
 
 Exit codes:
   0  succeeded
-  1  a step failed and every change was undone, or an audit log has a fault
+  1  a step failed and every change was undone, a test failed, or an audit log has a fault
   2  bad runbook, parameter or usage; nothing was changed
   3  refused; nothing was changed
   4  needs attention: changes remain that should not
@@ -88,7 +88,7 @@ Exit codes:
 		commands []*cobra.Command
 	}{
 		{"Runbooks:", []*cobra.Command{a.list(), a.show(), a.validate(), a.schema()}},
-		{"Rehearsing:", []*cobra.Command{a.plan(), a.snapshot(), a.why()}},
+		{"Rehearsing:", []*cobra.Command{a.plan(), a.test(), a.snapshot(), a.why()}},
 		{"Changing a cluster:", []*cobra.Command{a.run(), a.resume(), a.rollback(), a.abandon(), a.job()}},
 		{"The record:", []*cobra.Command{a.history(), a.report(), a.audit()}},
 	} {

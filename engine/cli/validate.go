@@ -10,6 +10,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/report"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/trial"
 )
 
 // A validation is what validate prints as JSON.
@@ -29,7 +30,8 @@ func (a *app) validate() *cobra.Command {
 		Use:   "validate RUNBOOK...",
 		Short: "Check runbooks, with no cluster",
 		Long: `Check runbooks and their expressions, with no cluster, and report every error with
-its place. Given -f or --set, check the parameters too.`,
+its place. Given -f or --set, check the parameters too. A test file among them
+is checked as a test, and is not run.`,
 		Example: `  runbook validate runbooks/*.yaml
   runbook validate lumi-placement -f prod.yaml`,
 		Args: takes(1, math.MaxInt),
@@ -43,10 +45,7 @@ its place. Given -f or --set, check the parameters too.`,
 		}
 		result := validation{Valid: true, Errors: spec.Errors{}}
 		for _, ref := range args {
-			runbook, err := a.in.load(ref)
-			if err == nil && params.given() {
-				_, err = runbook.Bind(given)
-			}
+			err := a.in.check(ref, params, given)
 			result.add(ref, err)
 			if err != nil {
 				a.out.printError(err)
@@ -63,6 +62,19 @@ its place. Given -f or --set, check the parameters too.`,
 		return err
 	}
 	return command
+}
+
+// check reads a runbook, with the parameters if there are any, or a test that lies among runbooks.
+func (in *input) check(ref string, params *paramFlags, given spec.Input) error {
+	if info, err := os.Stat(ref); err == nil && info.Mode().IsRegular() && spec.IsSuite(ref) {
+		_, err := trial.Load(ref)
+		return err
+	}
+	runbook, err := in.load(ref)
+	if err == nil && params.given() {
+		_, err = runbook.Bind(given)
+	}
+	return err
 }
 
 func (v *validation) add(ref string, err error) {

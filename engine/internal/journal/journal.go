@@ -28,6 +28,8 @@ type Journal struct {
 	Secrets *Secrets
 	// Observe sees each new record, without its secrets.
 	Observe func(Record)
+	// AsIfStored has a journal in memory hold all that a stored one would, for a test of a runbook.
+	AsIfStored bool
 
 	// Damage says what is wrong with a journal that was salvaged.
 	Damage error
@@ -177,7 +179,7 @@ func (j *Journal) Recall() {
 }
 
 // Resumable reports whether another process can ever go on from this journal.
-func (j *Journal) Resumable() bool { return j.Store != nil }
+func (j *Journal) Resumable() bool { return j.Store != nil || j.AsIfStored }
 
 // Whole returns the records with their secrets, for the runner alone.
 func (j *Journal) Whole() []Record { return j.whole }

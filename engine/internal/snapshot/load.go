@@ -20,18 +20,12 @@ import (
 
 // Load reads a snapshot, the YAML or JSON that kubectl get writes, or a folder
 // of such files, among which others are skipped. Of two objects with one name, the later counts.
-func Load(path string) (*Snapshot, error) {
-	files, err := filesAt(path)
-	if err != nil {
-		return nil, fmt.Errorf("snapshot %s: %w", path, err)
-	}
+// Further paths are read on top of the first in the same way.
+func Load(path string, further ...string) (*Snapshot, error) {
 	s := &Snapshot{tables: map[schema.GroupVersionKind]*table{}}
-	for _, file := range files {
-		switch err := s.loadFile(file); {
-		case is[foreignError](err) && file != path && !mentionsObjects(file):
-			s.Skipped = append(s.Skipped, file)
-		case err != nil:
-			return nil, fmt.Errorf("snapshot %s: %w", file, err)
+	for _, each := range append([]string{path}, further...) {
+		if err := s.loadPath(each); err != nil {
+			return nil, err
 		}
 	}
 	if len(s.tables) == 0 && !s.captured {
@@ -41,6 +35,22 @@ func Load(path string) (*Snapshot, error) {
 		return nil, fmt.Errorf("snapshot %s: %w", path, err)
 	}
 	return s, nil
+}
+
+func (s *Snapshot) loadPath(path string) error {
+	files, err := filesAt(path)
+	if err != nil {
+		return fmt.Errorf("snapshot %s: %w", path, err)
+	}
+	for _, file := range files {
+		switch err := s.loadFile(file); {
+		case is[foreignError](err) && file != path && !mentionsObjects(file):
+			s.Skipped = append(s.Skipped, file)
+		case err != nil:
+			return fmt.Errorf("snapshot %s: %w", file, err)
+		}
+	}
+	return nil
 }
 
 // mentionsObjects reports whether a document of a file, or an item of its list, has an

@@ -25,6 +25,9 @@ type Input struct {
 	// Set holds name=value, where the name may lead into a map: a.b=value.
 	Set    []string
 	Values map[string]any
+
+	// parts are maps inside a test file. It is nil for any other input.
+	parts []*document
 }
 
 // An Invocation is a runbook with its parameters.
@@ -53,6 +56,9 @@ func (r *Runbook) Bind(input Input) (*Invocation, error) {
 		faults = append(faults, doc.read(file.Text)...)
 		take(doc, maps.Copy)
 	}
+	for _, part := range input.parts {
+		take(part, maps.Copy)
+	}
 	for _, assignment := range input.Set {
 		doc, depth, err := shape.assignment(assignment)
 		if err != nil {
@@ -69,7 +75,7 @@ func (r *Runbook) Bind(input Input) (*Invocation, error) {
 	}
 	params := shape.complete(given, func(p *Param) {
 		faults = append(faults, &Error{File: r.source.name, Message: strings.TrimSuffix(fmt.Sprintf(
-			"parameter %s (%s) is required; give it with --set %s=… or -f FILE. %s", p.Name, p.Shape, p.Name, p.Description), ". ")})
+			"parameter %s (%s) is required; give it %s. %s", p.Name, p.Shape, input.wayToGive(p), p.Description), ". ")})
 	})
 	if err := faults.orNil(); err != nil {
 		return nil, err
@@ -79,6 +85,13 @@ func (r *Runbook) Bind(input Input) (*Invocation, error) {
 		return nil, err
 	}
 	return invocation, nil
+}
+
+func (input Input) wayToGive(p *Param) string {
+	if input.parts != nil {
+		return "under params"
+	}
+	return fmt.Sprintf("with --set %s=… or -f FILE", p.Name)
 }
 
 // assignment turns name=value into a document, with the depth of its name.

@@ -71,6 +71,7 @@ type jsonSchema struct {
 	Required    []string               `json:"required,omitempty"`
 	AnyOf       []*jsonSchema          `json:"anyOf,omitempty"`
 	OneOf       []*jsonSchema          `json:"oneOf,omitempty"`
+	Not         *jsonSchema            `json:"not,omitempty"`
 	Definitions map[string]*jsonSchema `json:"definitions,omitempty"`
 }
 

@@ -41,6 +41,8 @@ type Task struct {
 	// of the earlier steps whose outputs it depends on.
 	Gives bool
 	Needs []string
+	// Written is set if a runbook has the step, and not if the engine has made it up.
+	Written bool
 
 	guards bool
 }

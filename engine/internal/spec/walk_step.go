@@ -14,7 +14,7 @@ import (
 // prepare evaluates all of a step that comes before its loop.
 func (f *frame) prepare(s *Step, key string) (task Task, settings stepSettings, rounds []any) {
 	task = f.inherited
-	task.Key, task.Kind, task.Gives = key, s.Kind, s.ID != ""
+	task.Key, task.Kind, task.Gives, task.Written = key, s.Kind, s.ID != "", true
 	task.ReadOnly, task.Repeatable = s.layout.ReadOnly, s.layout.Repeatable
 	task.Irreversible = task.Irreversible || s.Irreversible
 	for _, id := range s.reads {

@@ -176,7 +176,7 @@ func (w *walk) perform(task *spec.Task, record journal.Step, do act) (outputs ma
 		return nil, brief(task.Err)
 	}
 	err = w.pass.runStep(task, cmp.Or(task.Timeout, w.timeout), func(ctx context.Context, l *loop) (err error) {
-		outputs, err = do(ctx, l)
+		outputs, err = w.direct(ctx, l, do)
 		return err
 	})
 	if harm, is := errors.AsType[*Harm](err); is {
