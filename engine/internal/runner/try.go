@@ -36,7 +36,7 @@ func Try(ctx context.Context, on *snapshot.Snapshot, inv *spec.Invocation, opts 
 	s.txn.Recall(p.inv)
 	s.txn.Record(p.start())
 	s.txn.Record(ahead.records()...)
-	end := s.transact(ahead)(ctx)
+	end := s.transact(ahead)(context.WithoutCancel(ctx)) // it waits for nothing, and an interruption is no outcome
 	end.Moves = s.txn.Moves(ctx)
 	s.txn.Record(journal.Record{Type: journal.Ended, End: &end})
 	if err := understudy.Err(); err != nil {

@@ -17,8 +17,12 @@ import (
 
 // editor returns the check that an editor makes of a file with the schema.
 func editor(t *testing.T) func(text string) error {
+	return editorWith(t, must(loader(nil).JSONSchema())(t))
+}
+
+func editorWith(t *testing.T, printed []byte) func(text string) error {
 	compiler := jsonschema.NewCompiler()
-	document := must(jsonschema.UnmarshalJSON(bytes.NewReader(must(loader(nil).JSONSchema())(t))))(t)
+	document := must(jsonschema.UnmarshalJSON(bytes.NewReader(printed)))(t)
 	must(0, compiler.AddResource("runbook.json", document))(t)
 	schema := must(compiler.Compile("runbook.json"))(t)
 	return func(text string) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/eval"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // A Suite is a test file that has passed every check that needs no snapshot.
@@ -78,9 +79,18 @@ type setting struct {
 type caseLayout struct {
 	Name string `json:"name" required:"true" doc:"What the case shows, for people."`
 	setting
-	Allow  []string     `json:"allow" enum:"pending,budget,unmanaged,volumes,reboot,stranded,drift,data,unhealthy,irreversible,rollback" doc:"Kinds of finding that do not block, as with --allow."`
+	Allow  []string     `json:"allow" doc:"Kinds of finding that do not block, as with --allow."`
 	Given  *yaml.Node   `json:"given" doc:"By a step's id, name or key: a failure, or what its action gives."`
 	Expect expectLayout `json:"expect" doc:"What must come of the run. Without it, the run must succeed."`
+}
+
+func (c *caseLayout) Validate() error {
+	for _, kind := range c.Allow {
+		if !slices.Contains(journal.FindingKinds, kind) {
+			return Faultf("allow", "%q is not a kind of finding; %s", kind, text.Suggest(kind, journal.FindingKinds))
+		}
+	}
+	return nil
 }
 
 type expectLayout struct {
@@ -100,12 +110,12 @@ func IsSuite(path string) bool {
 
 // openDocument returns nil if the file has no document that can be read.
 func openDocument(path string) (*document, Errors) {
-	text, err := readFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return nil, Errors{{File: path, Message: err.Error()}}
 	}
 	doc := &document{name: path}
-	faults := doc.read(text)
+	faults := doc.read(data)
 	if doc.root != nil {
 		return doc, faults
 	}

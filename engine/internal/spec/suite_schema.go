@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/eval"
+	"github.com/runbook/runbook/engine/internal/journal"
 )
 
 // jsonType is what is known of a Go type's values once they are JSON, so that a misspelt field is
@@ -47,6 +48,8 @@ func SuiteSchema() ([]byte, error) {
 	for _, params := range []*jsonSchema{file.Properties["params"], each.Properties["params"]} {
 		params.Type = []string{"object", "null"}
 	}
+	kind := &jsonSchema{Enum: journal.FindingKinds}
+	each.Properties["allow"] = described(anyOf(&jsonSchema{Type: []string{"array"}, Items: kind}, kind), each.Properties["allow"])
 	that := g[reflect.TypeFor[expectLayout]().Name()].Properties["that"]
 	that.Type, that.Items = []string{"string", "boolean", "array"}, typed("string", "boolean")
 	return json.MarshalIndent(file, "", "  ")
