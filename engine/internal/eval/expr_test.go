@@ -290,6 +290,16 @@ func TestActiveAndHasPlacement(t *testing.T) {
 	})
 }
 
+func TestSelectsAndNodesFor(t *testing.T) {
+	const placed = `let p = {spec: {nodeSelector: {zone: "z1"}}}; `
+	wantValues(t, [][2]string{
+		{placed + `map(["zone=z1", "zone in (z1,z2)", "zone=z2", "zone=z1,infra"], selects(p, #))`, `[true,true,false,false]`},
+		{placed + `map([{spec: {template: p}}, {spec: {jobTemplate: {spec: {template: p}}}}, {spec: {}}, nil], selects(#, "zone=z1"))`, `[true,true,false,false]`},
+		{placed + `map([p, {spec: {}}], names(nodesFor(#, steps.found.objects)))`, `[["a"],["a","b"]]`},
+		{placed + `nodesFor(p, nil)`, `[]`},
+	})
+}
+
 func TestFaultsFoundAtLoad(t *testing.T) {
 	for _, c := range []struct{ source, at, want string }{
 		{`params.naem`, "naem", `unknown parameter "naem"; did you mean "name"?`},

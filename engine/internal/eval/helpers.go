@@ -43,10 +43,14 @@ var Helpers = []Helper{
 		new(func(any) []any), pairsOf},
 	{"names", `names(objects)`, "The objects' names.",
 		new(func(any) []any), objectNames},
+	{"nodesFor", `nodesFor(pod, objects)`, "Those of the nodes that the nodeSelector and required node affinity of a pod or a workload's template admit.",
+		new(func(any, any) []any), nodesFor},
 	{"quantity", `quantity("500m")`, "A Kubernetes quantity as a number.",
 		new(func(any) float64), quantity},
 	{"selector", `selector({role: "web"})`, "The label selector that picks these labels.",
 		new(func(any) string), selector},
+	{"selects", `selects(pod, "pool=old")`, "Whether a pod or a workload's template asks for each label of the selector, in its nodeSelector or required node affinity.",
+		new(func(any, string) bool), selects},
 	{"taint", `taint("k=v:Effect")`, "The taint as a map of key, value and effect.",
 		new(func(any) map[string]any), taint},
 	{"tolerates", `tolerates(pod, "k=v:Effect")`, "Whether a pod, a workload's template or a list of tolerations tolerates the taint.",
@@ -165,12 +169,14 @@ func quantity(a ...any) any {
 	return q.AsApproximateFloat64()
 }
 
-func selector(a ...any) any {
+func selector(a ...any) any { return labelsIn(a[0]).String() }
+
+func labelsIn(value any) labels.Set {
 	set := labels.Set{}
-	for _, pair := range walkMap("toPairs", field(a[0])) {
+	for _, pair := range walkMap("toPairs", field(value)) {
 		set[Text(member(pair, 0))] = Text(member(pair, 1))
 	}
-	return set.String()
+	return set
 }
 
 func taint(a ...any) any {

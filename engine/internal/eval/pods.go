@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/runbook/runbook/engine/internal/placement"
+	"github.com/runbook/runbook/engine/internal/pool"
 	"github.com/runbook/runbook/engine/internal/schedule"
 	"github.com/runbook/runbook/engine/internal/text"
 )
@@ -66,6 +69,28 @@ func hasPlacement(a ...any) any {
 	rest := maps.Clone(given)
 	delete(rest, "tolerations")
 	return must(placement.From(spec)).Carries(must(placement.From(rest)))
+}
+
+func placementOf(object any) placement.Placement {
+	return must(placement.From(Plain(podSpec(object)).(map[string]any)))
+}
+
+func selects(a ...any) any {
+	return pool.Of(spelt[placement.Selector](Text(a[1]))).SelectedBy(placementOf(a[0]))
+}
+
+func nodesFor(a ...any) any {
+	placed := placementOf(a[0])
+	required := nodeaffinity.NewRequiredNodeAffinity(placed.NodeSelector, placed.Affinity)
+	admitted := []any{}
+	for _, object := range entries(a[1]) {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: Text(field(object, "metadata", "name")), Labels: labelsIn(field(object, "metadata", "labels"))}}
+		// A malformed term matches nothing, for the scheduler as here.
+		if matches, _ := required.Match(node); matches {
+			admitted = append(admitted, object)
+		}
+	}
+	return admitted
 }
 
 // covers reports whether the tolerations admit every taint that wanted does.

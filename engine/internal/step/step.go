@@ -129,6 +129,7 @@ var Kinds = []spec.Kind{
 	kind[Patch]("patch", spec.Updates, "Patches objects, with strict field validation.", nil),
 	kind[Pause]("pause", spec.Checks, "Waits. The time does not count towards the timeout.", nil),
 	kind[Place]("place", spec.Updates, "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
+	kind[Repoint]("repoint", spec.Updates, "Has pod templates that select one pool of nodes select another, in their nodeSelector and required node affinity. It keeps their other rules.", nil),
 	kind[Restart]("restart", spec.Acts, "Replaces pods by eviction, one at a time, each Ready before the next.", nil),
 	kind[Rollout]("rollout", spec.Checks, "Waits until every pod is of the new template and Ready, and the old ones are gone.", nil),
 	kind[Scale]("scale", spec.Updates, "Scales Deployments, StatefulSets, ReplicaSets or custom resources with a scale subresource, and waits until new pods are available and surplus ones are gone.", nil),
