@@ -28,6 +28,7 @@ var (
 	Budgets      = Resource{"policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget", true}
 	Claims       = Resource{"", "v1", "persistentvolumeclaims", "PersistentVolumeClaim", true}
 	ConfigMaps   = Resource{"", "v1", "configmaps", "ConfigMap", true}
+	CronJobs     = Resource{"batch", "v1", "cronjobs", "CronJob", true}
 	DaemonSets   = Resource{"apps", "v1", "daemonsets", "DaemonSet", true}
 	Definitions  = Resource{"apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition", false}
 	Deployments  = Resource{"apps", "v1", "deployments", "Deployment", true}

@@ -159,7 +159,7 @@ func isAmong(refs []cluster.Ref, object cluster.Ref, owners []metav1.OwnerRefere
 var signsOfUse = append([]cluster.Resource{
 	cluster.Pods, cluster.Claims, cluster.ConfigMaps, cluster.Secrets,
 	{Version: "v1", Plural: "services", Kind: "Service", Namespaced: true},
-	{Group: "batch", Version: "v1", Plural: "cronjobs", Kind: "CronJob", Namespaced: true},
+	cluster.CronJobs,
 }, cluster.Workloads...)
 
 // contentsOf returns the queries for what goes with a namespace or a CRD.

@@ -49,5 +49,8 @@ func (c *Cluster) reviewOwners(w cluster.Write) {
 		c.world.Report.Find(journal.Drift, w.Ref, "it is managed by Argo CD, which may revert the edit", "make the same change in its Git source")
 	} else if owner := metav1.GetControllerOf(w.Before); owner != nil && (w.After != nil || w.Ref.Resource != cluster.Pods) {
 		c.world.Report.Find(journal.Drift, w.Ref, fmt.Sprintf("it is controlled by %s %s, which may revert the edit", owner.Kind, owner.Name), "make the change there, if it has a field for it")
+	} else if owners := w.Before.GetOwnerReferences(); len(owners) > 0 && w.Ref.IsWorkload() {
+		// OLM and Strimzi put their workloads back without calling themselves the controller.
+		c.world.Report.Find(journal.Drift, w.Ref, fmt.Sprintf("it belongs to %s %s, whose operator may revert the edit", owners[0].Kind, owners[0].Name), "make the change there, if it has a field for it")
 	}
 }

@@ -56,12 +56,15 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 	}
 	// These have controllers that are not modelled.
 	opaque := w.Ref.IsCustom() || w.Ref.Group == "batch" || slices.Contains([]string{"Service", cluster.Claims.Kind, cluster.ReplicaSets.Kind}, w.Ref.Kind)
-	beyondMetadata := func(f change.Field) bool { return f.Path[0].Name != "metadata" }
+	// Nothing follows from a CronJob's template until its next Job.
+	setsOff := func(f change.Field) bool {
+		return f.Path[0].Name != "metadata" && (w.Ref.Resource != cluster.CronJobs || !f.Path.Under(change.Keys("spec", "jobTemplate")))
+	}
 	switch {
 	case w.Ref.Resource == cluster.Claims && stored == nil: // which is modelled
 	case w.Ref.Resource == cluster.Definitions && w.Before == nil:
 		return c.store.Define(stored)
-	case opaque && w.Reactions == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), beyondMetadata):
+	case opaque && w.Reactions == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), setsOff):
 		c.world.Doubts.Obscure(ctx, w.Ref, fmt.Sprintf("what follows from the change to %s in step %s is not modelled", w.Ref, c.world.Report.Step))
 	}
 	return nil

@@ -92,7 +92,7 @@ func parse(t *testing.T, manifests string) (objects []*cluster.Object) {
 }
 
 var served = append(slices.DeleteFunc(Reads(All()...), func(r cluster.Resource) bool { return r.Kind == "" }), cluster.ConfigMaps,
-	cluster.Accounts, cluster.Priorities,
+	cluster.Accounts, cluster.CronJobs, cluster.Priorities,
 	cluster.Resource{Group: pools.Group, Version: "v1", Plural: pools.Plural, Kind: "MachineConfigPool"},
 	cluster.Resource{Group: schedulers.Group, Version: "v1", Plural: schedulers.Plural, Kind: "Scheduler"},
 )
