@@ -149,6 +149,9 @@ func (r *reckoning) extend(chain []link, next link) []link {
 	if len(chain) == 0 || r.steps[next.step].Undone || !change.Equal(chain[len(chain)-1].field.After, next.field.Before) {
 		return []link{next}
 	}
+	if r.servedADrain(chain[len(chain)-1], next) {
+		return []link{next}
+	}
 	from := slices.IndexFunc(chain, func(k link) bool { return change.Equal(k.field.Before, next.field.After) })
 	if from < 0 {
 		return append(chain, next)
@@ -159,6 +162,14 @@ func (r *reckoning) extend(chain []link, next link) []link {
 		k.drop()
 	}
 	return chain[:from]
+}
+
+// servedADrain reports whether a field says which nodes a DaemonSet is on, and nodes were drained
+// between two changes of it. Pods that move back need the DaemonSet where it was then.
+func (r *reckoning) servedADrain(earlier, later link) bool {
+	choosesNodes := func(s change.Segment) bool { return s.Name == "nodeSelector" || s.Name == "affinity" }
+	return later.change.Object.Resource == cluster.DaemonSets && slices.ContainsFunc(later.field.Path, choosesNodes) &&
+		slices.ContainsFunc(r.steps[earlier.step:later.step], func(e *Entry) bool { return len(e.Care.Drained) > 0 })
 }
 
 // merge moves each change into the one before it in its chain, where that is safe.
