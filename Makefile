@@ -22,7 +22,7 @@ lab-programs:
 
 # Every test belongs to exactly one suite. test-full has the packages in FULL, and
 # the tests elsewhere whose names end in _Full. test has the rest.
-FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm helm incluster lab undo verdicts))
+FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm helm incluster lab pools undo verdicts))
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
 MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))),$(OTHER))

@@ -33,7 +33,7 @@ func TestTheCasesOfBuiltinsAndExamplesPass(t *testing.T) {
 
 // untested holds the built-ins whose test files are yet to come.
 var untested = []string{
-	"migrate-pool", "node-maintenance", "openshift-infra", "openshift-monitoring", "openshift-registry", "openshift-router", "operator-placement",
+	"openshift-infra", "openshift-monitoring", "openshift-registry", "openshift-router", "operator-placement",
 }
 
 func TestEveryBuiltinAndExampleHasCases(t *testing.T) {

@@ -40,6 +40,14 @@ func shop(params string) func(*testing.T, *lab.Lab) string {
 	}
 }
 
+// pinnedShop has the Deployment web, which selects the pool of node a.
+func pinnedShop(t *testing.T, l *lab.Lab) string {
+	l.AddNodes(t, lab.Node{Name: "a", Labels: map[string]string{"pool": "a"}}, lab.Node{Name: "b", Labels: map[string]string{"pool": "b"}})
+	l.Apply(t, deployment("web", "nodeSelector: {pool: a}"))
+	l.WaitSettled(t, "shop")
+	return "{from: pool=a, to: pool=b}"
+}
+
 var builtins = map[string]builtin{
 	"argocd-placement": {custom: "argocds", prepare: func(t *testing.T, l *lab.Lab) string {
 		l.ArgoCD(t, lab.ArgoCDOptions{})
@@ -63,6 +71,7 @@ var builtins = map[string]builtin{
 		return fmt.Sprintf(`{release: lumi, namespace: lumi, chart: %q, nodeTypes: {data: {nodes: [b], taint: "imply.io/agent=true:NoExecute"}}}`, installLumi(t, l))
 	}},
 	"dedicate-nodes":      {prepare: shop(`{nodes: [a], labels: {pool: a}, taints: ["pool=a:NoExecute"]}`)},
+	"migrate-pool":        {prepare: pinnedShop},
 	"release-nodes":       {prepare: shop(`{nodes: [b], labels: {pool: b}, taints: [pool]}`)},
 	"workload-placement":  {prepare: shop(`{namespace: shop, name: web, nodeSelector: {pool: b}, tolerations: ["pool=b:NoSchedule"]}`)},
 	"namespace-placement": {prepare: shop(`{namespace: shop, nodeSelector: {pool: b}, tolerations: ["pool=b:NoSchedule"], restart: true}`)},

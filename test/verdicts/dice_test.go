@@ -21,6 +21,7 @@ const (
 	eventPart
 	detailPart
 	procedurePart
+	poolPart
 )
 
 func diceFor(seed int, p part) dice {

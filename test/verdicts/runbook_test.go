@@ -26,6 +26,8 @@ type runbook struct {
 	mayLose bool
 	// doomed is set if it deploys an image that will not start, which no plan can know.
 	doomed bool
+	// maintained holds the nodes that it runs a Job on, which no rollback goes back past.
+	maintained []string
 }
 
 // An installer adds what a built-in works on.

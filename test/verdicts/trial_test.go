@@ -41,6 +41,9 @@ type scenario struct {
 func drawScenario(seed int) scenario {
 	s := scenario{seed: seed, cluster: drawCluster(diceFor(seed, clusterPart))}
 	s.runbook = drawRunbook(diceFor(seed, runbookPart), s.cluster)
+	if d := diceFor(seed, poolPart); d.percent(10) {
+		s.runbook = drawPoolWork(d, s.cluster)
+	}
 	possible := events
 	if d := diceFor(seed, procedurePart); d.percent(25) {
 		s.runbook, possible = drawProcedure(d, s.cluster), slices.Concat(events, procedureEvents)
@@ -144,7 +147,7 @@ func (tr *trial) run(plan *drive.Result, arguments []string) {
 	switch barrier := tr.runbook.barrier; {
 	case run.Code == exitSucceeded:
 		tr.outcome.class = success
-		tr.accuse("after exit 0, ", seen.judgeSuccess(tr.runbook.asked, tr.runbook.claims), tr.judgeDeeds(run, tr.runbook.deeds))
+		tr.accuse("after exit 0, ", seen.judgeSuccess(tr.runbook.asked, tr.runbook.claims), tr.judgeDeeds(run, tr.runbook.deeds), tr.judgeJobs())
 		if tr.event.dooms {
 			tr.outcome.add(falseVerdict, "the run exited with 0, though "+tr.event.name)
 		}
@@ -158,6 +161,9 @@ func (tr *trial) run(plan *drive.Result, arguments []string) {
 	case run.Code == exitNeedsAttention && barrier.stopped(run):
 		tr.outcome.class = rollback
 		tr.accuse("after the run rolled back to its barrier, ", tr.judgeStop(run, seen))
+	case run.Code == exitNeedsAttention && tr.runbook.maintained != nil && run.StoppedAt != nil:
+		tr.outcome.class = rollback
+		tr.accuse("after the maintenance stopped, ", judgeMaintenance(run, seen))
 	default:
 		tr.remark("run", run)
 	}
@@ -221,6 +227,8 @@ func (tr *trial) rollBack(run *drive.Result, now *reading) {
 		tr.accuse("after the rollback, ", seen.judgeRollback(), tr.judgeDeeds(undo, nil), seen.judgeReaders(tr.runbook.readers, now))
 	case isFinal && barrier.stopped(undo):
 		tr.accuse("after the rollback to the point of no return, ", tr.judgeStop(undo, seen))
+	case tr.runbook.maintained != nil && undo.StoppedAt != nil:
+		tr.accuse("after the rollback of the maintenance, ", judgeMaintenance(undo, seen))
 	case !contested:
 		tr.remark("rollback", undo)
 	}

@@ -1,0 +1,161 @@
+apiVersion: runbook/v1
+kind: Runbook
+metadata:
+  name: migrate-pool
+  description: Point the workloads that select one node pool at another, and drain the old nodes.
+params:
+  from: {type: string, required: true, description: "A label selector for the old pool, such as pool=old."}
+  to: {type: string, required: true, description: "A label selector for the new pool, such as pool=new."}
+  tolerations: {type: list, items: toleration, description: "Tolerations for the workloads that are pointed at the new pool, if that is tainted."}
+  batch: {type: string, default: 1, description: "How many nodes to drain at a time: a count or a percentage."}
+  workloadBatch: {type: string, default: 5, description: "How many workloads to roll out at a time: a count or a percentage."}
+steps:
+  - name: Find the old pool
+    id: old
+    confirm: {resource: nodes, selector: "${{ params.from }}"}
+
+  - name: Find the new pool
+    id: new
+    confirm: {resource: nodes, selector: "${{ params.to }}", optional: true}
+
+  - name: Check that the new pool has a node in service
+    assert:
+      that: 'any(steps.new.objects, condition(#, "Ready") and not .spec.unschedulable)'
+      message: No node that matches ${{ params.to }} is Ready and schedulable. Check the selector, or add a node to that pool first.
+
+  - name: Check that no node is in both pools
+    vars:
+      shared: "${{ filter(names(steps.old.objects), # in names(steps.new.objects)) }}"
+    assert:
+      that: len(vars.shared) == 0
+      message: >-
+        These nodes match both from and to: ${{ join(vars.shared, ", ") }}.
+        Narrow one of the selectors, as in from=role=worker,generation!=2.
+
+  - name: Find what selects the old pool
+    id: found
+    use: parts/pool-workloads
+    with:
+      pool: ${{ params.from }}
+
+  - name: Find the CronJobs that select it
+    id: cronJobs
+    confirm: {resource: cronjobs, allNamespaces: true, all: true, optional: true, where: "selects(object, params.from)"}
+
+  # A DaemonSet may be what mounts a pod's volumes or drives its GPU, so it is in both pools while pods move.
+  - name: Extend the DaemonSets to the new pool
+    forEach: filter(steps.found.workloads, .kind == "DaemonSet")
+    batch: ${{ params.workloadBatch }}
+    as: workloads
+    steps:
+      - name: Extend ${{ join(names(workloads), ", ") }}
+        use: parts/repoint-workloads
+        with:
+          workloads: ${{ workloads }}
+          from: ${{ params.from }}
+          to: ${{ params.to }}
+          tolerations: ${{ params.tolerations }}
+          both: true
+      - name: Check that they are there
+        assert:
+          from: ${{ workloads }}
+          optional: true
+          each: >-
+            len(nodesFor(object, steps.old.objects)) == 0 or any(nodesFor(object, steps.new.objects),
+            all(.spec.taints, .effect == "PreferNoSchedule" or .key startsWith "node.kubernetes.io/" or tolerates(object, #)))
+          message: It would run on no node of the new pool. Give tolerations for that pool's taints, or check its other node rules.
+
+  # No pod shows that a CronJob has lost its nodes until its next run, so here that finding refuses.
+  - name: Point the CronJobs at the new pool
+    when: len(steps.cronJobs.objects) > 0
+    deny: [stranded]
+    repoint:
+      from: ${{ steps.cronJobs.objects }}
+      optional: true
+      old: ${{ params.from }}
+      new: ${{ params.to }}
+      tolerations: ${{ params.tolerations }}
+
+  - name: Move the Deployments and StatefulSets
+    forEach: filter(steps.found.workloads, .kind != "DaemonSet")
+    batch: ${{ params.workloadBatch }}
+    as: workloads
+    deny: [stranded]
+    use: parts/repoint-workloads
+    with:
+      workloads: ${{ workloads }}
+      from: ${{ params.from }}
+      to: ${{ params.to }}
+      tolerations: ${{ params.tolerations }}
+
+  - name: Look again at what selects the old pool
+    id: left
+    use: parts/pool-workloads
+    with:
+      pool: ${{ params.from }}
+
+  - name: Check that only the DaemonSets do
+    when: any(steps.left.workloads, .kind != "DaemonSet")
+    assert:
+      from: ${{ filter(steps.left.workloads, .kind != "DaemonSet") }}
+      optional: true
+      each: not selects(object, params.from)
+      message: It selects the old pool. If Helm, an operator or Argo CD has put that back, change it there, and run this again.
+
+  # Cordoning comes after the workloads, so that an undo opens the nodes before it sends pods
+  # back. It takes all at once, so that no pod is evicted twice.
+  - name: Cordon the old pool
+    cordon: {selector: "${{ params.from }}", optional: true}
+
+  - name: Find the nodes to drain
+    id: cordoned
+    confirm: {resource: nodes, selector: "${{ params.from }}", optional: true}
+
+  - name: Drain ${{ join(nodes, ", ") }}
+    forEach: names(steps.cordoned.objects)
+    batch: ${{ params.batch }}
+    as: nodes
+    drain: {names: "${{ nodes }}", optional: true}
+
+  - name: Take the DaemonSets off the old pool
+    forEach: filter(steps.left.workloads, .kind == "DaemonSet")
+    batch: ${{ params.workloadBatch }}
+    as: workloads
+    allow: [stranded]
+    use: parts/repoint-workloads
+    with:
+      workloads: ${{ workloads }}
+      from: ${{ params.from }}
+      to: ${{ params.to }}
+      tolerations: ${{ params.tolerations }}
+
+  - name: Report what still depends on the old pool
+    onFailure: warn
+    steps:
+      - name: Find the other nodes
+        id: others
+        confirm: {resource: nodes, all: true, where: "object.metadata.name not in names(steps.cordoned.objects)"}
+      - name: Report ${{ resource }} that fit only old nodes
+        forEach: [deployments, statefulsets, daemonsets, cronjobs]
+        as: resource
+        assert:
+          resource: ${{ resource }}
+          allNamespaces: true
+          all: true
+          optional: true
+          where: len(nodesFor(object, steps.old.objects)) > 0 and len(nodesFor(object, steps.new.objects)) == 0
+          each: len(nodesFor(object, steps.others.objects)) > 0
+          message: Only nodes of the old pool meet its node rules. Change those before you remove the pool.
+
+  - name: Report nodes that have joined the old pool
+    onFailure: warn
+    assert:
+      resource: nodes
+      selector: ${{ params.from }}
+      optional: true
+      each: object.spec.unschedulable
+      message: It is not cordoned, and may have pods. Keep the old pool from growing, and run this again.
+outputs:
+  workloads: >-
+    ${{ map(concat(steps.found.workloads, steps.cronJobs.objects), lower(.kind) + " " + .metadata.namespace + "/" + .metadata.name) }}
+  drained: ${{ names(steps.cordoned.objects) }}

@@ -1,0 +1,43 @@
+apiVersion: runbook/v1
+kind: Test
+runbook: migrate-pool
+snapshot: [../../examples/snapshots/shop.yaml, ../../examples/snapshots/shop-pinned.yaml]
+params: {from: example.com/pool=blue, to: example.com/pool=green}
+cases:
+  - name: What selects the old pool is pointed at the new one, and the rest is drained
+    expect:
+      outcome: succeeded
+      that:
+        - result.outputs.workloads == ["daemonset shop/agent", "deployment shop/api", "cronjob shop/report"]
+        - result.outputs.drained == ["worker-1", "worker-2"]
+        - map(result.evictions, .pod) == ["web-6d4f-a", "web-6d4f-b"]
+        - any(result.findings, .kind == "drift" && .object.name == "api")
+        - none(result.steps, .status == "unverified")
+
+  - name: A failed drain opens the old nodes, and then sends the workloads back
+    given:
+      14.2: {fail: true}
+    expect:
+      outcome: rolled-back
+      that: map(result.reverted, .object.kind) == ["Node", "Node", "Deployment", "CronJob", "DaemonSet"]
+
+  - name: The undo of a finished move has the DaemonSet in both pools while pods go back
+    given:
+      Take the DaemonSets off the old pool: {fail: true}
+    expect:
+      outcome: rolled-back
+      that:
+        - result.reverted[0].object.name == "agent"
+        - any(result.reverted[0].fields, .path contains "nodeSelectorTerms" && len(.after) == 2)
+
+  - name: A budget that lets no pod go refuses it
+    snapshot: [../../examples/snapshots/shop.yaml, ../../examples/snapshots/shop-strict-budget.yaml]
+    expect:
+      outcome: refused
+      that: any(result.findings, .kind == "budget" && .blocks)
+
+  - name: A node in both pools refuses it
+    params: {to: kubernetes.io/os=linux}
+    expect:
+      outcome: refused
+      that: result.reason contains "match both from and to"
