@@ -8,7 +8,9 @@ cases:
     params: {image: tools, command: [update]}
     expect:
       outcome: succeeded
-      that: map(result.actions, .spec.node) == ["worker-1", "worker-2"]
+      that:
+        - map(result.actions, .spec.node) == ["worker-1", "worker-2"]
+        - all(result.actions, .what contains "with the command update")
 
   - name: A failed Job leaves its node cordoned, and the one before in service
     params: {image: tools}

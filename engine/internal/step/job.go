@@ -53,6 +53,19 @@ func (t PodTemplate) container() map[string]any {
 	return first
 }
 
+// command returns that of the first container with its arguments, or nil for the image's own.
+func (t PodTemplate) command() (words []string) {
+	command, _ := t.container()["command"].([]any)
+	if command == nil {
+		return nil
+	}
+	args, _ := t.container()["args"].([]any)
+	for _, word := range slices.Concat(command, args) {
+		words = append(words, eval.Text(word))
+	}
+	return words
+}
+
 // Check demands one way of describing the pod.
 func (j *Job) Check(given spec.Given) error {
 	switch {
@@ -80,6 +93,9 @@ func (j *Job) Validate() error {
 // Run implements Action.
 func (j *Job) Run(ctx context.Context, r Runner) (outputs Outputs, _ error) {
 	job := effect.Job{Namespace: r.Namespace(), Template: j.template(), Args: j.Command}
+	if j.Template != nil {
+		job.Args = j.Template.command()
+	}
 	if j.Namespace != nil {
 		job.Namespace = *j.Namespace
 	}
