@@ -10,7 +10,7 @@ cases:
       outcome: succeeded
       that:
         - map(result.actions, .spec.node) == ["worker-1", "worker-2"]
-        - all(result.actions, .what contains "with the command update")
+        - all(result.actions, .what contains "`update`")
 
   - name: A failed Job leaves its node cordoned, and the one before in service
     params: {image: tools}
