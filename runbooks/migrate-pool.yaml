@@ -32,19 +32,25 @@ steps:
         These nodes match both from and to: ${{ join(vars.shared, ", ") }}.
         Narrow one of the selectors, as in from=role=worker,generation!=2.
 
-  - name: Find what selects the old pool
-    id: found
-    use: parts/pool-workloads
-    with:
-      pool: ${{ params.from }}
+  - name: Find the DaemonSets that select the old pool
+    id: daemonSets
+    confirm: {resource: daemonsets, allNamespaces: true, all: true, optional: true, where: "selects(object, params.from)"}
 
-  - name: Find the CronJobs that select it
+  - name: Find the CronJobs that select the old pool
     id: cronJobs
     confirm: {resource: cronjobs, allNamespaces: true, all: true, optional: true, where: "selects(object, params.from)"}
 
+  - name: Find the Deployments that select the old pool
+    id: deployments
+    confirm: {resource: deployments, allNamespaces: true, all: true, optional: true, where: "selects(object, params.from)"}
+
+  - name: Find the StatefulSets that select the old pool
+    id: statefulSets
+    confirm: {resource: statefulsets, allNamespaces: true, all: true, optional: true, where: "selects(object, params.from)"}
+
   # A DaemonSet may be what mounts a pod's volumes or drives its GPU, so it is in both pools while pods move.
   - name: Extend the DaemonSets to the new pool
-    forEach: filter(steps.found.workloads, .kind == "DaemonSet")
+    forEach: steps.daemonSets.objects
     batch: ${{ params.workloadBatch }}
     as: workloads
     steps:
@@ -77,7 +83,7 @@ steps:
       tolerations: ${{ params.tolerations }}
 
   - name: Move the Deployments and StatefulSets
-    forEach: filter(steps.found.workloads, .kind != "DaemonSet")
+    forEach: concat(steps.deployments.objects, steps.statefulSets.objects)
     batch: ${{ params.workloadBatch }}
     as: workloads
     deny: [stranded]
@@ -88,17 +94,15 @@ steps:
       to: ${{ params.to }}
       tolerations: ${{ params.tolerations }}
 
-  - name: Look again at what selects the old pool
-    id: left
-    use: parts/pool-workloads
-    with:
-      pool: ${{ params.from }}
-
-  - name: Check that only the DaemonSets do
-    when: any(steps.left.workloads, .kind != "DaemonSet")
+  - name: Check that no ${{ resource }} select the old pool
+    forEach: [deployments, statefulsets]
+    as: resource
     assert:
-      from: ${{ filter(steps.left.workloads, .kind != "DaemonSet") }}
+      resource: ${{ resource }}
+      allNamespaces: true
+      all: true
       optional: true
+      where: selects(object, params.from)
       each: not selects(object, params.from)
       message: It selects the old pool. If Helm, an operator or Argo CD has put that back, change it there, and run this again.
 
@@ -118,7 +122,7 @@ steps:
     drain: {names: "${{ nodes }}", optional: true}
 
   - name: Take the DaemonSets off the old pool
-    forEach: filter(steps.left.workloads, .kind == "DaemonSet")
+    forEach: steps.daemonSets.objects
     batch: ${{ params.workloadBatch }}
     as: workloads
     allow: [stranded]
@@ -157,5 +161,6 @@ steps:
       message: It is not cordoned, and may have pods. Keep the old pool from growing, and run this again.
 outputs:
   workloads: >-
-    ${{ map(concat(steps.found.workloads, steps.cronJobs.objects), lower(.kind) + " " + .metadata.namespace + "/" + .metadata.name) }}
+    ${{ map(concat(steps.daemonSets.objects, steps.cronJobs.objects, steps.deployments.objects, steps.statefulSets.objects),
+    lower(.kind) + " " + .metadata.namespace + "/" + .metadata.name) }}
   drained: ${{ names(steps.cordoned.objects) }}

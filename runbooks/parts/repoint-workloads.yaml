@@ -12,8 +12,10 @@ params:
 vars:
   # The pods of an OnDelete workload move when their nodes are drained.
   rolling: ${{ filter(params.workloads, .spec?.updateStrategy?.type != "OnDelete") }}
+  # A drain can cost these nothing, so their rollouts need not end. Any other must: a pod of
+  # its old template would come back with nowhere to go.
   ailing: >-
-    ${{ filter(vars.rolling, (.status?.readyReplicas ?? .status?.numberReady ?? 0) < (.spec?.replicas ?? .status?.desiredNumberScheduled ?? 0)) }}
+    ${{ filter(vars.rolling, .kind == "DaemonSet" ? .status?.numberUnavailable > 0 : .spec?.replicas > 0 and (.status?.readyReplicas ?? 0) == 0) }}
 steps:
   - name: Point ${{ join(names(params.workloads), ", ") }} at the new pool
     repoint:
@@ -30,8 +32,7 @@ steps:
       from: "${{ filter(vars.rolling, # not in vars.ailing) }}"
       optional: true
 
-  # What was broken need not heal. The run still fails if it ends less available than it began.
-  - name: Wait for the rollouts of those that lacked pods before
+  - name: Wait for the rollouts of those that were broken before
     when: len(vars.ailing) > 0
     onFailure: warn
     rollout:

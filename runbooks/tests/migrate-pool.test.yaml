@@ -8,7 +8,7 @@ cases:
     expect:
       outcome: succeeded
       that:
-        - result.outputs.workloads == ["daemonset shop/agent", "deployment shop/api", "cronjob shop/report"]
+        - result.outputs.workloads == ["daemonset shop/agent", "cronjob shop/report", "deployment shop/api"]
         - result.outputs.drained == ["worker-1", "worker-2"]
         - map(result.evictions, .pod) == ["web-6d4f-a", "web-6d4f-b"]
         - any(result.findings, .kind == "drift" && .object.name == "api")
@@ -16,7 +16,7 @@ cases:
 
   - name: A failed drain opens the old nodes, and then sends the workloads back
     given:
-      14.2: {fail: true}
+      15.2: {fail: true}
     expect:
       outcome: rolled-back
       that: map(result.reverted, .object.kind) == ["Node", "Node", "Deployment", "CronJob", "DaemonSet"]

@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -135,6 +136,29 @@ func TestAMigrationThatFailsIsUndone(t *testing.T) {
 		w.equal("the evictions", len(run.Evictions), 0)
 		before.Holds()
 	})
+}
+
+func TestAWorkloadThatWasBrokenBefore(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(workload("Deployment", "sick", "replicas: 2", onOld))
+	w.addPool("new", "pool=new")
+	hurried := migration.run("--step-timeout", "5s")
+
+	w.Kubelet.Give(lab.Behaviour{Unready: true}, w.Life(t).Replacements())
+	w.kubectl("scale", "-n", "shop", "deploy/sick", "--replicas=3")
+	w.kubectl("wait", "-n", "shop", "deploy/sick", "--for=jsonpath={.status.unavailableReplicas}=1")
+	stuck := w.JSON(1, hurried...)
+	w.equal("the evictions while pods that serve cannot move", len(stuck.Evictions), 0)
+
+	w.Kubelet.Give(lab.Behaviour{Unready: true}, lab.Labelled("app", "sick"))
+	lab.Eventually(t, func() error {
+		if ready := w.kubectl("get", "-n", "shop", "deploy/sick", "-o", "jsonpath={.status.readyReplicas}"); ready != "" {
+			return fmt.Errorf("%s pods are Ready", ready)
+		}
+		return nil
+	})
+	w.JSON(0, hurried...)
+	w.equal("cordoned, once none serves", w.cordoned(), "old-1 old-2")
 }
 
 func TestWhatAMigrationRefusesAndNames(t *testing.T) {
