@@ -158,6 +158,8 @@ func (d decoder) concrete(node *yaml.Node, dst reflect.Value, what string) outco
 		return d.record(node, dst, what)
 	case scalar && setScalar(node.Value, dst):
 		return known
+	case scalar && soleField(dst.Type()) != "":
+		return d.failf(node, "%s must be a map, not %s; write %s: {%s: %s}", what, describe(node), what, soleField(dst.Type()), node.Value)
 	}
 	return d.failf(node, "%s must be %s, not %s", what, expected(dst.Type()), describe(node))
 }

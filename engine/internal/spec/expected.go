@@ -40,6 +40,14 @@ func expected(t reflect.Type) string {
 	}
 }
 
+// soleField returns the key of a struct's only field, or "".
+func soleField(t reflect.Type) string {
+	if t.Kind() != reflect.Struct || len(fieldsOf(t)) != 1 {
+		return ""
+	}
+	return fieldsOf(t)[0].key
+}
+
 // kindsFor returns the kinds of value that can be decoded into t, the usual first.
 func kindsFor(t reflect.Type) []eval.Kind {
 	text := []eval.Kind{eval.String, eval.Int, eval.Bool}

@@ -89,6 +89,7 @@ func TestFaultsInAStep(t *testing.T) {
 		{"cordon: {all: true}\n    →when:", "has no value"},
 		{"cordon: {all: true}\n    when: →1 < ${{ 2 }}", "one bare expression"},
 		{"→use: ''", "has no value"},
+		{`pause: →30s`, "write pause: {for: 30s}"},
 		{`cordon: →{}`, "there is no target"},
 		{`cordon: →{name: a, all: true}`, "more than one target"},
 		{`cordon: {→names: [], where: "true"}`, "list of names is empty"},

@@ -51,6 +51,7 @@ func TestARequestThatWouldGoAstrayIsRefusedAtItsPlace(t *testing.T) {
 		{url + "ca: ca.crt", "", "holds no certificate"},
 		{url + "body: x", "", "needs a method"},
 		{url + "expect: 20", "", "20 is not the status"},
+		{url + "expect: 4xx", "", "write status in 400..499"},
 		{url + "expect: []", "", "nothing would pass"},
 		{url + "expect: stauts == 200", "", `did you mean "status"?`},
 		{service + "token: '${{ params.v }}'", "a", "does not pass a token"},
