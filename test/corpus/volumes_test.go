@@ -101,7 +101,7 @@ func TestPrometheusGrowVolumes(t *testing.T) {
 
 	w.sub("the volumes grow under the running pods", func(w world) {
 		// The plan warns that the StatefulSet is the operator's.
-		w.JSON(0, w.reviewed(runbook.set("size=2Gi"), "drift").run()...)
+		w.JSON(0, w.reviewed(runbook.set("size=2Gi")).run()...)
 		w.equal("the claims", get("pvc", ".status.capacity.storage"), "2Gi 2Gi")
 		w.equal("the template", get("statefulsets", ".spec.volumeClaimTemplates[0].spec.resources.requests.storage"), "2Gi")
 		w.equal("paused", get("prometheuses", ".spec.paused"), "")

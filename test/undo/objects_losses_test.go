@@ -3,6 +3,7 @@ package undo
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,11 +77,16 @@ func TestOnlyAHolderWithContentsIsALoss(t *testing.T) {
 	for _, runbook := range []string{w.deletion("crd", "widgets.example.com"), w.deletion("namespace", "empty"), w.deletion("pvc", "waiting")} {
 		run := w.run(0, runbook)
 		w.wantLoss(run, "")
+		if slices.ContainsFunc(run.Findings, func(f drive.Finding) bool { return f.Kind == "data" && f.Object.Name != "waiting" }) {
+			t.Errorf("want no warning about what is empty from %s", run.Output)
+		}
 		w.rollback(0, run)
 	}
 	w.kubectl("wait", "--for=condition=Established", "crd/widgets.example.com")
 	w.Apply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: one, namespace: empty}}")
-	w.wantLoss(w.plan(0, w.deletion("namespace", "empty")), "widget empty/one")
+	filled := w.plan(0, w.deletion("namespace", "empty"))
+	w.wantLoss(filled, "widget empty/one")
+	filled.Finding("data", "namespace empty")
 	w.lose(w.deletion("crd", "widgets.example.com"), "widget empty/one").Says("cannot be brought back")
 }
 

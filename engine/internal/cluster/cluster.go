@@ -102,6 +102,8 @@ type Write struct {
 	// Orphan has a deletion keep what the object owns. Replaced is set if somebody is
 	// meant to create the object again.
 	Orphan, Replaced bool
+	// Reversible is set if nothing is known that an undo could not bring back.
+	Reversible bool
 	// Consumed is set if an operator is meant to take the update away again.
 	Consumed bool
 	// Reactions is what an operator is expected to make of the write; nil if

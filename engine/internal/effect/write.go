@@ -149,7 +149,7 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 	for tries, lost := 0, 0; ; tries++ {
 		stored, err := to.Write(request, cluster.Write{
 			Ref: w.intent.Object, Before: w.before, After: w.after, Reactions: w.reactions(), Peers: peers, Warn: w.warn,
-			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced, Consumed: w.Consumed,
+			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced, Consumed: w.Consumed, Reversible: w.intent.Irreversible == "",
 		})
 		if err == nil {
 			return w.accept(stored, change.Diff(fieldsOf(w.before), fieldsOf(stored)))

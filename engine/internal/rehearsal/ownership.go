@@ -24,15 +24,17 @@ var keepers = []struct{ mark, keeper, place string }{
 }
 
 // reviewLoss finds what a deletion destroys for good.
-func (c *Cluster) reviewLoss(ref cluster.Ref, stored *cluster.Object) {
-	if stored == nil && !Imagined(ref.UID) && slices.Contains(cluster.Holders, ref.Resource) {
-		c.world.Report.Find(journal.Data, ref, "what it holds goes with it, and no rollback can bring that back", "take a backup first")
+func (c *Cluster) reviewLoss(w cluster.Write, stored *cluster.Object) {
+	// What a volume holds cannot be seen, so only these can be known to be empty.
+	empty := w.Reversible && (w.Ref.Resource == cluster.Namespaces || w.Ref.Resource == cluster.Definitions)
+	if stored == nil && !empty && !Imagined(w.Ref.UID) && slices.Contains(cluster.Holders, w.Ref.Resource) {
+		c.world.Report.Find(journal.Data, w.Ref, "what it holds goes with it, and no rollback can bring that back", "take a backup first")
 	}
 }
 
-// reviewOwners finds who may revert an edit.
+// reviewOwners finds who may revert an edit. A deletion that is meant to be replaced counts on that.
 func (c *Cluster) reviewOwners(w cluster.Write) {
-	if w.Before == nil {
+	if w.Before == nil || w.Replaced {
 		return
 	}
 

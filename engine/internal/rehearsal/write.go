@@ -35,7 +35,7 @@ func (c *Cluster) commit(ctx context.Context, w cluster.Write, commit model.Comm
 	if stored != nil {
 		w.Ref.UID = stored.GetUID()
 	}
-	c.reviewLoss(w.Ref, stored)
+	c.reviewLoss(w, stored)
 
 	return stored, c.follow(ctx, w, stored)
 }
