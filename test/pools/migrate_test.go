@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -136,6 +137,22 @@ func TestAMigrationThatFailsIsUndone(t *testing.T) {
 		w.equal("the evictions", len(run.Evictions), 0)
 		before.Holds()
 	})
+}
+
+func TestASuspendedMigrationGoesOn(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(workload("Deployment", "web", "replicas: 2", onOld), workload("DaemonSet", "agent", "", onOld))
+	w.addPool("new", "pool=new")
+	lift := w.Kubelet.Give(lab.Behaviour{ReadyAfter: lab.Never}, w.Life(t).Replacements(), lab.Labelled("app", "web"))
+	p := w.Start(migration.run("--run-id", "move")...)
+	p.AwaitLog("shop/web-")
+	p.Signal(syscall.SIGTERM)
+	p.Wait().Exits(5)
+	lift()
+
+	resumed := w.JSON(0, "resume", "move", "--yes")
+	w.equal("the workloads", resumed.Outputs["workloads"], []any{"daemonset shop/agent", "deployment shop/web"})
+	w.equal("the pools of web and agent", w.poolsOf("web")+" "+w.poolsOf("agent"), "new new")
 }
 
 func TestAWorkloadThatWasBrokenBefore(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -25,6 +26,8 @@ type builtin struct {
 	// custom is the custom resource that it edits, and secretsIn the namespace, beside
 	// that of the state, in which it needs Secrets.
 	custom, secretsIn string
+	// acts is set if its work is an action, which changes no object and cannot be undone.
+	acts bool
 }
 
 const infraNodes = "nodes: [infra-1, infra-2, infra-3]"
@@ -70,6 +73,10 @@ var builtins = map[string]builtin{
 		l.AddNodes(t, lab.Nodes("a", "b")...)
 		return fmt.Sprintf(`{release: lumi, namespace: lumi, chart: %q, nodeTypes: {data: {nodes: [b], taint: "imply.io/agent=true:NoExecute"}}}`, installLumi(t, l))
 	}},
+	"node-maintenance": {acts: true, prepare: func(t *testing.T, l *lab.Lab) string {
+		l.Kubelet.Give(lab.Behaviour{FinishAfter: time.Millisecond}, lab.WithImage("tool"))
+		return shop("{nodes: [a], namespace: shop, image: tool}")(t, l)
+	}},
 	"dedicate-nodes":      {prepare: shop(`{nodes: [a], labels: {pool: a}, taints: ["pool=a:NoExecute"]}`)},
 	"migrate-pool":        {prepare: pinnedShop},
 	"release-nodes":       {prepare: shop(`{nodes: [b], labels: {pool: b}, taints: [pool]}`)},
@@ -91,11 +98,15 @@ func TestEveryBuiltInRollsBackAndSucceedsAsAJob_Full(t *testing.T) {
 			values := drive.File(t, "values.yaml", b.prepare(t, l))
 			before := drive.Capture(t, l, strings.Fields("nodes namespaces deployments statefulsets daemonsets "+b.custom)...)
 
-			runAndUndoAsJob(t, l, name, "-f", values)
-			before.Holds()
+			if !b.acts {
+				runAndUndoAsJob(t, l, name, "-f", values)
+				before.Holds()
+			}
 
 			startJob(t, l, name, "-f", values).endsItsJob(0)
-			if before.Diff() == "" {
+			if b.acts {
+				before.Holds()
+			} else if before.Diff() == "" {
 				t.Error("it has changed nothing")
 			}
 			checkRoles(t, l, b.secretsIn)
