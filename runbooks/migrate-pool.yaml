@@ -9,6 +9,7 @@ params:
   tolerations: {type: list, items: toleration, description: "Tolerations for the workloads that are pointed at the new pool, if that is tainted."}
   batch: {type: string, default: 1, description: "How many nodes to drain at a time: a count or a percentage."}
   workloadBatch: {type: string, default: 5, description: "How many workloads to roll out at a time: a count or a percentage."}
+  patience: {type: duration, default: 30m, description: How long to wait for running Jobs that select the old pool.}
 steps:
   - name: Find the old pool
     id: old
@@ -106,6 +107,17 @@ steps:
       each: not selects(object, params.from)
       message: It selects the old pool. If Helm, an operator or Argo CD has put that back, change it there, and run this again.
 
+  # A Job's template cannot be changed, so an evicted pod of it would have nowhere to go.
+  - name: Let the Jobs that select the old pool finish
+    timeout: ${{ params.patience }}
+    wait:
+      resource: jobs
+      allNamespaces: true
+      all: true
+      optional: true
+      where: not object.spec.suspend and selects(object, params.from)
+      until: condition(object, "Complete") or condition(object, "Failed")
+
   # Cordoning comes after the workloads, so that an undo opens the nodes before it sends pods
   # back. It takes all at once, so that no pod is evicted twice.
   - name: Cordon the old pool
@@ -119,7 +131,20 @@ steps:
     forEach: names(steps.cordoned.objects)
     batch: ${{ params.batch }}
     as: nodes
-    drain: {names: "${{ nodes }}", optional: true}
+    drain:
+      names: ${{ nodes }}
+      optional: true
+      keep: hasLabel(pod, "job-name") and selects(pod, params.from)
+
+  - name: Let the pods of any later Jobs finish
+    timeout: ${{ params.patience }}
+    wait:
+      resource: pods
+      allNamespaces: true
+      selector: job-name
+      optional: true
+      where: selects(object, params.from) and object.spec.nodeName in names(steps.cordoned.objects)
+      until: not active(object)
 
   - name: Take the DaemonSets off the old pool
     forEach: steps.daemonSets.objects

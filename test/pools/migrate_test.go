@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -137,6 +138,22 @@ func TestAMigrationThatFailsIsUndone(t *testing.T) {
 		w.equal("the evictions", len(run.Evictions), 0)
 		before.Holds()
 	})
+}
+
+func TestRunningJobsMayFinishFirst(t *testing.T) {
+	w := newWorld(t)
+	for name, spec := range map[string]string{"kept": "", "cleared": "ttlSecondsAfterFinished: 0"} {
+		w.Apply(t, `{apiVersion: batch/v1, kind: Job, metadata: {name: `+name+`, namespace: shop},
+  spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, image: task}], `+onOld+`}}, `+spec+`}}`)
+	}
+	w.kubectl("wait", "-n", "shop", "jobs", "--all", "--for=jsonpath={.status.ready}=1")
+	w.addPool("new", "pool=new")
+
+	p := w.Start(migration.run("-o", "json")...)
+	p.AwaitLog("job shop/")
+	w.equal("cordoned while they run", w.cordoned(), "")
+	w.Kubelet.Give(lab.Behaviour{FinishAfter: time.Millisecond}, lab.WithImage("task"))
+	w.equal("the evictions", len(p.Wait().Exits(0).Result().Evictions), 0)
 }
 
 func TestASuspendedMigrationGoesOn(t *testing.T) {

@@ -22,7 +22,7 @@ func migratePool(a *author) {
 	if slices.ContainsFunc(a.apps, func(candidate app) bool { return candidate.Pool == to }) {
 		from, to = to, from
 	}
-	a.builtIn, a.params = "migrate-pool", tree{"from": "pool=" + from, "to": "pool=" + to, "batch": oneOf(a.dice, "1", "100%")}
+	a.builtIn, a.params = "migrate-pool", tree{"from": "pool=" + from, "to": "pool=" + to, "batch": oneOf(a.dice, "1", "100%"), "patience": hasty.String()}
 	tolerant := a.percent(40)
 	if tolerant {
 		a.params["tolerations"] = []string{reserved}
