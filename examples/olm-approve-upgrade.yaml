@@ -39,10 +39,16 @@ steps:
           each: sort(object.spec.clusterServiceVersionNames) == sort(params.install)
           message: It installs ${{ join(object.spec.clusterServiceVersionNames, ", ") }}. If you want that, name each in install.
 
+      # The plan owns no Deployment. With steers, the run ends only once the operator is as available as it was.
       - name: Approve it
         irreversible: true
         patch:
           merge: {spec: {approved: true}}
+          steers:
+            - resource: deployments
+              namespace: ${{ params.namespace }}
+              selector: olm.owner=${{ steps.subscription.objects[0].status.installedCSV }}
+              optional: true # a first installation has none
 
       - name: Wait until it has been carried out
         wait:

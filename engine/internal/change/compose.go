@@ -11,7 +11,7 @@ func Compose(first, second []Field) []Field {
 	net := slices.Clone(first)
 	for _, f := range second {
 		if i := slices.IndexFunc(net, func(g Field) bool { return f.Path.Under(g.Path) }); i >= 0 {
-			net[i].After = net[i].edit(net[i].After, []Field{f}, redo)
+			net[i] = net[i].then(f)
 			continue
 		}
 		inside := func(g Field) bool { return g.Path.Under(f.Path) }
@@ -23,6 +23,16 @@ func Compose(first, second []Field) []Field {
 		net = append(net, f)
 	}
 	return slices.DeleteFunc(net, func(f Field) bool { return Equal(f.Before, f.After) })
+}
+
+// then returns the net effect of f and a later change within it.
+func (f Field) then(next Field) Field {
+	if f.Document && next.Document {
+		return f.followedBy(next)
+	}
+	f.Document = false
+	f.After = f.edit(f.After, []Field{next}, redo)
+	return f
 }
 
 // created counts the containers around f that were not there before first: one

@@ -15,6 +15,8 @@ type Field struct {
 	Created int `json:"created,omitempty"`
 	// Index is where a removed entry stood in its list.
 	Index int `json:"index,omitempty"`
+	// Document is set on a string that holds YAML, and was edited setting by setting.
+	Document bool `json:"document,omitempty"`
 }
 
 // Diff returns the fields in which two states of an object differ, leaving out

@@ -13,6 +13,10 @@ func Undo(object map[string]any, fields []Field) (conflicts []Field) {
 	for _, f := range fields {
 		switch live := f.Path.Get(object); {
 		case f.IsUndone(live):
+		case f.Document && !f.same(live, f.After):
+			text, left := f.undoParts(live)
+			f.Path.Set(object, text)
+			conflicts = append(conflicts, left...)
 		case !f.same(live, f.After):
 			conflicts = append(conflicts, f)
 		case f.Before == nil:
@@ -39,6 +43,9 @@ func Undo(object map[string]any, fields []Field) (conflicts []Field) {
 // IsUndone reports whether nothing of f is left in the live value: it is the old
 // one, or f only made or removed an empty container that has been filled since.
 func (f Field) IsUndone(live any) bool {
+	if f.Document && f.partsUndone(live) {
+		return true
+	}
 	return f.same(live, f.Before) || isEmpty(f.Before) && isEmpty(f.After) && !isEmpty(live)
 }
 

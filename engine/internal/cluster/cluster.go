@@ -109,6 +109,8 @@ type Write struct {
 	// Reactions is what an operator is expected to make of the write; nil if
 	// nobody knows.
 	Reactions []Reaction
+	// Steers holds the workloads that follow the object, though it does not own them.
+	Steers []Ref
 	// Peers is how many writes are made together with this one, itself included.
 	Peers int
 	// Warn, if set, is called with each of the server's warnings about the write, or
@@ -120,6 +122,8 @@ type Write struct {
 type Reaction struct {
 	Workload  Ref
 	Placement placement.Placement
+	// Operator is what the expectation rests on.
+	Operator placement.Operator
 }
 
 // A Condition looks at the cluster and says how far something has come.

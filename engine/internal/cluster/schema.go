@@ -129,6 +129,15 @@ func (s *Schema) Check(path []string) error {
 	return nil
 }
 
+// Declares reports whether the schema names the field at path, rather than only allowing it.
+func (s *Schema) Declares(path []string) bool {
+	last := len(path) - 1
+	for _, name := range path[:last] {
+		s, _ = s.child(name)
+	}
+	return s != nil && s.Properties[path[last]] != nil
+}
+
 func (s *Schema) child(name string) (*Schema, bool) {
 	if s == nil {
 		return nil, true

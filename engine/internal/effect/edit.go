@@ -37,6 +37,10 @@ type Edit struct {
 	Mutate func(object map[string]any) error
 	// Reactions, if set, foresees what an operator will make of the edit.
 	Reactions func(before, after map[string]any) []cluster.Reaction
+	// Steers holds the workloads that follow the object, though it does not own them.
+	Steers []cluster.Ref
+	// Documents are the strings whose YAML the edit changes setting by setting.
+	Documents []change.Path
 	// Picks, if set, is what picked the object, and needs that much Detail of it. An
 	// object that it no longer picks when the write is due is spared.
 	Picks  func(*cluster.Object) (bool, error)

@@ -22,6 +22,7 @@ func (e Edit) need(n *needs.Needs) {
 		n.Watch(ref.Query())
 		n.Require(ref.Access("create", ref.Namespace, ""), ref.Access("delete", ref.Namespace, name))
 	}
+	n.Recovery(e.Steers...)
 	switch {
 	case ref.IsWorkload():
 		n.Recovery(ref)

@@ -24,7 +24,7 @@ func (objects) Describe(c journal.Change) (lines []string) {
 	if c.Op == journal.Delete {
 		return []string{""}
 	}
-	for _, f := range c.Fields {
+	for _, f := range change.Parts(c.Fields) {
 		lines = append(lines, describeField(c.Object, f))
 	}
 	return lines
@@ -85,7 +85,11 @@ func landedUpdate(intent journal.Change, before, live *cluster.Object) (fields [
 		// A list may have one owner for all its entries, so only the value can tell there.
 		ours := change.Covers(value, f.After) && (f.Path.InList() || !othersOnly(live, f.Path))
 		altered := value != nil && slices.Contains(change.Managers(live, f.Path), cluster.FieldManager)
-		if !change.Equal(value, f.Before) && (ours || altered) {
+		switch {
+		case change.Equal(value, f.Before):
+		case f.Document && (ours || f.PartStands(value)):
+			fields = append(fields, f) // the rest of the text may be somebody else's by now
+		case !f.Document && (ours || altered):
 			f.After = value
 			fields = append(fields, f)
 		}

@@ -49,8 +49,9 @@ func comesAndGoes(resource cluster.Resource) bool {
 func overwritten(ctx context.Context, run *Run, who *detective, t *ledger.Trail, live *cluster.Object) (faults []string) {
 	net := t.Net()
 	for _, w := range t.Latest() {
+		view, _ := change.Open(live.Object, w.Asked)
 		for _, f := range w.Fields {
-			value := f.Path.Get(live.Object)
+			value := f.Path.Get(view)
 			if w.Op == journal.Delete || w.Consumed || !change.Overlaps(w.Asked, f.Path) || holds(w, f, value) {
 				continue
 			}

@@ -112,7 +112,9 @@ func (r *Run) inTheWay(ctx context.Context, ref cluster.Ref, fields []change.Fie
 		if wholes := t.Wholes(); len(wholes) > 0 && ref.Resource != cluster.Nodes {
 			return &laterRun{l.Start.RunID, wholes[len(wholes)-1].Op}, nil
 		}
-		changed := slices.ContainsFunc(t.Net(), func(f change.Field) bool { return change.Overlaps(fields, f.Path) && !onlyRestored(t, f.Path) })
+		changed := slices.ContainsFunc(change.Parts(t.Net()), func(f change.Field) bool {
+			return change.Overlaps(change.Parts(fields), f.Path) && !onlyRestored(t, f.Path)
+		})
 		if changed {
 			return &laterRun{l.Start.RunID, journal.Update}, nil
 		}

@@ -101,8 +101,25 @@ func checkUnedited(t *ledger.Trail, creation journal.Change, live *cluster.Objec
 		if setByOthers(t, live, f.Path) && (f.Before != nil || f.Path[0].Name != "metadata") {
 			return editedSince(live, f.Path)
 		}
+		if holdsOthersSettings(t, live, f) {
+			return fmt.Errorf("it was kept, because somebody has edited %s since", f.Path)
+		}
 	}
 	return nil
+}
+
+// holdsOthersSettings reports whether a field is a document that would not be as it was created
+// even with the run's edits undone. Its manager cannot tell, since that is whoever wrote it last.
+func holdsOthersSettings(t *ledger.Trail, live *cluster.Object, sinceCreation change.Field) bool {
+	isDocument := func(w ledger.Write) bool {
+		return slices.ContainsFunc(change.Documents(w.Fields), sinceCreation.Path.Under)
+	}
+	if t == nil || !slices.ContainsFunc(t.Writes, isDocument) {
+		return false
+	}
+	undone := live.DeepCopy().Object
+	change.Undo(undone, t.Net())
+	return !change.Equal(sinceCreation.Path.Get(undone), sinceCreation.Before)
 }
 
 func editedSince(live *cluster.Object, path change.Path) error {

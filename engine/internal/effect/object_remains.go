@@ -60,8 +60,8 @@ func blameLater(ctx context.Context, run *Run, t *ledger.Trail, live *cluster.Ob
 	if live == nil && all == nil && len(wholes) > 0 {
 		unsure = append(unsure, Leftover(t.Ref, nil, ""))
 	}
-	for _, f := range t.Net() {
-		listed := slices.ContainsFunc(all, func(left journal.Leftover) bool { return left.Field == nil || slices.Equal(left.Field.Path, f.Path) })
+	for _, f := range change.Parts(t.Net()) {
+		listed := slices.ContainsFunc(all, func(left journal.Leftover) bool { return left.Field == nil || f.Path.Under(left.Field.Path) })
 		if !listed && t.Last().Op != journal.Delete && !onlyRestored(t, f.Path) {
 			unsure = append(unsure, Leftover(t.Ref, &f, ""))
 		}
@@ -144,8 +144,9 @@ func inherited(t *ledger.Trail, successor *cluster.Object) (all []journal.Leftov
 	if t.First().Op == journal.Create {
 		return []journal.Leftover{{Object: t.Ref, Reason: "the run created it, but " + anew, Remedy: "if it should not stay, delete it by hand"}}
 	}
-	for _, f := range t.Net() {
-		if f.After != nil && change.Equal(f.Path.Get(successor.Object), f.After) {
+	view, net := change.Open(successor.Object, t.Net())
+	for _, f := range net {
+		if f.After != nil && change.Equal(f.Path.Get(view), f.After) {
 			all = append(all, Leftover(t.Ref, &f, "it has the run's value, but "+anew))
 		}
 	}
@@ -157,8 +158,9 @@ func fieldsLeft(ctx context.Context, who *detective, u *Undoing, t *ledger.Trail
 	for _, f := range undoneInVain(t, live) {
 		all = append(all, Leftover(t.Ref, &f, "it was undone, and then set again by "+who.culprit(ctx, t.Ref, f.Path)))
 	}
-	for _, f := range t.Net() {
-		value := f.Path.Get(live.Object)
+	view, net := change.Open(live.Object, t.Net())
+	for _, f := range net {
+		value := f.Path.Get(view)
 		if f.IsUndone(value) || onlyRestored(t, f.Path) {
 			continue
 		}
@@ -175,18 +177,21 @@ func fieldsLeft(ctx context.Context, who *detective, u *Undoing, t *ledger.Trail
 // onlyRestored reports whether only an undo wrote a field: it restored what an
 // operator had changed, or admission added something to one of its writes.
 func onlyRestored(t *ledger.Trail, path change.Path) bool {
-	return !slices.ContainsFunc(t.Writes, func(w ledger.Write) bool { return !w.Undo && change.Has(w.Fields, path) })
+	return !slices.ContainsFunc(t.Writes, func(w ledger.Write) bool {
+		return !w.Undo && (change.Has(w.Fields, path) || slices.ContainsFunc(change.Documents(w.Fields), path.Under))
+	})
 }
 
 // undoneInVain returns the fields that were undone and hold the run's value again.
 func undoneInVain(t *ledger.Trail, live *cluster.Object) (fields []change.Field) {
-	net := t.Net()
+	net := change.Parts(t.Net())
 	for _, w := range t.Latest() {
 		if !w.Undo || w.Op != journal.Update {
 			continue
 		}
+		view, _ := change.Open(live.Object, w.Asked)
 		for _, f := range w.Fields {
-			if change.Equal(f.Path.Get(live.Object), f.Before) && (!change.Has(net, f.Path) || onlyRestored(t, f.Path)) {
+			if change.Equal(f.Path.Get(view), f.Before) && (!change.Has(net, f.Path) || onlyRestored(t, f.Path)) {
 				fields = append(fields, f.Reversed())
 			}
 		}

@@ -64,6 +64,7 @@ func revert(ctx context.Context, s *Step, u *Undoing, updates []journal.Change) 
 		r := &reversal{fields: stillOurs(s.Ledger.Trail(c.Object), c)}
 		r.write = restoration(Edit{
 			Ref: current(s.Ledger, c), Named: true, Loose: true, Reactions: restoring(c, s.Entry.Baselines),
+			Steers: c.Steers, Documents: change.Documents(c.Fields),
 			Mutate: func(object map[string]any) error {
 				r.revertFields(object, needy)
 				return nil
@@ -176,7 +177,7 @@ func restoring(c journal.Change, baselines []workload.Baseline) func(_, _ map[st
 	isPlacement := func(f change.Field) bool {
 		return slices.ContainsFunc(f.Path, func(s change.Segment) bool { return slices.Contains(placement.FieldNames, s.Name) })
 	}
-	if !c.Object.IsCustom() || !slices.ContainsFunc(c.Fields, isPlacement) {
+	if !c.HasOperator() || !slices.ContainsFunc(change.Parts(c.Fields), isPlacement) {
 		return nil
 	}
 	return func(_, _ map[string]any) []cluster.Reaction {

@@ -41,7 +41,7 @@ func (s *Step) lookAhead(ctx context.Context, due []*write, doomed []doom) error
 			return err
 		}
 		s.Needs.Recovery(reached...)
-		affected = append(affected, reached...)
+		affected = append(append(affected, reached...), w.Steers...)
 	}
 	_, err = s.Affects(ctx, affected)
 	return err

@@ -55,7 +55,7 @@ func (w *write) halts() bool { return w.err != nil && w.essential }
 // prepare works out the intent from the object as it was last read.
 func (w *write) prepare(before *cluster.Object) {
 	w.before, w.after = before, nil
-	w.intent = journal.Change{Op: journal.Update, Object: w.Ref, Consumed: w.Consumed}
+	w.intent = journal.Change{Op: journal.Update, Object: w.Ref, Consumed: w.Consumed, Steers: w.Steers}
 	replaced := w.isReplaced()
 	w.spared, w.err = w.isSpared()
 	switch {
@@ -114,7 +114,7 @@ func (w *write) intend() error {
 	if err := w.respell(before, edited); err != nil {
 		return err
 	}
-	w.intent.Fields = change.Diff(before, edited)
+	w.intent.Fields = change.MarkDocuments(change.Diff(before, edited), w.Documents)
 	return nil
 }
 
@@ -150,6 +150,7 @@ func (w *write) send(ctx context.Context, to Writer, peers int) Outcome {
 		stored, err := to.Write(request, cluster.Write{
 			Ref: w.intent.Object, Before: w.before, After: w.after, Reactions: w.reactions(), Peers: peers, Warn: w.warn,
 			Orphan: w.intent.Orphan, Replaced: w.intent.Replaced, Consumed: w.Consumed, Reversible: w.intent.Irreversible == "",
+			Steers: w.Steers,
 		})
 		if err == nil {
 			return w.accept(stored, change.Diff(fieldsOf(w.before), fieldsOf(stored)))
@@ -209,13 +210,14 @@ func (w *write) warn(message string) {
 func (w *write) accept(stored *cluster.Object, fields []change.Field) Outcome {
 	w.stored = stored
 	result := ledger.Deed{Change: w.intent}.Unmade()
-	result.Fields = fields
+	result.Fields = change.MarkDocuments(fields, w.Documents)
 	if w.intent.Op == journal.Delete {
 		return Outcome{Result: &result}
 	}
 	result.Object.UID = stored.GetUID()
-	for _, f := range w.intent.Fields {
-		if err := w.compare(f, f.Path.Get(stored.Object)); err != nil {
+	view, intended := change.Open(stored.Object, w.intent.Fields)
+	for _, f := range intended {
+		if err := w.compare(f, f.Path.Get(view)); err != nil {
 			return Outcome{Result: &result, Err: err}
 		}
 	}

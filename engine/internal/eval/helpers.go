@@ -33,6 +33,8 @@ var Helpers = []Helper{
 		new(func(any, string) bool), condition},
 	{effectiveName, `effective(object)`, "The object with the defaults that it [inherits](#inheritance) filled in.",
 		new(func(any) map[string]any), effective},
+	{"fromYAML", `fromYAML(object.data["config.yaml"])`, "The map of settings that a text holds. No text gives an empty map, and broken YAML is an error.",
+		new(func(any) map[string]any), fromYAML},
 	{"hasLabel", `hasLabel(object, "key")`, "Whether the object has a label with that key, whatever its value.",
 		new(func(any, string) bool), hasLabel},
 	{"hasPlacement", `hasPlacement(pod, {nodeSelector: {role: "web"}})`, "Whether a pod or a workload's template has all of the nodeSelector, affinity, tolerations and topologySpreadConstraints. A wider toleration counts.",
@@ -109,6 +111,10 @@ func condition(a ...any) any {
 	return slices.ContainsFunc(entries(field(a[0], "status", "conditions")), func(c any) bool {
 		return field(c, "type") == a[1] && field(c, "status") == "True"
 	})
+}
+
+func fromYAML(a ...any) any {
+	return must(change.ReadDocument(map[string]any{"text": a[0]}, change.Keys("text")))
 }
 
 func hasLabel(a ...any) any { return field(a[0], "metadata", "labels", Text(a[1])) != nil }

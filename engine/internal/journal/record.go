@@ -174,6 +174,8 @@ type Change struct {
 	// Unsure is set on its result if it may instead never have been stored.
 	Consumed bool `json:"consumed,omitempty"`
 	Unsure   bool `json:"unsure,omitempty"`
+	// Steers holds the workloads that follow the object, though it does not own them.
+	Steers []cluster.Ref `json:"steers,omitempty"`
 	// Objects are those that Helm creates, changes or deletes in an upgrade.
 	Objects []Rendered `json:"objects,omitempty"`
 	// Irreversible says why the change cannot be undone, if it cannot.
@@ -188,6 +190,9 @@ type Change struct {
 	// Undo is set on a write that takes back one of the same step.
 	Undo bool `json:"undo,omitempty"`
 }
+
+// HasOperator reports whether some operator may hand the change on to workloads.
+func (c Change) HasOperator() bool { return c.Object.IsCustom() || len(c.Steers) > 0 }
 
 // A Rendered object is one that Helm writes. Its values are not kept, as any may be secret.
 type Rendered struct {

@@ -158,7 +158,7 @@ func (r *redactor) change(c *Change) {
 			entry.FieldsV1, r.redacted = nil, true
 		})
 	})
-	c.Dependents = each(c.Dependents, r.ref)
+	c.Dependents, c.Steers = each(c.Dependents, r.ref), each(c.Steers, r.ref)
 	c.Objects = each(c.Objects, func(o *Rendered) {
 		r.ref(&o.Object)
 		r.inPlace(&o.Irreversible)

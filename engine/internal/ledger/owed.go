@@ -87,7 +87,7 @@ func (l *Ledger) standing(entry *Entry) []journal.Change {
 
 func supersedes(c journal.Change, old change.Field) bool {
 	return c.Op == journal.Update && slices.ContainsFunc(c.Fields, func(f change.Field) bool {
-		return slices.Equal(f.Path, old.Path) && !change.Equal(f.Before, old.After)
+		return !f.Document && slices.Equal(f.Path, old.Path) && !change.Equal(f.Before, old.After)
 	})
 }
 
@@ -185,6 +185,9 @@ func (r *reckoning) merge(chains map[spot][]link) {
 	for _, chain := range chains {
 		for i := len(chain) - 1; i > 0; i-- {
 			earlier, later := chain[i-1], chain[i]
+			if earlier.field.Document || later.field.Document {
+				continue // each step has settings of its own in it, and workloads of its own to wait for
+			}
 			if hurdles[later.step] == hurdles[min(earlier.step+1, later.step)] && r.asCareful(r.steps[earlier.step], r.steps[later.step]) {
 				*earlier.field = change.Compose([]change.Field{*earlier.field}, []change.Field{*later.field})[0]
 				later.drop()

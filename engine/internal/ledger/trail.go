@@ -77,11 +77,11 @@ func (t *Trail) Net() (fields []change.Field) {
 }
 
 // Latest returns the writes of the object's present life, newest first, each with
-// only the fields that no later one has touched.
+// only the fields that no later one has touched. A document is given as its parts.
 func (t *Trail) Latest() (writes []Write) {
 	var later []change.Field
 	for _, w := range slices.Backward(t.Writes) {
-		all := w.Fields
+		all := change.Parts(w.Fields)
 		w.Fields = slices.DeleteFunc(slices.Clone(all), func(f change.Field) bool { return change.Overlaps(later, f.Path) })
 		writes = append(writes, w)
 		later = append(later, all...)

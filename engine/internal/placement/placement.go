@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,6 +24,15 @@ type Placement struct {
 var FieldNames = []string{"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"}
 
 var nodeTerms = change.Keys("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+
+// AsInPod returns a path to a placement's field without the matchLabels that some objects
+// have in their nodeSelector.
+func AsInPod(path change.Path) change.Path {
+	if n := len(path); n > 0 && path[:n-1].EndsWith(change.Keys("nodeSelector", "matchLabels")) {
+		return slices.Concat(path[:n-2], path[n-1:])
+	}
+	return path
+}
 
 // Of returns a pod spec's placement.
 func Of(spec *corev1.PodSpec) Placement {
@@ -152,30 +160,4 @@ func (p Placement) Without(other Placement) Placement {
 	other.RemoveFrom(fields)
 	rest, _ := From(fields) // made from a Placement
 	return rest
-}
-
-// Governed returns a template's placement as an operator is assumed to make it
-// when its custom resource goes from was to is: tolerations, node affinity and
-// spread whole, the nodeSelector merged.
-func (p Placement) Governed(was, is Placement) Placement {
-	next := p.Without(was)
-	if len(is.NodeSelector) > 0 {
-		next.NodeSelector = maps.Collect(maps.All(next.NodeSelector))
-		maps.Copy(next.NodeSelector, is.NodeSelector)
-	}
-	if is.Tolerations != nil {
-		next.Tolerations = is.Tolerations
-	}
-	if is.Spread != nil {
-		next.Spread = is.Spread
-	}
-	if given := is.Affinity; given != nil {
-		kept := cmp.Or(next.Affinity, &corev1.Affinity{})
-		next.Affinity = &corev1.Affinity{
-			NodeAffinity:    cmp.Or(given.NodeAffinity, kept.NodeAffinity),
-			PodAffinity:     cmp.Or(given.PodAffinity, kept.PodAffinity),
-			PodAntiAffinity: cmp.Or(given.PodAntiAffinity, kept.PodAntiAffinity),
-		}
-	}
-	return next
 }

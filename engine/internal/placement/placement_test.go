@@ -162,13 +162,27 @@ func TestRemovingInvertsAdding(t *testing.T) {
 	})
 }
 
-func TestGoverned(t *testing.T) {
+func TestGovern(t *testing.T) {
 	template := from(`nodeSelector: {os: linux, old: ""}, tolerations: [{key: default}], affinity: {podAntiAffinity: {}}`)
-	got := template.Governed(from(`nodeSelector: {old: ""}`), from(`nodeSelector: {new: ""}, tolerations: [{key: a}], `+required("a")))
+	got := placement.Operator{}.Govern(template, from(`nodeSelector: {old: ""}`), from(`nodeSelector: {new: ""}, tolerations: [{key: a}], `+required("a")))
 	want := from(`nodeSelector: {os: linux, new: ""}, tolerations: [{key: a}], ` + required("a"))
 	want.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestGovernAsTheStepSays(t *testing.T) {
+	operator := placement.Operator{NodeSelector: placement.Replace, Tolerations: placement.Merge, Spread: placement.Drop}
+	const own = `nodeSelector: {master: ""}, topologySpreadConstraints: [{topologyKey: zone}], `
+	template := from(own + `tolerations: [{key: default}]`)
+	for is, want := range map[string]string{
+		`nodeSelector: {infra: ""}`: `nodeSelector: {infra: ""}, tolerations: [{key: default}]`,
+		`tolerations: [{key: a}]`:   own + `tolerations: [{key: default}, {key: a}]`,
+	} {
+		if diff := cmp.Diff(from(want).Fields(), operator.Govern(template, from(``), from(is)).Fields()); diff != "" {
+			t.Errorf("%s: %s", is, diff)
+		}
 	}
 }
 

@@ -120,6 +120,9 @@ func table(fields []spec.FieldDoc) string {
 	rows := []string{"| Field | Meaning |", "|---|---|"}
 	for _, f := range fields {
 		rows = append(rows, row("", f))
+		if isTarget(f) {
+			continue
+		}
 		for _, inner := range without(f.Fields(), fields) {
 			if inner.Doc != "" {
 				rows = append(rows, row(f.Name+".", inner))
@@ -127,6 +130,11 @@ func table(fields []spec.FieldDoc) string {
 		}
 	}
 	return strings.Join(rows, "\n")
+}
+
+// isTarget reports whether a field holds targets, whose own fields have their table elsewhere.
+func isTarget(f spec.FieldDoc) bool {
+	return len(without(spec.Fields(&step.Target{}), f.Fields())) == 0
 }
 
 func row(parent string, f spec.FieldDoc) string {

@@ -43,12 +43,17 @@ func (c *Cluster) commit(ctx context.Context, w cluster.Write, commit model.Comm
 // follow plays out what an operator makes of a write, or notes that nobody knows.
 func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.Object) error {
 	for _, reaction := range w.Reactions {
-		c.world.Report.Assume("An operator gives its workloads the resulting tolerations and node affinity whole, and merges the nodeSelector.")
+		c.world.Report.Assume(reaction.Operator.Assumption())
 		err := c.world.Rewrite(ctx, reaction.Workload, func(object map[string]any) {
 			reaction.Placement.SetIn(change.Keys("spec", "template", "spec").Get(object).(map[string]any))
 		})
 		if err != nil {
 			return err
+		}
+	}
+	if w.Reactions == nil {
+		for _, ref := range w.Steers {
+			c.world.Doubts.Distrust(ctx, ref, c.notModelled(w.Ref))
 		}
 	}
 	if w.Consumed {
@@ -65,9 +70,13 @@ func (c *Cluster) follow(ctx context.Context, w cluster.Write, stored *cluster.O
 	case w.Ref.Resource == cluster.Definitions && w.Before == nil:
 		return c.store.Define(stored)
 	case opaque && w.Reactions == nil && slices.ContainsFunc(change.Diff(fieldsOf(w.Before), fieldsOf(stored)), setsOff):
-		c.world.Doubts.Obscure(ctx, w.Ref, fmt.Sprintf("what follows from the change to %s in step %s is not modelled", w.Ref, c.world.Report.Step))
+		c.world.Doubts.Obscure(ctx, w.Ref, c.notModelled(w.Ref))
 	}
 	return nil
+}
+
+func (c *Cluster) notModelled(changed cluster.Ref) string {
+	return fmt.Sprintf("what follows from the change to %s in step %s is not modelled", changed, c.world.Report.Step)
 }
 
 // consume takes an order away, as its operator will. When it does that, and what else, is not known.

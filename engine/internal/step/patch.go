@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,8 @@ type Patch struct {
 	Merge     map[string]any `json:"merge" doc:"A JSON merge patch: lists are replaced whole, and null removes."`
 	Strategic map[string]any `json:"strategic" doc:"A strategic merge patch, for built-in kinds."`
 	JSON      []Operation    `json:"json" doc:"A JSON patch. Adding an entry that its list already has, or removing what is absent, changes nothing."`
+	Embedding
+	Steering
 	Order
 	Pacing
 }
@@ -53,7 +56,18 @@ func (p *Patch) Check(given spec.Given) error {
 	if given("merge", "strategic", "json") != 1 {
 		return errors.New("a patch needs exactly one of merge, strategic and json")
 	}
+	if given("document", "strategic") == 2 {
+		return spec.Faultf("strategic", "a document has no kind to say how its lists merge; use merge or json")
+	}
 	return p.Target.Check(given)
+}
+
+// Validate refuses an order inside a document, which could not be told from the other settings.
+func (p *Patch) Validate() error {
+	if p.Consumed && p.Document != nil {
+		return spec.Faultf("consumed", "consumed and document are both set; keep one")
+	}
+	return cmp.Or(p.validateDocument(), p.Target.Validate())
 }
 
 // Run implements Action.
@@ -62,12 +76,19 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.refuseSecrets(objects); err != nil {
+		return nil, err
+	}
+	steered, err := p.steered(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	// A JSON patch by index is not idempotent, so what has had it is left alone.
 	touched := r.Touched()
 	if p.JSON != nil {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
-	edit := effect.Edit{Loose: true, Consumed: p.Consumed, Removes: p.removes(), Mutate: p.mutate}
+	edit := p.embed(effect.Edit{Loose: true, Consumed: p.Consumed, Removes: p.removes(), Steers: steered, Mutate: p.mutate})
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
 }
 

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,21 +11,24 @@ import (
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/spec"
-	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Place adds placement, or takes it off.
 type Place struct {
 	WorkloadTarget
 	placement.Placement
-	Path      change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement."`
-	Inherit   Inherit     `json:"inherit" doc:"Defaults that the edit would hide, in place of those that an earlier step declared under inheritance."`
-	Overwrite bool        `json:"overwrite" doc:"Replaces another value under the same nodeSelector key, which is otherwise an error. The other keys stay."`
-	Replace   bool        `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
-	Remove    bool        `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
+	Path change.Path `json:"path" doc:"Where the placement is in a custom resource, such as spec.nodePlacement, or in the document. A nodeSelector there may have the shape of a label selector."`
+	Embedding
+	Steering
+	Operator  placement.Operator `json:"operator" doc:"What the operator does with its own defaults, for the rehearsal."`
+	Inherit   Inherit            `json:"inherit" doc:"Defaults that the edit would hide, in place of those that an earlier step declared under inheritance."`
+	Overwrite bool               `json:"overwrite" doc:"Replaces another value under the same nodeSelector key, which is otherwise an error. The other keys stay."`
+	Replace   bool               `json:"replace" doc:"Overwrites each field that is given, instead of adding to it."`
+	Remove    bool               `json:"remove" doc:"Takes exactly this placement off. A field that ends empty or equal to its default is deleted."`
 	Pacing
 
 	rules placement.Inheritance
+	shape selectorShape
 }
 
 // Check demands some placement.
@@ -32,8 +36,13 @@ func (p *Place) Check(given spec.Given) error {
 	switch {
 	case given(placement.FieldNames...) == 0:
 		return errors.New("there is nothing to place; give nodeSelector, affinity, tolerations or topologySpreadConstraints")
-	case given("inherit") > given("path"):
+	case given("path", "document") > 0:
+	case given("inherit") > 0:
 		return spec.Faultf("inherit", "inherit is for a custom resource; give path too")
+	case given("steers") > 0:
+		return spec.Faultf("steers", "steers is for an object that holds a placement; say where, with path or document")
+	case given("operator") > 0:
+		return spec.Faultf("operator", "operator is for an object that holds a placement; say where, with path or document")
 	}
 	return p.Target.Check(given)
 }
@@ -46,13 +55,16 @@ func (p *Place) Validate() error {
 	case p.Overwrite && p.Remove:
 		return spec.Faultf("overwrite", "overwrite and remove are both set; keep one")
 	}
-	return p.Target.Validate()
+	return cmp.Or(p.validateDocument(), p.Target.Validate())
 }
 
 // Run implements Action.
 func (p *Place) Run(ctx context.Context, r Runner) (Outputs, error) {
 	objects, err := p.findToEdit(ctx, r)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.refuseSecrets(objects); err != nil {
 		return nil, err
 	}
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error {
@@ -84,6 +96,9 @@ var podSpecs = []change.Path{
 // plan returns the edits for one object, and what shows that they took effect.
 func (p *Place) plan(ctx context.Context, r Runner, object found) ([]effect.Edit, cluster.Condition, error) {
 	own := func(edit effect.Edit) []effect.Edit { return p.edits([]found{object}, edit) }
+	if p.Document != nil {
+		return p.planForOperator(ctx, r, object)
+	}
 	if object.ref.Resource == cluster.Namespaces && p.Path == nil {
 		return own(effect.Edit{Mutate: p.inNamespace}), p.admitted(object.ref.Name), nil
 	}
@@ -97,58 +112,13 @@ func (p *Place) plan(ctx context.Context, r Runner, object found) ([]effect.Edit
 		}
 		return own(effect.Edit{Mutate: p.at(podSpecs[i])}), nil, nil
 	}
+	if p.Path != nil {
+		return p.planForOperator(ctx, r, object)
+	}
 	refs, err := p.standsFor(ctx, r, []found{object})
-	if err != nil {
-		return nil, nil, err
+	var edits []effect.Edit
+	for _, ref := range refs {
+		edits = append(edits, effect.Edit{Ref: ref, Mutate: p.at(podSpecs[0])})
 	}
-	if p.Path == nil {
-		var edits []effect.Edit
-		for _, ref := range refs {
-			edits = append(edits, effect.Edit{Ref: ref, Mutate: p.at(podSpecs[0])})
-		}
-		return edits, nil, nil
-	}
-	workloads, err := workload.Survey(ctx, r, refs)
-	if err != nil {
-		return nil, nil, err
-	}
-	edit := effect.Edit{Mutate: p.at(p.Path), Reactions: func(before, after map[string]any) []cluster.Reaction {
-		reactions := make([]cluster.Reaction, len(workloads))
-		for i, w := range workloads {
-			reactions[i] = cluster.Reaction{Workload: w.Ref, Placement: w.Placement().Governed(p.effective(before), p.effective(after))}
-		}
-		return reactions
-	}}
-	return own(edit), p.carried(object, refs), nil
-}
-
-// carried waits until the operator has handed the placement on. A custom
-// resource's status cannot show that; only the templates do.
-func (p *Place) carried(owner found, refs []cluster.Ref) cluster.Condition {
-	edited := owner.DeepCopy().Object
-	_ = p.at(p.Path)(edited) // the edit itself reports a failure
-	wanted, is := p.Placement, p.effective(edited)
-	var dropped placement.Placement
-	switch {
-	case p.Remove:
-		wanted, dropped = placement.Placement{}, p.Without(is)
-	case p.Replace:
-		dropped = p.effective(owner.Object.Object).Without(is)
-	}
-	if is.Shares(dropped) {
-		dropped = placement.Placement{}
-	}
-	return func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
-		workloads, err := workload.Survey(ctx, r, refs)
-		progress := cluster.Progress{Total: len(workloads)}
-		for _, w := range workloads {
-			if template := w.Placement(); template.Carries(wanted) && !template.Shares(dropped) {
-				progress.Ready++
-				continue
-			}
-			progress.WaitForOthers(w.Ref.UID, "the operator did not act: the template of %s does not follow %s of %s; check that the operator is running, and that it applies this field to this workload",
-				w.Ref, p.Path, owner.ref)
-		}
-		return progress, err
-	}
+	return edits, nil, err
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/placement"
 )
@@ -47,9 +49,28 @@ func (p *Place) inheriting(object map[string]any) *Place {
 
 // effective returns the placement that applies at path, defaults included.
 func (p *Place) effective(object map[string]any) placement.Placement {
-	own, _ := p.Path.Get(object).(map[string]any)
-	effective, _ := placement.From(p.Inherit.withDefaults(own, p.Inherit.Fields)) // the server has checked it
+	own, _ := p.Path.Get(p.settings(object)).(map[string]any)
+	fields := p.Inherit.withDefaults(own, p.Inherit.Fields)
+	p.shape.flatten(fields)
+	effective, _ := placement.From(fields) // the server has checked it
 	return effective
+}
+
+// applyInShape is apply for a nodeSelector of either shape. One that the step does not change stays as it is written.
+func (p *Place) applyInShape(fields map[string]any) error {
+	written := runtime.DeepCopyJSONValue(nodeSelector.Get(fields))
+	rest := p.shape.flatten(fields)
+	labels := runtime.DeepCopyJSONValue(nodeSelector.Get(fields))
+	err := p.apply(fields)
+	switch {
+	case p.Replace && len(p.NodeSelector) > 0:
+		p.shape.restore(fields, nil)
+	case !change.Equal(labels, nodeSelector.Get(fields)):
+		p.shape.restore(fields, rest)
+	case written != nil:
+		nodeSelector.Set(fields, written)
+	}
+	return err
 }
 
 // apply edits the placement among fields.
@@ -71,12 +92,15 @@ func (p *Place) apply(fields map[string]any) error {
 func (p *Place) at(path change.Path) func(map[string]any) error {
 	return func(object map[string]any) error {
 		own, existed := path.Get(object).(map[string]any)
+		if !existed && path.Get(object) != nil {
+			return fmt.Errorf("%s is not a map, and cannot hold a placement; check the path", path)
+		}
 		inherited := p.Inherit.Fields
 		if p.Remove {
 			inherited = nil // what is only inherited is not ours to remove
 		}
 		edited := p.Inherit.withDefaults(own, inherited)
-		if err := p.apply(edited); err != nil {
+		if err := p.applyInShape(edited); err != nil {
 			return err
 		}
 		for _, key := range p.Inherit.Fields {

@@ -15,8 +15,9 @@ import (
 // Rollout waits for workloads to have rolled out.
 type Rollout struct {
 	WorkloadTarget
-	Expect     spec.Expr `json:"expect" sees:"workload" doc:"What each workload is like once its operator has acted. Needed after a patch of a custom resource, where a late operator looks like a finished one."`
-	EvictStale bool      `json:"evictStale" doc:"Evicts old pods one at a time where they keep their replacements out, or where the strategy is OnDelete."`
+	Expect            spec.Expr `json:"expect" sees:"workload" doc:"What each workload is like once its operator has acted. Needed after a patch of a custom resource, where a late operator looks like a finished one."`
+	EvictStale        bool      `json:"evictStale" doc:"Evicts old pods one at a time where they keep their replacements out, or where the strategy is OnDelete."`
+	IgnoreTerminating bool      `json:"ignoreTerminating" doc:"Does not wait for old pods that are already terminating, as a proxy's do for as long as they have connections."`
 }
 
 // Run implements Action.
@@ -73,6 +74,9 @@ func (s *Rollout) progress(ctx context.Context, r cluster.Reader, refs []cluster
 			return p, unmet("%w", err)
 		}
 		own := w.Rollout()
+		if s.IgnoreTerminating {
+			own = w.Handover()
+		}
 		if s.EvictStale && !own.Done() {
 			if own.Remove, err = freer.Next(ctx, r, w); err != nil {
 				return p, err

@@ -71,8 +71,8 @@ type Runner interface {
 
 	// Touched returns the objects that this step changed before it was interrupted.
 	Touched() []cluster.Ref
-	// Patched reports whether the run has changed this custom resource without
-	// seeing its operator act on that.
+	// Patched reports whether the run has changed this custom resource, or an object that
+	// steers this workload, without seeing its operator act on that.
 	Patched(uid types.UID) bool
 	// IsSelf reports whether the run is going on inside this pod.
 	IsSelf(pod *corev1.Pod) bool
@@ -128,7 +128,7 @@ var Kinds = []spec.Kind{
 	kind[Metric]("metric", spec.Checks, "Asks Prometheus or Thanos, and checks each series. No data, NaN, a partial answer or an error is never a pass.", nil),
 	kind[Patch]("patch", spec.Updates, "Patches objects, with strict field validation.", nil),
 	kind[Pause]("pause", spec.Checks, "Waits. The time does not count towards the timeout.", nil),
-	kind[Place]("place", spec.Updates, "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
+	kind[Place]("place", spec.Updates, "Adds placement to a pod template, to a Namespace's defaults, or at a path in a custom resource or a document, where it waits until the workloads' templates carry it. It keeps what is there.", nil),
 	kind[Repoint]("repoint", spec.Updates, "Has pod templates that select one pool of nodes select another, in their nodeSelector and required node affinity. It keeps their other rules.", nil),
 	kind[Restart]("restart", spec.Acts, "Replaces pods by eviction, one at a time, each Ready before the next.", nil),
 	kind[Rollout]("rollout", spec.Checks, "Waits until every pod is of the new template and Ready, and the old ones are gone.", nil),

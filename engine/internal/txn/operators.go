@@ -19,7 +19,7 @@ import (
 // It is short, since an edit need not concern any workload.
 const operatorPatience = 15 * time.Second
 
-// An order is a step's edit of a custom resource, which its operator carries out later.
+// An order is a step's edit of a custom resource, or of an object that steers workloads, which an operator carries out later.
 type order struct {
 	entry  *ledger.Entry
 	object cluster.Ref
@@ -30,7 +30,7 @@ func ordersOf(entry *ledger.Entry) (orders []order) {
 		return nil
 	}
 	for _, c := range entry.Changes {
-		if c.Op == journal.Update && c.Object.IsCustom() && change.TouchesSpec(c.Fields) {
+		if c.Op == journal.Update && c.HasOperator() && change.TouchesSpec(c.Fields) {
 			orders = append(orders, order{entry, c.Object})
 		}
 		for _, rendered := range c.Objects {
@@ -83,6 +83,15 @@ func (t *Txn) awaitOperators(ctx context.Context, entries ...*ledger.Entry) {
 	}
 }
 
+func (o order) steered() (workloads []cluster.Ref) {
+	for _, c := range o.entry.Changes {
+		if c.Object == o.object {
+			workloads = append(workloads, c.Steers...)
+		}
+	}
+	return workloads
+}
+
 // seen goes by the resource's observedGeneration, or else by a change in one of its workloads.
 func (o order) seen(ctx context.Context, from cluster.Reader) (bool, error) {
 	object, err := cluster.Get(ctx, from, o.object)
@@ -90,7 +99,8 @@ func (o order) seen(ctx context.Context, from cluster.Reader) (bool, error) {
 		return true, err
 	}
 	owned, err := workload.Owned(ctx, from, o.object.Ref(object), "")
-	if len(owned) == 0 {
+	owned = append(owned, o.steered()...)
+	if err != nil || len(owned) == 0 {
 		return true, err
 	}
 	if observed, says, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); says {

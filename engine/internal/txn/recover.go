@@ -11,6 +11,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
+	"github.com/runbook/runbook/engine/internal/placement"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
@@ -59,7 +60,7 @@ func (u *undo) noteUnfollowed(ctx context.Context, baselines []workload.Baseline
 	for i, w := range workloads {
 		if f := stillCarries(w, baselines[i], changes); f != nil {
 			u.strays = append(u.strays, journal.Leftover{
-				Object: w.Ref, Field: f, Reason: "its custom resource is restored, but the operator has not followed",
+				Object: w.Ref, Field: f, Reason: "the object that it follows is restored, but the operator has not followed",
 				Remedy: "check that the operator is running, and roll back again",
 			})
 		}
@@ -91,7 +92,7 @@ func retemplatedBy(steps []*ledger.Entry) map[cluster.Key]bool {
 		indirect := false
 		for _, c := range entry.Changes {
 			workloads[c.Object.Key()] = workloads[c.Object.Key()] || slices.ContainsFunc(c.Fields, inTemplate)
-			indirect = indirect || c.Op == journal.Upgrade || c.Object.IsCustom()
+			indirect = indirect || c.Op == journal.Upgrade || c.HasOperator()
 		}
 		for _, b := range entry.Baselines {
 			workloads[b.Workload.Key()] = workloads[b.Workload.Key()] || indirect
@@ -151,9 +152,11 @@ func stillCarries(w *workload.Workload, baseline workload.Baseline, changes []jo
 		return nil
 	}
 	for _, moved := range change.Diff(baseline.Placement.Fields(), w.Placement().Fields()) {
-		handedOn := func(f change.Field) bool { return f.Path.EndsWith(moved.Path) && change.Equal(f.After, moved.After) }
+		handedOn := func(f change.Field) bool {
+			return placement.AsInPod(f.Path).EndsWith(moved.Path) && change.Equal(f.After, moved.After)
+		}
 		for _, c := range changes {
-			if c.Op == journal.Update && c.Object.IsCustom() && slices.ContainsFunc(c.Fields, handedOn) {
+			if c.Op == journal.Update && c.HasOperator() && slices.ContainsFunc(change.Parts(c.Fields), handedOn) {
 				moved.Path = slices.Concat(change.Keys("spec", "template", "spec"), moved.Path)
 				return &moved
 			}

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -101,7 +102,8 @@ func (r stepRunner) Patched(uid types.UID) bool {
 	patched := false
 	for _, entry := range r.txn.Ledger.Steps {
 		for _, c := range entry.Changes {
-			if c.Object.UID == uid && c.Op == journal.Update && c.Object.IsCustom() && change.TouchesSpec(c.Fields) {
+			concerned := c.Object.UID == uid || slices.ContainsFunc(c.Steers, func(w cluster.Ref) bool { return w.UID == uid })
+			if concerned && c.Op == journal.Update && c.HasOperator() && change.TouchesSpec(c.Fields) {
 				patched = entry.Kind != "place"
 			}
 		}

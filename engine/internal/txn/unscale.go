@@ -12,7 +12,7 @@ import (
 func unscaled(w *workload.Workload, baseline workload.Baseline, changes []journal.Change) (p cluster.Progress) {
 	for _, c := range changes {
 		own := c.Object.Key() == w.Ref.Key()
-		if c.Op != journal.Update || w.Object == nil || !own && !c.Object.IsCustom() {
+		if c.Op != journal.Update || w.Object == nil || !own && !c.HasOperator() {
 			continue
 		}
 		for _, f := range c.Fields {

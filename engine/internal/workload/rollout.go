@@ -26,6 +26,9 @@ func (w *Workload) Rollout() cluster.Progress {
 	return w.progress(w.Desired, func(*corev1.Pod) bool { return false })
 }
 
+// Handover is Rollout, except that old pods which have been told to end need not be gone.
+func (w *Workload) Handover() cluster.Progress { return w.progress(w.Desired, Terminating) }
+
 // progress waits for want available pods, and for every pod that is old or leaving
 // to be gone, unless it is excused.
 func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Progress {
