@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ import (
 )
 
 // EnvCRDs names a folder with the operators' real CRDs, which then replace the
-// lab's own. Its subfolders are ceph-csi-v1, ceph-csi-v1alpha1, argocd and gitops.
+// lab's own. Its subfolders are ceph-csi-v1, ceph-csi-v1alpha1, argocd, gitops and openshift.
 const EnvCRDs = "RUNBOOK_LAB_CRDS"
 
 // definition is a small CRD whose schemas are derived from Go types, so that
@@ -25,6 +26,7 @@ const EnvCRDs = "RUNBOOK_LAB_CRDS"
 type definition struct {
 	group, kind, plural string
 	clusterScoped       bool
+	file                string    // of the real CRD, unless that is GROUP_PLURAL.yaml
 	versions            []version // the first is stored
 }
 
@@ -48,7 +50,7 @@ func (l *Lab) installCRDs(ctx context.Context, subfolder string, definitions ...
 			}
 			continue
 		}
-		manifest, err := os.ReadFile(filepath.Join(root, subfolder, d.group+"_"+d.plural+".yaml"))
+		manifest, err := os.ReadFile(filepath.Join(root, subfolder, cmp.Or(d.file, d.group+"_"+d.plural+".yaml")))
 		if err != nil {
 			return fmt.Errorf("%s: %w", EnvCRDs, err)
 		}

@@ -42,6 +42,7 @@ var (
 	}
 	machineConfigPools = definition{
 		group: "machineconfiguration.openshift.io", kind: "MachineConfigPool", plural: "machineconfigpools", clusterScoped: true,
+		file:     "0000_80_machine-config_01_machineconfigpools.crd.yaml",
 		versions: []version{{name: "v1", spec: reflect.TypeFor[machineConfigPoolSpec]()}},
 	}
 )
@@ -85,7 +86,7 @@ func (l *Lab) StartOpenShift(ctx context.Context) error {
 	if l.openShift {
 		return nil
 	}
-	if err := l.installCRDs(ctx, "", schedulers, machineConfigPools); err != nil {
+	if err := errors.Join(l.installCRDs(ctx, "", schedulers), l.installCRDs(ctx, "openshift", machineConfigPools)); err != nil {
 		return err
 	}
 	cert, err := tls.LoadX509KeyPair(l.plane.sandbox.path("server.crt"), l.plane.sandbox.path("server.key"))

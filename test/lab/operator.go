@@ -30,11 +30,11 @@ type Operator struct {
 	// downstream acts on the custom resources that this operator writes.
 	downstream *Operator
 
-	mu          sync.Mutex // held while the operator acts
-	delay       time.Duration
-	paused      bool
-	generations map[types.UID]int64
-	changedAt   time.Time
+	mu        sync.Mutex // held while the operator acts
+	delay     time.Duration
+	paused    bool
+	revisions map[types.UID]string
+	changedAt time.Time
 }
 
 // snapshot holds an operator's custom resources by kind.
@@ -130,7 +130,7 @@ func (o *Operator) start(reconcile func(context.Context, snapshot) error) error 
 			AddFunc:    func(any) { o.nudge() },
 			DeleteFunc: func(any) { o.nudge() },
 			UpdateFunc: func(before, after any) {
-				if before.(metav1.Object).GetGeneration() != after.(metav1.Object).GetGeneration() {
+				if revisionOf(before.(metav1.Object)) != revisionOf(after.(metav1.Object)) {
 					o.nudge()
 				}
 			},
@@ -169,7 +169,7 @@ func (o *Operator) act(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	found, generations := snapshot{}, map[types.UID]int64{}
+	found, revisions := snapshot{}, map[types.UID]string{}
 	for _, source := range o.sources {
 		list, err := o.client.dynamic.Resource(source.resource()).List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -177,16 +177,24 @@ func (o *Operator) act(ctx context.Context) error {
 		}
 		found[source.kind] = list.Items
 		for _, item := range list.Items {
-			generations[item.GetUID()] = item.GetGeneration()
+			revisions[item.GetUID()] = revisionOf(&item)
 		}
 	}
-	if !maps.Equal(generations, o.generations) {
-		o.generations, o.changedAt = generations, time.Now()
+	if !maps.Equal(revisions, o.revisions) {
+		o.revisions, o.changedAt = revisions, time.Now()
 	}
 	if time.Since(o.changedAt) < o.delay {
 		return errHeld
 	}
 	return o.reconcile(ctx, found)
+}
+
+// revisionOf changes with an object's spec, or with any of one that has no generation, such as a ConfigMap.
+func revisionOf(object metav1.Object) string {
+	if object.GetGeneration() == 0 {
+		return object.GetResourceVersion()
+	}
+	return fmt.Sprint(object.GetGeneration())
 }
 
 // specOf reads a custom resource's spec.
