@@ -22,7 +22,7 @@ lab-programs:
 
 # Every test belongs to exactly one suite. test-full has the packages in FULL, and
 # the tests elsewhere whose names end in _Full. test has the rest.
-FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm helm incluster lab pools undo verdicts))
+FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm helm incluster lab openshift pools undo verdicts))
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
 MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))),$(OTHER))
@@ -41,7 +41,7 @@ test-short: ## Run the tests that need no control plane
 
 test-crds: build ## Run the built-ins on the operators' real CRDs, in the folder CRDS
 	RUNBOOK_LAB_CRDS=$(abspath $(or $(CRDS),$(error set CRDS to a folder; docs/lab.md has its layout))) \
-		$(TEST) ./test/ceph ./test/procedures
+		$(TEST) ./test/ceph ./test/openshift ./test/procedures
 
 lint: ## Check formatting, vet, lint and generated files
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }

@@ -28,11 +28,11 @@ params:
     description: With preferred, a controller may run elsewhere, which is reported and is no failure.
   nodePlugin:
     type: string
-    enum: [auto, unchanged, infra-only]
+    enum: [auto, tolerate, unchanged, infra-only]
     default: auto
     description: >-
-      With auto, the node plugin gets the tolerations if taint is set. With infra-only,
-      it runs on the infra nodes alone, and volumes can be mounted nowhere else.
+      With auto, the node plugin gets the tolerations if taint is set, and with tolerate always.
+      With infra-only, it runs on the infra nodes alone, and volumes can be mounted nowhere else.
   tolerations:
     type: list
     items: toleration
@@ -41,6 +41,7 @@ params:
 vars:
   infra: node-role.kubernetes.io/infra
   tolerations: ${{ concat([toleration(vars.infra + ":NoSchedule")], params.tolerations) }}
+  tolerate: ${{ params.nodePlugin == "tolerate" or params.nodePlugin == "auto" and params.taint }}
   nodeAffinity:
     required:
       requiredDuringSchedulingIgnoredDuringExecution:
@@ -141,7 +142,7 @@ steps:
           onNodes: ${{ vars.infra }}
 
       - name: Let the node plugin tolerate the taint
-        when: params.nodePlugin == "auto" and params.taint
+        when: vars.tolerate
         place:
           workloads: workload.kind == "DaemonSet"
           path: spec.nodePlugin
@@ -158,7 +159,7 @@ steps:
           tolerations: ${{ vars.tolerations }}
 
       - name: Wait for the node plugin
-        when: params.nodePlugin == "infra-only" or params.nodePlugin == "auto" and params.taint
+        when: params.nodePlugin == "infra-only" or vars.tolerate
         rollout:
           workloads: workload.kind == "DaemonSet"
 

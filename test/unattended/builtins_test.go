@@ -51,6 +51,14 @@ func pinnedShop(t *testing.T, l *lab.Lab) string {
 	return "{from: pool=a, to: pool=b}"
 }
 
+// infrastructure has those of OpenShift's components on the workers.
+func infrastructure(params string, components ...lab.Component) func(*testing.T, *lab.Lab) string {
+	return func(t *testing.T, l *lab.Lab) string {
+		l.Infrastructure(t, components...)
+		return "{" + infraNodes + ", " + params + "}"
+	}
+}
+
 var builtins = map[string]builtin{
 	"argocd-placement": {custom: "argocds", prepare: func(t *testing.T, l *lab.Lab) string {
 		l.ArgoCD(t, lab.ArgoCDOptions{})
@@ -73,6 +81,11 @@ var builtins = map[string]builtin{
 		l.AddNodes(t, lab.Nodes("a", "b")...)
 		return fmt.Sprintf(`{release: lumi, namespace: lumi, chart: %q, nodeTypes: {data: {nodes: [b], taint: "imply.io/agent=true:NoExecute"}}}`, installLumi(t, l))
 	}},
+	"openshift-infra":      {custom: "ingresscontrollers configmaps", prepare: infrastructure("taint: true", lab.Router, lab.Registry, lab.Monitoring)},
+	"openshift-monitoring": {custom: "configmaps", prepare: infrastructure("", lab.Monitoring)},
+	"openshift-registry":   {custom: "configs.imageregistry.operator.openshift.io", prepare: infrastructure("", lab.Registry)},
+	"openshift-router":     {custom: "ingresscontrollers", prepare: infrastructure("", lab.Router)},
+	"operator-placement":   {custom: "subscriptions", prepare: infrastructure("namespace: openshift-logging, subscription: loki", lab.OLM)},
 	"node-maintenance": {acts: true, prepare: func(t *testing.T, l *lab.Lab) string {
 		l.Kubelet.Give(lab.Behaviour{FinishAfter: time.Millisecond}, lab.WithImage("tool"))
 		return shop("{nodes: [a], namespace: shop, image: tool}")(t, l)

@@ -22,6 +22,7 @@ const (
 	detailPart
 	procedurePart
 	poolPart
+	openShiftPart
 )
 
 func diceFor(seed int, p part) dice {

@@ -44,6 +44,9 @@ func drawScenario(seed int) scenario {
 	if d := diceFor(seed, poolPart); d.percent(10) {
 		s.runbook = drawPoolWork(d, s.cluster)
 	}
+	if d := diceFor(seed, openShiftPart); d.percent(10) {
+		s.runbook = drawInfraMove(d, s.cluster)
+	}
 	possible := events
 	if d := diceFor(seed, procedurePart); d.percent(25) {
 		s.runbook, possible = drawProcedure(d, s.cluster), slices.Concat(events, procedureEvents)
