@@ -58,6 +58,12 @@ type Options struct {
 	Suspend <-chan struct{}
 	// Repeat lets Resume or Rollback run an action again that has run before, or may have.
 	Repeat bool
+
+	LockNamespace string
+	WaitForLock   time.Duration
+	Strict        bool
+	Reason        string
+	Notify        []string
 }
 
 func (o Options) internal() runner.Options {
@@ -65,6 +71,7 @@ func (o Options) internal() runner.Options {
 		Namespace: o.Namespace, StateNamespace: o.StateNamespace, RunID: o.RunID, Ticket: o.Ticket, Allow: o.Allow,
 		SkipRehearsal: o.SkipRehearsal, NoRollback: o.NoRollback, StepTimeout: o.StepTimeout, Settle: o.Settle,
 		Window: o.Window, AuditLog: o.AuditLog, Suspend: o.Suspend, Repeat: o.Repeat,
+		LockNamespace: o.LockNamespace, WaitForLock: o.WaitForLock, Strict: o.Strict, Reason: o.Reason, Notify: o.Notify,
 		Observe: func(e runner.Event) {
 			if o.Observe != nil && e.Record != nil && e.Record.Step != nil {
 				o.Observe(*e.Record.Step)

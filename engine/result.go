@@ -22,6 +22,8 @@ type (
 	Eviction = journal.Eviction
 	// A Leftover is a change that remains and should not.
 	Leftover = journal.Leftover
+	// An Intervention is a request to stop, or the answer to an approval step.
+	Intervention = journal.Intervention
 	// An Outcome is how a run ended.
 	Outcome = journal.Outcome
 )

@@ -17,5 +17,7 @@ Its changes stay as they are, and the journal records who abandoned it.`,
 	flags := newRunFlags(command)
 	flags.addYes()
 	flags.addRecord()
+	flags.addReason()
+	flags.addNotify()
 	return a.onRun(command, flags, "Leave its changes in place and abandon", runner.Abandon)
 }

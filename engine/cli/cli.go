@@ -90,6 +90,7 @@ Exit codes:
 		{"Runbooks:", []*cobra.Command{a.list(), a.show(), a.validate(), a.schema()}},
 		{"Rehearsing:", []*cobra.Command{a.plan(), a.test(), a.snapshot(), a.why()}},
 		{"Changing a cluster:", []*cobra.Command{a.run(), a.resume(), a.rollback(), a.abandon(), a.job()}},
+		{"Working as a team:", []*cobra.Command{a.approve(), a.status(), a.stop()}},
 		{"The record:", []*cobra.Command{a.history(), a.report(), a.audit()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

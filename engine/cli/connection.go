@@ -23,8 +23,8 @@ import (
 
 // A connection finds the cluster, and the namespaces in it, from flags and the kubeconfig.
 type connection struct {
-	flags          *genericclioptions.ConfigFlags
-	stateNamespace string
+	flags                         *genericclioptions.ConfigFlags
+	stateNamespace, lockNamespace string
 }
 
 func newConnection() *connection {
@@ -34,7 +34,8 @@ func newConnection() *connection {
 
 // addFlags adds all of kubectl's flags, and leaves the rare ones to the options command.
 func (c *connection) addFlags(root *cobra.Command) {
-	root.PersistentFlags().StringVar(&c.stateNamespace, "state-namespace", runner.DefaultStateNamespace, "the `namespace` of the journals and the lock")
+	root.PersistentFlags().StringVar(&c.stateNamespace, "state-namespace", runner.DefaultStateNamespace, "the `namespace` of the journals")
+	root.PersistentFlags().StringVar(&c.lockNamespace, "lock-namespace", "", "the `namespace` of the lock, for teams that share one (default: the state namespace)")
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	c.flags.AddFlags(flags)
 	shown := map[string]string{
@@ -121,7 +122,7 @@ func (c *connection) namespace() string {
 	return cmp.Or(*c.flags.Namespace, namespace, "default")
 }
 
-// reach is connect for a command that has no options but the two namespaces.
+// reach is connect for a command that has no options but the namespaces.
 func (c *connection) reach() (*rest.Config, runner.Options, error) {
 	options := c.namespaces()
 	if err := options.Validate(); err != nil {
@@ -132,7 +133,7 @@ func (c *connection) reach() (*rest.Config, runner.Options, error) {
 }
 
 func (c *connection) namespaces() runner.Options {
-	return runner.Options{Namespace: c.namespace(), StateNamespace: c.stateNamespace}
+	return runner.Options{Namespace: c.namespace(), StateNamespace: c.stateNamespace, LockNamespace: c.lockNamespace}
 }
 
 // target is the snapshot at path, or without one the cluster.

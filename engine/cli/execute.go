@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -38,33 +39,42 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	if err != nil {
 		return err
 	}
-	var asked *terminal
-	if !flags.yes && !flags.DryRun && flags.planFile == "" {
-		asked = a.in.terminal()
-		if asked == nil && op.command == journal.RunCommand {
-			return errors.New("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
-		} else if asked == nil {
-			return errors.New("there is no terminal to ask on; pass --yes")
-		}
+	person := a.in.terminal()
+	mustAsk := !flags.yes && !flags.DryRun && flags.planFile == ""
+	if mustAsk && person == nil && op.command == journal.RunCommand {
+		return errors.New("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
+	} else if mustAsk && person == nil {
+		return errNoTerminal
 	}
+	progress := &display{out: a.out}
+	options.Observe = progress.observe
 	config, err := a.cluster.connect()
 	if err != nil {
+		runner.TellRefusal(op.runbook, err, options)
+		progress.end()
 		return a.out.concludeRefused(op.runbook, op.id, err)
 	}
 
 	if flags.SkipRehearsal && flags.planFile == "" {
 		a.out.warnOfDeclared(op.steps)
 	}
-	progress := &display{out: a.out}
 	ctx, options.Suspend = steerBySignals(ctx, progress.interrupted, progress.suspending)
-	options.Observe = progress.observe
-	if asked != nil {
+	if person != nil {
+		options.Answer = func(ctx context.Context, question journal.Question) (bool, error) {
+			progress.pause()
+			return person.insist(ctx, fmt.Sprintf("Step %s: %s", question.Step, question.Message))
+		}
+	}
+	if mustAsk {
 		options.Confirm = func(ctx context.Context, plan *journal.Result) (bool, error) {
 			progress.pause()
-			return a.out.confirm(ctx, asked, plan, op.questionAbout(plan), options.Suspend)
+			return a.out.confirm(ctx, person, plan, op.questionAbout(plan))
 		}
 	}
 	result, err := op.do(ctx, config, options)
+	if err != nil {
+		runner.TellRefusal(op.runbook, err, options)
+	}
 	progress.end()
 	if err != nil {
 		return err

@@ -43,6 +43,13 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+func asRefusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal{err}
+}
+
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[refusal](err)
 	return ok

@@ -9,6 +9,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/runbook/runbook/engine/internal/spec"
 )
@@ -19,6 +25,19 @@ const maxRecordSize = 1 << 30
 // readFile reads a runbook, parameters or a key, but no more than shows the
 // loader that the file is too large.
 func (in *input) readFile(path string) ([]byte, error) { return in.readUpTo(spec.MaxFileSize+1, path) }
+
+// readText reads a small file in whichever encoding an editor has saved it.
+func (in *input) readText(path string) (string, error) {
+	data, err := in.readFile(path)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > spec.MaxFileSize {
+		return "", fmt.Errorf("%s is larger than the limit of %d KiB", path, spec.MaxFileSize>>10)
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return text, fileError(path, err)
+}
 
 // readUpTo reads the start of a file, or for "-" of standard input.
 func (in *input) readUpTo(limit int64, path string) ([]byte, error) {
@@ -89,6 +108,49 @@ func writeBytes(path string, text []byte) error {
 		_, err := w.Write(text)
 		return err
 	})
+}
+
+// rewriteFile is writeBytes for a file that others share. It keeps its mode, its place behind a
+// link, and its compression.
+func rewriteFile(path string, text []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return fileError(path, err)
+	}
+	err = writeFile(target, func(w io.Writer) error {
+		if filepath.Ext(target) != ".gz" {
+			_, err := w.Write(text)
+			return err
+		}
+		zipped := gzip.NewWriter(w)
+		_, err := zipped.Write(text)
+		return cmp.Or(err, zipped.Close())
+	})
+	return cmp.Or(err, fileError(path, os.Chmod(target, info.Mode())))
+}
+
+// exclusively keeps two people from rewriting one file at once, and losing one's edit. The lock
+// is on its folder, since the file itself is replaced.
+func exclusively(path string, do func() error) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	folder := flock.New(filepath.Dir(target), flock.SetFlag(os.O_RDONLY))
+	_ = folder.Lock() // some file systems have no locks
+	defer folder.Close()
+	return do()
+}
+
+// namesFile reports whether an argument is a file's name, rather than a run's id.
+func namesFile(argument string) bool {
+	info, err := os.Stat(argument)
+	return argument == "-" || err == nil && !info.IsDir() || strings.ContainsAny(argument, `/\`) ||
+		slices.Contains([]string{".json", ".jsonl", ".log", ".plan", ".gz"}, filepath.Ext(argument))
 }
 
 // fileError starts with the user's name for the file, and not with the system call.

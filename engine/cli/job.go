@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,11 +26,13 @@ func (a *app) job() *cobra.Command {
 		Short: "Print a Job or CronJob that runs a runbook unattended",
 		Long: `Print what kubectl apply needs to run a runbook unattended: a Job, or with
 --schedule a CronJob, its files, and the least RBAC that the run and its rollback
-need. It plans first to learn that, and refuses if a step would fail.
+need. It plans first to learn that, and refuses if a step would fail. It checks a saved
+plan and its approvals just as the Job will.
 
 The flags of run are passed on to the Job. The output holds a Secret with the
-parameters and the signing key. The state namespace is created now if it is
-missing, so that deleting the manifests can never delete the journals.`,
+parameters, the signing key and the URLs to notify.
+The state namespace is created now if it is missing, so that deleting the manifests
+can never delete the journals.`,
 		Example: `  runbook job gitops-infra --set taint=true --image registry.example.com/runbook:1.0 \
     --window 'Sat 22:00-04:00 Europe/Berlin' --wait-for-window | kubectl apply -f -
 
@@ -64,6 +67,9 @@ missing, so that deleting the manifests can never delete the journals.`,
 		if err != nil {
 			return err
 		}
+		if result := rehearsal.Result; result.Outcome != journal.Succeeded && (options.SavedPlan != nil || options.Strict) {
+			return refusal{fmt.Errorf("the Job would be refused: %s", strings.Join(append([]string{result.Reason}, blocking(result)...), "\n"))}
+		}
 		if err := a.judgeForJob(rehearsal.Result); err != nil {
 			return err
 		}
@@ -81,8 +87,8 @@ missing, so that deleting the manifests can never delete the journals.`,
 
 // passedOn are the flags that a Job's run takes just as they were given.
 var passedOn = []string{
-	"concurrency", "dry-run", "log-format", "no-rollback", "rollback-reserve", "settle",
-	"skip-rehearsal", "step-timeout", "ticket", "wait-for-window",
+	"approvals", "concurrency", "dry-run", "lock-namespace", "log-format", "no-rollback", "rollback-reserve", "settle",
+	"skip-rehearsal", "step-timeout", "strict", "ticket", "wait-for-lock", "wait-for-window",
 }
 
 func describeRun(s *job.Spec, invocation *spec.Invocation, options runner.Options, flags *pflag.FlagSet) (err error) {
@@ -98,6 +104,10 @@ func describeRun(s *job.Spec, invocation *spec.Invocation, options runner.Option
 	}
 	for _, kind := range options.Allow {
 		s.Flags = append(s.Flags, "--allow="+kind)
+	}
+	s.Notify = options.Notify
+	if s.Approvers, err = encodePublicKeys(options.Quorum.Approvers); err != nil {
+		return err
 	}
 	if options.SignKey != nil {
 		s.SignKey, err = encodePrivateKey(options.SignKey)
@@ -130,10 +140,8 @@ func (a *app) judgeForJob(result *journal.Result) error {
 	if result.Outcome != journal.Succeeded {
 		a.out.warn("run by you and now, this would be refused: " + result.Reason)
 	}
-	for _, finding := range result.Findings {
-		if finding.Blocks {
-			a.out.warn(fmt.Sprintf("the Job will be refused while this stands (%s): %s: %s; %s", finding.Kind, finding.Object, finding.Cause, finding.Remedy))
-		}
+	for _, finding := range blocking(result) {
+		a.out.warn("the Job will be refused while this stands " + finding)
 	}
 	if plan := result.Plan; plan != nil {
 		if len(plan.Missing) > 0 {
@@ -144,6 +152,15 @@ func (a *app) judgeForJob(result *journal.Result) error {
 		}
 	}
 	return nil
+}
+
+func blocking(result *journal.Result) (lines []string) {
+	for _, finding := range result.Findings {
+		if finding.Blocks {
+			lines = append(lines, fmt.Sprintf("(%s): %s: %s; %s", finding.Kind, finding.Object, finding.Cause, finding.Remedy))
+		}
+	}
+	return lines
 }
 
 func (a *app) printJob(wanted job.Spec) error {

@@ -5,17 +5,49 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"strings"
+
+	"github.com/runbook/runbook/engine/internal/runner"
 )
 
 const makeKey = "make one with `openssl genpkey -algorithm ed25519`"
 
-// readKey reads an Ed25519 key in PEM. A public key's file gives no private one.
-func (in *input) readKey(path string) (ed25519.PublicKey, ed25519.PrivateKey, error) {
-	text, err := in.readFile(path)
+// readPublicKeys reads all the Ed25519 keys of a file. A comment before a key is its name.
+func (in *input) readPublicKeys(path string) (keys []runner.Approver, _ error) {
+	text, err := in.readText(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	block, _ := pem.Decode(text)
+	const begin = "-----BEGIN"
+	parts := strings.Split(text, begin)
+	if len(parts) == 1 {
+		return nil, fmt.Errorf("%s is not a key in PEM; %s", path, makeKey)
+	}
+	for i, part := range parts[1:] {
+		where := path
+		if len(parts) > 2 {
+			where = fmt.Sprintf("key %d of %s", i+1, path)
+		}
+		public, _, err := parseKey(where, begin+part)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, runner.Approver{Key: public, Name: lastComment(parts[i])})
+	}
+	return keys, nil
+}
+
+func lastComment(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	if comment, is := strings.CutPrefix(strings.TrimSpace(lines[len(lines)-1]), "#"); is {
+		return oneLine(comment)
+	}
+	return ""
+}
+
+// parseKey reads an Ed25519 key in PEM. A public key's text gives no private one.
+func parseKey(path, text string) (_ ed25519.PublicKey, _ ed25519.PrivateKey, err error) {
+	block, _ := pem.Decode([]byte(text))
 	var key any
 	switch {
 	case block == nil:
@@ -40,7 +72,11 @@ func (in *input) readKey(path string) (ed25519.PublicKey, ed25519.PrivateKey, er
 }
 
 func (in *input) readPrivateKey(path string) (ed25519.PrivateKey, error) {
-	_, private, err := in.readKey(path)
+	text, err := in.readText(path)
+	if err != nil {
+		return nil, err
+	}
+	_, private, err := parseKey(path, text)
 	if err == nil && private == nil {
 		err = fmt.Errorf("%s is a public key; signing takes the private one", path)
 	}
@@ -50,4 +86,16 @@ func (in *input) readPrivateKey(path string) (ed25519.PrivateKey, error) {
 func encodePrivateKey(key ed25519.PrivateKey) ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+}
+
+// encodePublicKeys returns what readPublicKeys reads.
+func encodePublicKeys(keys []runner.Approver) (text []byte, _ error) {
+	for _, key := range keys {
+		der, err := x509.MarshalPKIXPublicKey(key.Key)
+		if err != nil {
+			return nil, err
+		}
+		text = fmt.Appendf(text, "# %s\n%s", key.Name, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
+	}
+	return text, nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,10 +19,11 @@ import (
 // runFlags are the runner's options as flags give them. Each command adds the groups that it takes.
 type runFlags struct {
 	runner.Options
-	set                   *pflag.FlagSet
-	yes                   bool
-	planFile, signKeyFile string
-	chartFiles            []string
+	set                       *pflag.FlagSet
+	yes                       bool
+	planFile, signKeyFile     string
+	approversFile, notifyFile string
+	chartFiles                []string
 }
 
 func newRunFlags(command *cobra.Command) *runFlags { return &runFlags{set: command.Flags()} }
@@ -48,12 +50,24 @@ func (f *runFlags) addRehearsal(command *cobra.Command) {
 // addStart adds the flags of every command that starts a journal.
 func (f *runFlags) addStart() {
 	f.set.StringVar(&f.Ticket, "ticket", "", "the `reference` of the change ticket, for the record")
+	f.set.BoolVar(&f.Strict, "strict", false, "refuse if the rehearsal has any warning or unverified step")
+}
+
+func (f *runFlags) addReason() {
+	f.set.StringVar(&f.Reason, "reason", "", "the `text` that says why, for the record")
+}
+
+func (f *runFlags) addNotify() {
+	f.set.StringArrayVar(&f.Notify, "notify", nil, "tell the webhook at this `URL` what becomes of the run; may be repeated")
+	f.set.StringVar(&f.notifyFile, "notify-file", "", "read such URLs from this `file`, one on each line")
 }
 
 // addExecution adds the flags of every command that changes a cluster.
 func (f *runFlags) addExecution(command *cobra.Command) {
 	f.addYes()
 	f.addRehearsal(command)
+	f.addNotify()
+	f.set.DurationVar(&f.WaitForLock, "wait-for-lock", 0, "queue this long behind other runs, rather than refuse")
 	f.set.BoolVar(&f.DryRun, "dry-run", false, "rehearse, and change nothing")
 	f.set.BoolVar(&f.SkipRehearsal, "skip-rehearsal", false, "do not rehearse first")
 	f.set.IntVar(&f.Concurrency, "concurrency", 0, fmt.Sprintf("how many writes may be under way at once (default %d)", runner.DefaultConcurrency))
@@ -73,6 +87,8 @@ func (f *runFlags) addRun(command *cobra.Command) {
 	f.addStart()
 	f.addWaitForWindow()
 	f.set.StringVar(&f.planFile, "plan", "", "make the changes of the saved plan in this `file`, and no others")
+	f.set.StringVar(&f.approversFile, "approvers", "", "demand that the saved plan is approved by the public keys in this PEM `file`")
+	f.set.IntVar(&f.Quorum.Approvals, "approvals", 0, "how many of the approvers, other than the plan's author, must have approved it (default 1)")
 	f.set.StringVar(&f.RunID, "run-id", "", "the run's `id`; an unfinished run of that id is resumed, and a finished one's outcome repeated")
 	f.set.BoolVar(&f.NoRollback, "no-rollback", false, "leave the changes in place if a step fails")
 	f.set.DurationVar(&f.Settle, "settle", 0, "wait this long before the last check")
@@ -83,7 +99,7 @@ func (f *runFlags) addRun(command *cobra.Command) {
 // resolve reads the files that the flags name, and checks the whole.
 func (f *runFlags) resolve(a *app) (runner.Options, error) {
 	options := f.Options
-	options.Namespace, options.StateNamespace = a.cluster.namespace(), a.cluster.stateNamespace
+	options.Namespace, options.StateNamespace, options.LockNamespace = a.cluster.namespace(), a.cluster.stateNamespace, a.cluster.lockNamespace
 	options.OwnPod = types.UID(os.Getenv(job.PodUIDVariable))
 	if err := f.refuseEmpty(); err != nil {
 		return options, err
@@ -103,6 +119,21 @@ func (f *runFlags) resolve(a *app) (runner.Options, error) {
 			return options, fmt.Errorf("--sign-key: %w", err)
 		}
 	}
+	if f.approversFile != "" {
+		if options.Quorum.Approvers, err = a.in.readPublicKeys(f.approversFile); err != nil {
+			return options, fmt.Errorf("--approvers: %w", err)
+		}
+	}
+	if f.notifyFile != "" {
+		addresses, err := a.in.readText(f.notifyFile)
+		if err != nil {
+			return options, fmt.Errorf("--notify-file: %w", err)
+		}
+		if strings.TrimSpace(addresses) == "" {
+			return options, fmt.Errorf("--notify-file: %s is empty; put one URL on each line", f.notifyFile)
+		}
+		options.Notify = slices.Concat(options.Notify, strings.Fields(addresses))
+	}
 	options.Charts = map[string]string{}
 	for _, pair := range f.chartFiles {
 		at := strings.LastIndex(pair, "=")
@@ -118,7 +149,7 @@ func (f *runFlags) resolve(a *app) (runner.Options, error) {
 func (f *runFlags) refuseEmpty() error {
 	for name, empty := range map[string]string{
 		"plan": "", "window": "", "audit-log": "", "sign-key": "", "run-id": "", "snapshot": "", "out": "", "schedule": "",
-		"step-timeout": "0s", "concurrency": "0",
+		"approvers": "", "notify-file": "", "lock-namespace": "", "step": "", "step-timeout": "0s", "concurrency": "0", "approvals": "0",
 	} {
 		if flag := f.set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() == empty {
 			return fmt.Errorf("--%s cannot be %q; give it a value, or leave it out", name, empty)

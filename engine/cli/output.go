@@ -98,7 +98,7 @@ func (c *console) concludeRefused(runbook, id string, why error) error {
 
 func oneLine(text string) string { return report.Clean(strings.Join(strings.Fields(text), " ")) }
 
-var printedCommand = regexp.MustCompile("(?m)(^|`|  |: |\x1b\\[[0-9;]*m)runbook (abandon|audit|history|job|list|options|plan|report|resume|rollback|run|schema|show|snapshot|test|validate|why)\\b")
+var printedCommand = regexp.MustCompile("(?m)(^|`|  |: |\x1b\\[[0-9;]*m)runbook (abandon|approve|audit|history|job|list|options|plan|report|resume|rollback|run|schema|show|snapshot|status|stop|test|validate|why)\\b")
 
 // named spells the commands in a message as the user would type them.
 func (c *console) named(message string) string {

@@ -39,7 +39,7 @@ the last real one, unless --run-id names another.`,
 		if chain == nil {
 			return fmt.Errorf("%s holds no run %q; `runbook audit verify` lists those that it holds", args[0], id)
 		}
-		result := journal.Fold(journal.Records(chain))
+		result := journal.ResultOf(chain)
 		return writeFile(out, func(w io.Writer) error {
 			switch a.out.format {
 			case "html":

@@ -21,5 +21,6 @@ its window come from the journal, so any machine can do it.`,
 	flags.addExecution(command)
 	flags.addWaitForWindow()
 	flags.addRepeat()
+	flags.addReason()
 	return a.onRun(command, flags, "Resume", runner.Resume)
 }

@@ -19,5 +19,6 @@ checkpoints, but not past a point of no return.`,
 	flags := newRunFlags(command)
 	flags.addExecution(command)
 	flags.addRepeat()
+	flags.addReason()
 	return a.onRun(command, flags, "Roll back", runner.Rollback)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/needs"
 )
 
@@ -15,6 +16,9 @@ import (
 func (e Edit) need(n *needs.Needs) {
 	ref, name := e.Ref, e.roleName()
 	n.Read(ref.Query())
+	if ref.Resource != cluster.Namespaces { // a team's manifests often hold its namespace, as it is
+		n.Disturbs(journal.ClaimOf(ref.Namespace))
+	}
 	if e.Verb != Remove {
 		n.Require(ref.Access("patch", ref.Namespace, name))
 	}

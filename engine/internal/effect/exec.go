@@ -57,6 +57,9 @@ func (e Exec) Work(outputs *Outputs) Work {
 
 		a := e.action(s, host)
 		s.Needs.Require(a.Requires...)
+		if !s.ReadOnly && host.Namespace != "" {
+			s.Needs.Disturbs(journal.ClaimOf(host.Namespace))
+		}
 		var in cluster.Container
 		err = s.Await(ctx, func(ctx context.Context, r cluster.Reader) (p cluster.Progress, err error) {
 			in, p, err = host.Pick(ctx, r)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/ledger"
@@ -33,6 +34,9 @@ func (j Job) Work(outputs *Outputs) Work {
 	return func(ctx context.Context, s *Step) error {
 		r := &jobRun{Step: s}
 		r.need(j.Namespace)
+		if node, pinned := change.Keys("spec", "nodeName").Get(j.Template).(string); pinned {
+			s.Disturbs(cluster.Ref{Resource: cluster.Nodes, Name: node})
+		}
 		err := r.run(ctx, j)
 		*outputs = r.action.Outputs
 		if onlyTheRunCanTell(err) {

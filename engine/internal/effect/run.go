@@ -87,6 +87,16 @@ type Step struct {
 	stores map[string][]ownedStore
 	// managed holds what has been read to find field managers.
 	managed managerReader
+	// Claim is what the step writes to or disturbs, as far as it has come.
+	Claim journal.Claim
+}
+
+// Disturbs adds objects to the claim of the step, and to that of its run.
+func (s *Step) Disturbs(objects ...cluster.Ref) {
+	for _, ref := range objects {
+		s.Claim = s.Claim.With(journal.ClaimOf(ref.Namespace))
+	}
+	s.Needs.Disturbs(s.Claim)
 }
 
 // NewStep returns a step that has done nothing yet.

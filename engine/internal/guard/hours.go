@@ -37,8 +37,16 @@ func (h Hours) Watch(ctx context.Context) (context.Context, context.CancelFunc) 
 	if h.window == nil {
 		return ctx, func() {}
 	}
-	opening, _ := h.window.At(time.Now())
-	return context.WithDeadlineCause(ctx, h.cutoff(opening), errClosed)
+	return context.WithDeadlineCause(ctx, h.Cutoff(time.Now()), errClosed)
+}
+
+// Cutoff returns when the reserve of the present opening begins. It is zero without a window.
+func (h Hours) Cutoff(now time.Time) time.Time {
+	if h.window == nil {
+		return time.Time{}
+	}
+	opening, _ := h.window.At(now)
+	return h.cutoff(opening)
 }
 
 func (h Hours) cutoff(o window.Opening) time.Time {
@@ -86,8 +94,8 @@ func (h Hours) Check(now time.Time) error {
 		h.window, state, next.Format("Mon 2006-01-02 15:04 MST"), next.Sub(now).Round(time.Second))
 }
 
-// Await returns once work may begin, and whether it had to wait.
-func (h Hours) Await(ctx context.Context, notice func(string)) (waited bool, _ error) {
+// Await returns once work may begin, and whether it had to wait. It calls notice if it has to.
+func (h Hours) Await(ctx context.Context, notice func(opening time.Time, message string)) (waited bool, _ error) {
 	for ; ; waited = true {
 		now := time.Now()
 		next, err := h.Next(now)
@@ -95,7 +103,7 @@ func (h Hours) Await(ctx context.Context, notice func(string)) (waited bool, _ e
 			return waited, err
 		}
 		if !waited {
-			notice(fmt.Sprintf("waiting for the window to open at %s", next.Format("Mon 2006-01-02 15:04:05 MST")))
+			notice(next, fmt.Sprintf("waiting for the window to open at %s", next.Format("Mon 2006-01-02 15:04:05 MST")))
 		}
 		select {
 		case <-ctx.Done():

@@ -57,6 +57,14 @@ func (b *builder) addFiles() files {
 		private["sign-key.pem"] = b.SignKey
 		f.args = append(f.args, "--sign-key="+filesPath+"/sign-key.pem")
 	}
+	if b.Approvers != nil {
+		private["approvers.pem"] = b.Approvers
+		f.args = append(f.args, "--approvers="+filesPath+"/approvers.pem")
+	}
+	if b.Notify != nil {
+		private["notify.txt"] = []byte(strings.Join(b.Notify, "\n") + "\n")
+		f.args = append(f.args, "--notify-file="+filesPath+"/notify.txt")
+	}
 	if len(private) > 0 {
 		f.sources = append(f.sources, b.addSecret("params", "the parameters", private))
 	}

@@ -35,6 +35,9 @@ type Spec struct {
 	Params    map[string]any
 	// Plan is a saved plan, and SignKey a key in PEM. Both are optional.
 	Plan, SignKey []byte
+	// Approvers holds public keys in PEM, and Notify the URLs of webhooks, which are secret.
+	Approvers []byte   `json:",omitempty"`
+	Notify    []string `json:",omitempty"`
 	// Charts holds local charts' archives, by the name that the runbook gives.
 	Charts map[string][]byte
 

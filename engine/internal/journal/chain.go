@@ -111,6 +111,16 @@ func (r Record) complete() bool {
 		return r.Assertion != nil
 	case Ended:
 		return r.End != nil
+	case Claimed:
+		return r.Claim != nil
+	case Reviewed:
+		return r.Review != nil
+	case Asked:
+		return r.Question != nil
+	case Intervened:
+		return r.Intervention != nil
+	case SignedOff:
+		return r.Signoff != nil
 	}
 	return r.Type != ""
 }
@@ -119,6 +129,9 @@ func (r Record) fields() (all []change.Field) {
 	changes := r.Changes
 	if r.Plan != nil {
 		changes = slices.Concat(changes, r.Plan.Approved)
+	}
+	if r.Review != nil {
+		changes = slices.Concat(changes, r.Review.Changes)
 	}
 	for _, c := range changes {
 		all = append(all, c.Fields...)
@@ -160,4 +173,19 @@ func Encode(lines []Line) []byte {
 		b = append(append(b, line.Raw...), '\n')
 	}
 	return b
+}
+
+// SignedBy reports whether the line has that key's signature.
+func (l Line) SignedBy(key ed25519.PublicKey) bool {
+	return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, []byte(l.Hash), l.Sig)
+}
+
+// Body returns a chain without the records that may follow its end: a plan's approvals, and
+// the warning that the end could not be told to a receiver.
+func Body(chain []Line) []Line {
+	n := len(chain)
+	for n > 1 && (chain[n-1].Type == SignedOff || chain[n-1].Type == Remarked) {
+		n--
+	}
+	return chain[:n]
 }

@@ -65,7 +65,11 @@ func must(t fataler, err error) {
 
 func faultOf(t fataler, key ed25519.PublicKey, lines ...[]byte) *Fault {
 	t.Helper()
-	_, err := Verify(slices.Concat(lines...), key)
+	var keys []ed25519.PublicKey
+	if key != nil {
+		keys = append(keys, key)
+	}
+	_, err := Verify(slices.Concat(lines...), keys)
 	fault, ok := errors.AsType[*Fault](err)
 	if !ok {
 		t.Fatalf("want a fault, got %v from:\n%s", err, slices.Concat(lines...))

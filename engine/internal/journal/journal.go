@@ -148,7 +148,7 @@ func (j *Journal) restore(text []byte) error {
 			chain = append(chain, raw)
 		}
 	}
-	lines, err := readChain(chain, nil)
+	lines, err := readChain(chain)
 	if err != nil {
 		return err
 	}

@@ -82,6 +82,8 @@ type Plan struct {
 	Missing []cluster.Access `json:"missingPermissions,omitempty"`
 	// Unverified counts the steps whose result cannot be known.
 	Unverified int `json:"unverified"`
+	// Claim is what the run and its rollback keep other runs out of.
+	Claim *Claim `json:"claim,omitempty"`
 	// Barriers are the points of no return and the checkpoints, in order.
 	Barriers []Barrier `json:"barriers,omitempty"`
 	// Rollback is how undoing the whole run would go.

@@ -45,6 +45,12 @@ const (
 	Reversed  Type = "rollback"   // Reason: all that follows undoes the run
 	Resumed   Type = "forward"    // the run goes on after the step at which its rollback stopped
 	Ended     Type = "end"        // End
+
+	Claimed    Type = "claim"        // Claim: all that the run has claimed so far
+	Reviewed   Type = "review"       // Review
+	Asked      Type = "question"     // Question
+	Intervened Type = "intervention" // Intervention
+	SignedOff  Type = "approval"     // Signoff
 )
 
 // A Record is one line of the journal.
@@ -72,6 +78,12 @@ type Record struct {
 	Name      string     `json:"name,omitempty"`
 	Reason    string     `json:"reason,omitempty"`
 	End       *End       `json:"end,omitempty"`
+
+	Claim        *Claim        `json:"claim,omitempty"`
+	Review       *Review       `json:"review,omitempty"`
+	Question     *Question     `json:"question,omitempty"`
+	Intervention *Intervention `json:"intervention,omitempty"`
+	Signoff      *Signoff      `json:"approval,omitempty"`
 
 	// Sealed is the salted digest of the whole record, if this one leaves
 	// something out.
@@ -125,6 +137,15 @@ type Actor struct {
 	SkippedRehearsal bool     `json:"skippedRehearsal,omitempty"`
 	// Repeat is set if the user said that an action may run a second time.
 	Repeat bool `json:"repeat,omitempty"`
+	Strict bool `json:"strict,omitempty"`
+	// Reason is why the user gave the command.
+	Reason string `json:"reason,omitempty"`
+	// LockNamespace is set if the lock was not in the state namespace.
+	LockNamespace string `json:"lockNamespace,omitempty"`
+	// InJob is set if the process was a Job's, which starts another if this one dies.
+	InJob bool `json:"inJob,omitempty"`
+	// Since is the time of the process's first record. Only a Result has it.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // A Command is what a process was asked to do with a run.

@@ -25,6 +25,11 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 	record.Care = edited(record.Care, func(c *Care) { c.Drained = each(c.Drained, r.inPlace) })
 	record.Assertion = edited(record.Assertion, r.assertion)
 	record.End = edited(record.End, r.end)
+	record.Actor = edited(record.Actor, func(a *Actor) { r.inPlace(&a.Reason) })
+	record.Review = edited(record.Review, r.review)
+	record.Question = edited(record.Question, func(q *Question) { r.inPlace(&q.Message) })
+	record.Intervention = edited(record.Intervention, func(i *Intervention) { r.inPlace(&i.Reason) })
+	record.Signoff = edited(record.Signoff, r.signoff)
 	record.Findings = each(record.Findings, r.finding)
 	record.Changes = each(record.Changes, r.change)
 	record.Evictions = each(record.Evictions, r.eviction)
@@ -221,6 +226,13 @@ func (r *redactor) plan(p *Plan) {
 	p.Missing = each(p.Missing, func(a *cluster.Access) { r.all(&a.Namespace, &a.Name) })
 	p.Assumed, p.Unchecked, p.Warnings = each(p.Assumed, r.inPlace), each(p.Unchecked, r.inPlace), each(p.Warnings, r.inPlace)
 	p.Rollback = edited(p.Rollback, func(f *RollbackForecast) { f.Notes = each(f.Notes, r.inPlace) })
+}
+
+func (r *redactor) signoff(s *Signoff) { r.inPlace(&s.Reason) }
+
+func (r *redactor) review(v *Review) {
+	v.Signoffs, v.Plan = each(v.Signoffs, r.signoff), edited(v.Plan, r.plan)
+	v.Steps, v.Changes, v.Actions = each(v.Steps, r.step), each(v.Changes, r.change), each(v.Actions, r.action)
 }
 
 func (r *redactor) end(e *End) {

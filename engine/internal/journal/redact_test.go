@@ -27,7 +27,11 @@ func knowing(values ...any) *Secrets {
 // neverMasked names the text that cannot come from a secret, or that says who did
 // what where. All other text in a record must be masked, that of a new field too.
 var neverMasked = []string{
-	"Record.RunID", "Record.StepKey", "Record.Sealed", "Record.Prev", "Record.Actor",
+	"Record.RunID", "Record.StepKey", "Record.Sealed", "Record.Prev",
+	"Actor.Action", "Actor.User", "Actor.Groups", "Actor.Host", "Actor.Tool", "Actor.Allowed", "Actor.LockNamespace",
+	"Record.Claim", "Plan.Claim", // a run claims the whole cluster rather than name a secret
+	"Question.Step", "Question.Token", "Intervention.Step", "Intervention.User", "Intervention.Groups", "Intervention.Host",
+	"Review.PlanID", "Review.PlannedBy", "Review.Digest", "Review.Author", "Signoff.Signer", "Signoff.Key", "Signoff.Plan", "Signoff.Login",
 	"Start.Runbook", "Start.Digest", "Start.Root", "Start.Cluster", "Start.Window", "Start.RollbackReserve", "Start.Settle", "Start.StepTimeout",
 	"Step.Key", "Step.Kind", "Step.Timeout", "Change.Step", "Change.ResourceVersion", "Release.Digest", "Eviction.Step", "Eviction.After",
 	"Finding.Step", "Move.ToSet", "Plan.SecretDigest", "Ref.Resource", "Access.Verb", "Access.Group", "Access.Resource",

@@ -50,6 +50,14 @@ type Result struct {
 	Remaining []Leftover     `json:"remaining"`
 	// Plan is the latest rehearsal, if there was one.
 	Plan *Plan `json:"plan,omitempty"`
+
+	// Claim is the part of the cluster that the run kept others out of.
+	Claim *Claim `json:"claim,omitempty"`
+	// Review is the saved plan that a run was held to, and Approvals are those of a saved plan.
+	Review    *Review   `json:"review,omitempty"`
+	Approvals []Signoff `json:"approvals,omitempty"`
+	// Interventions are the stops, and the answers to approval steps.
+	Interventions []Intervention `json:"interventions,omitempty"`
 }
 
 // A StepAssertion is an assertion with the key of its step.
@@ -67,7 +75,9 @@ func Fold(records []Record) *Result {
 	var made, reverted []Change
 	for _, record := range records {
 		if record.Actor != nil {
-			r.Actors = append(r.Actors, *record.Actor)
+			actor := *record.Actor
+			actor.Since = record.Time
+			r.Actors = append(r.Actors, actor)
 			r.Outcome, r.EndedAt, r.StoppedAt = Unfinished, time.Time{}, nil
 			r.Rehearsal = r.Rehearsal || record.Actor.Command() == PlanCommand
 		}
@@ -96,6 +106,12 @@ func Fold(records []Record) *Result {
 			r.Undone = true
 		case Resumed:
 			r.Undone = false
+		case Claimed:
+			r.Claim = record.Claim
+		case Reviewed:
+			r.Review = record.Review
+		case Intervened:
+			r.Interventions = append(r.Interventions, *record.Intervention)
 		case Ended:
 			r.end(record)
 		}

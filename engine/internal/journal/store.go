@@ -60,47 +60,6 @@ type segment struct {
 	summary Summary
 }
 
-// A Summary is a run's row in the history.
-type Summary struct {
-	RunID     string    `json:"runId"`
-	Runbook   string    `json:"runbook"`
-	Outcome   Outcome   `json:"outcome"`
-	User      string    `json:"user,omitempty"`
-	Ticket    string    `json:"ticket,omitempty"`
-	StartedAt time.Time `json:"startedAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
-	Changes   int       `json:"changes"`
-	// ActiveSeconds is how long processes worked on the run, without the time
-	// between one and the next. It is known once the run has an end.
-	ActiveSeconds float64 `json:"activeSeconds,omitzero"`
-}
-
-// Open reports whether the run still has to be finished, undone or abandoned.
-func (s Summary) Open() bool { return s.Outcome == Unfinished || s.Outcome == Suspended }
-
-func summarize(lines []Line) Summary {
-	first, last := lines[0], lines[len(lines)-1]
-	s := Summary{
-		RunID: first.RunID, Runbook: first.Start.Runbook, Outcome: Unfinished, User: first.Actor.User,
-		Ticket: first.Start.Ticket, StartedAt: first.Time, UpdatedAt: last.Time,
-	}
-	if last.Type == Ended {
-		result := Fold(Records(lines))
-		s.Outcome, s.Changes, s.ActiveSeconds = result.State(), len(result.Changes), active(lines).Seconds()
-	}
-	return s
-}
-
-// active adds up the time from each process's first record to its last.
-func active(lines []Line) (total time.Duration) {
-	for i, line := range lines[1:] {
-		if line.Type != TookOver {
-			total += line.Time.Sub(lines[i].Time)
-		}
-	}
-	return total
-}
-
 // put stores a segment from part number first on, and returns the parts that it took.
 func (s *Store) put(ctx context.Context, run string, first int, segment *segment) (parts []*corev1.Secret, _ error) {
 	var packed bytes.Buffer
@@ -266,8 +225,19 @@ func (s *Store) NoRun(run string) error {
 }
 
 // Runs returns the summary of every run, oldest first.
-func (s *Store) Runs(ctx context.Context) ([]Summary, error) {
-	parts, err := listParts[metav1.Object](ctx, s.Metadata.List, runLabel, metadataPage)
+func (s *Store) Runs(ctx context.Context) ([]Summary, error) { return s.summaries(ctx, runLabel) }
+
+// Run returns the summary of one run, or nil if the store has none of that id.
+func (s *Store) Run(ctx context.Context, id string) (*Summary, error) {
+	runs, err := s.summaries(ctx, runLabel+"="+id)
+	if len(runs) == 0 {
+		return nil, err
+	}
+	return &runs[0], nil
+}
+
+func (s *Store) summaries(ctx context.Context, selector string) ([]Summary, error) {
+	parts, err := listParts[metav1.Object](ctx, s.Metadata.List, selector, metadataPage)
 	if err != nil {
 		return nil, fmt.Errorf("listing the runs in namespace %s: %w", s.Namespace, err)
 	}

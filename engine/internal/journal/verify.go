@@ -35,29 +35,30 @@ func (f *Fault) Error() string {
 }
 
 // Verify checks an audit log or a saved plan: that each chain in it is whole
-// and has its end, and, given a key, that every record is signed by it. It
+// and has its end, and, given keys, that every record is signed by one of them. It
 // returns the chains, or a *Fault.
-func Verify(log []byte, key ed25519.PublicKey) ([][]Line, error) {
-	chains, err := Read(log, key)
+func Verify(log []byte, keys []ed25519.PublicKey) ([][]Line, error) {
+	chains, err := Read(log, keys)
 	if err != nil {
 		return nil, err
 	}
 	for _, chain := range chains {
-		if last := chain[len(chain)-1]; last.Type != Ended || last.End.Outcome == Suspended {
+		body := Body(chain)
+		if last := body[len(body)-1]; last.Type != Ended || last.End.Outcome == Suspended {
 			return nil, &Fault{RunID: last.RunID, Problem: fmt.Sprintf(
-				"the end is missing after record %d: the log was cut short, or the run has not finished", last.Seq)}
+				"the end is missing after record %d: the log was cut short, or the run has not finished", len(chain))}
 		}
 	}
 	return chains, nil
 }
 
 // Read is Verify for a log whose runs need not have ended.
-func Read(log []byte, key ed25519.PublicKey) ([][]Line, error) {
+func Read(log []byte, keys []ed25519.PublicKey) ([][]Line, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), log)
 	if err != nil {
 		return nil, &Fault{Problem: "the log is not text: " + err.Error()}
 	}
-	v := &verifier{key: key, raw: slices.Collect(bytes.Lines(text))}
+	v := &verifier{keys: keys, raw: slices.Collect(bytes.Lines(text))}
 	if err := v.run(); err != nil {
 		return nil, err
 	}
@@ -68,8 +69,8 @@ func Read(log []byte, key ed25519.PublicKey) ([][]Line, error) {
 }
 
 // readChain checks lines that must be one chain, or none.
-func readChain(raw [][]byte, key ed25519.PublicKey) ([]Line, error) {
-	v := &verifier{key: key, raw: raw}
+func readChain(raw [][]byte) ([]Line, error) {
+	v := &verifier{raw: raw}
 	switch err := v.run(); {
 	case err != nil || len(v.chains) == 0:
 		return nil, err
@@ -80,7 +81,7 @@ func readChain(raw [][]byte, key ed25519.PublicKey) ([]Line, error) {
 }
 
 type verifier struct {
-	key    ed25519.PublicKey
+	keys   []ed25519.PublicKey
 	raw    [][]byte
 	chains [][]Line
 }
@@ -104,9 +105,9 @@ func (v *verifier) run() error {
 		case !line.Intact:
 			fault.Problem = "was edited: its hash is not that of its content"
 			v.locate(fault, line, at, latest)
-		case v.key != nil && len(line.Sig) == 0:
+		case v.keys != nil && len(line.Sig) == 0:
 			fault.Problem = "is not signed"
-		case v.key != nil && !ed25519.Verify(v.key, []byte(line.Hash), line.Sig):
+		case v.keys != nil && !slices.ContainsFunc(v.keys, line.SignedBy):
 			fault.Problem = "was edited, or signed with another key: its signature does not match"
 		case line.Seq == 1 && line.Type == Started && (at < 0 || v.chains[at][0].Hash != line.Hash):
 			v.chains, latest = append(v.chains, []Line{line}), len(v.chains)

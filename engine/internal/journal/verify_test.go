@@ -105,7 +105,7 @@ func TestOnlyASignatureShowsARewrittenChain(t *testing.T) {
 	_, stranger := keyOf(2)
 	j := finished("one", 4, private)
 	signed := rawLines(j)
-	_, err := Verify(slices.Concat(signed...), public)
+	_, err := Verify(slices.Concat(signed...), []ed25519.PublicKey{public})
 	must(t, err)
 
 	for name, c := range map[string]struct {

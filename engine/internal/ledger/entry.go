@@ -23,6 +23,8 @@ type Entry struct {
 	// Action is the latest state of what the step runs, and Attempts how often it has set about that.
 	Action   *journal.Action
 	Attempts int
+	// Question is what the step has asked a person, until the step ends.
+	Question *journal.Question
 	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
 	UndoBegun, Undone bool
 
@@ -135,6 +137,9 @@ func (l *Ledger) take(step journal.Step) {
 		}
 		if step.Irreversible && !entry.Irreversible {
 			l.Progress++
+		}
+		if step.Status != journal.Running {
+			entry.Question = nil
 		}
 		entry.Step = step
 	}

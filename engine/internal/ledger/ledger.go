@@ -21,6 +21,8 @@ type Ledger struct {
 	Allowed []string
 	// Plan is the latest rehearsal, and Approved the one that the run is bound to.
 	Plan, Approved *journal.Plan
+	// Claim is what the run has claimed, and nil if it has no such record.
+	Claim *journal.Claim
 	// Reversed is set once the whole run is being undone, for that Reason, and
 	// Requested if a person asked for that.
 	Reversed, Requested bool
@@ -121,6 +123,10 @@ func (l *Ledger) Apply(r journal.Record) {
 			l.acted = true
 			l.Progress++
 		}
+	case journal.Claimed:
+		l.Claim = r.Claim
+	case journal.Asked:
+		l.Step(r.StepKey).Question = r.Question
 	case journal.Cared:
 		l.Step(r.StepKey).care(*r.Care)
 	case journal.Lifting:

@@ -127,7 +127,7 @@ func (s *session) overSPDY(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.cluster.transport.lock.Load().hold(ctx); err != nil {
+	if _, err := s.cluster.transport.hold(ctx); err != nil {
 		return err
 	}
 	err = executor.StreamWithContext(ctx, s.streams)
@@ -144,7 +144,7 @@ func (s *session) overWebSocket(ctx context.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.cluster.transport.lock.Load().hold(ctx); err != nil {
+	if _, err := s.cluster.transport.hold(ctx); err != nil {
 		return err
 	}
 	err = executor.StreamWithContext(ctx, s.streams)

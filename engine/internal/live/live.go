@@ -1,6 +1,6 @@
-// Package live is the Cluster interface on a real API server, and the lock that
-// lets one run at a time write to it. It sits out a server's passing faults, and
-// leaves every decision to its caller.
+// Package live is the Cluster interface on a real API server, which lets no write
+// through without the lock. It sits out a server's passing faults, and leaves every
+// decision to its caller.
 package live
 
 import (
@@ -42,7 +42,7 @@ const contactTimeout = 8 * time.Second
 var errSilent = errors.New("did not answer")
 
 // A Cluster is a connection to an API server. It is safe for concurrent use, and
-// can store nothing until its lock is acquired.
+// can change nothing until WriteUnder has given it a lock.
 type Cluster struct {
 	// Config leads through the same retries and the same lock.
 	Config *rest.Config
@@ -67,6 +67,7 @@ type Cluster struct {
 	// nodes is the most that a list has given.
 	nodes   atomic.Int64
 	denials sync.Map // a pod's UID to its latest denial
+	leases  sync.Map // a namespace to the UID of its Lease
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)

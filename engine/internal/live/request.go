@@ -58,12 +58,12 @@ func (c *Cluster) Request(ctx context.Context, r cluster.Request) (*cluster.Resp
 // whileLocked waits for a valid lock, and returns a context that ends when that is lost. A
 // request may take longer than one term of the Lease, so it is not held to that.
 func (c *Cluster) whileLocked(ctx context.Context) (context.Context, func(), error) {
-	lock := c.transport.lock.Load()
-	if _, err := lock.hold(ctx); err != nil {
+	if _, err := c.transport.hold(ctx); err != nil {
 		return nil, nil, err
 	}
+	held := (*c.transport.gate.Load()).Held()
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(lock.Held(), func() { cancel(context.Cause(lock.Held())) })
+	stop := context.AfterFunc(held, func() { cancel(context.Cause(held)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)

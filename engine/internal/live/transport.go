@@ -13,6 +13,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/runbook/runbook/engine/internal/backoff"
+	"github.com/runbook/runbook/engine/internal/lock"
 )
 
 const (
@@ -33,23 +34,42 @@ type transport struct {
 	// the server less, and where a dead connection holds up only one of them.
 	requests, watches http.RoundTripper
 
-	lock      atomic.Pointer[Lock]
+	gate      atomic.Pointer[Gate]
 	connected atomic.Bool
 	// notBefore is when the server allows the next request, in Unix nanoseconds.
 	notBefore atomic.Int64
 	// lastOutage is when a connection last failed, in the same unit.
 	lastOutage atomic.Int64
-	// skew is how far the server's clock is ahead of ours.
-	skew atomic.Int64
 }
 
 type (
 	unguardedKey struct{}
 	// dryRunKey marks a dry run whose URL does not show it, as that of a delete.
 	dryRunKey struct{}
+	// dateKey has a *time.Time, which is set to the date of the answer.
+	dateKey struct{}
 )
 
-// unguarded marks the requests that keep the lock itself.
+// A Gate says when a process may write.
+type Gate interface {
+	// Hold waits until the lock is good for a write, and returns when that must end.
+	Hold(ctx context.Context) (time.Time, error)
+	// Held returns a context that ends, with the reason, when the lock is lost.
+	Held() context.Context
+}
+
+// WriteUnder has all that may change the cluster go through the gate, which is shut until then.
+func (c *Cluster) WriteUnder(gate Gate) { c.transport.gate.Store(&gate) }
+
+func (t *transport) hold(ctx context.Context) (time.Time, error) {
+	gate := t.gate.Load()
+	if gate == nil {
+		return time.Time{}, lock.ErrNotTaken
+	}
+	return (*gate).Hold(ctx)
+}
+
+// unguarded marks the requests that need no lock, such as those that keep it.
 func unguarded(ctx context.Context) context.Context {
 	return context.WithValue(ctx, unguardedKey{}, true)
 }
@@ -148,7 +168,7 @@ func (t *transport) send(req *http.Request) (*http.Response, error) {
 	deadline := time.Now().Add(requestTimeout)
 	if stores(req) && ctx.Value(unguardedKey{}) == nil {
 		var err error
-		if deadline, err = t.lock.Load().hold(ctx); err != nil {
+		if deadline, err = t.hold(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -172,8 +192,9 @@ func (t *transport) exchange(req *http.Request) (_ *http.Response, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		t.skew.Store(int64(time.Until(date)))
+	wanted, _ := req.Context().Value(dateKey{}).(*time.Time)
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && wanted != nil {
+		*wanted = date
 	}
 	answer := *resp
 	answer.Body = buffered{bytes.NewBuffer(content)}
@@ -193,6 +214,3 @@ func readBody(body io.ReadCloser) ([]byte, error) {
 	}
 	return io.ReadAll(body)
 }
-
-// serverTime is never ahead of the server's clock.
-func (t *transport) serverTime() time.Time { return time.Now().Add(time.Duration(t.skew.Load())) }

@@ -1,5 +1,5 @@
-// Package needs collects what a run takes: its permissions, and what a Job that carries
-// it out must tolerate. It goes by what steps ask for, not by what happens to change
+// Package needs collects what a run takes: its permissions, its claim, and what a Job that
+// carries it out must tolerate. It goes by what steps ask for, not by what happens to change
 // today, so that a role made from it still serves tomorrow.
 package needs
 
@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/release"
 )
 
@@ -25,6 +26,10 @@ type Needs struct {
 	Models bool
 	// Run is set if an expression reads the run's id or time.
 	Run bool
+	// Answers is set if a step waits for a person.
+	Answers bool
+	// Claim is what the run writes to or disturbs.
+	Claim journal.Claim
 
 	// access is true for what the run cannot do without, and false for what it
 	// uses if it has it.
@@ -45,8 +50,12 @@ func (n *Needs) Add(undo *Needs) {
 		n.access[access] = n.access[access] || required
 	}
 	maps.Copy(n.Taints, undo.Taints)
-	n.Models = n.Models || undo.Models
+	n.Models, n.Answers = n.Models || undo.Models, n.Answers || undo.Answers
+	n.Disturbs(undo.Claim)
 }
+
+// Disturbs widens the claim.
+func (n *Needs) Disturbs(claim journal.Claim) { n.Claim = n.Claim.With(claim) }
 
 // Require adds permissions that the run cannot do without.
 func (n *Needs) Require(all ...cluster.Access) {

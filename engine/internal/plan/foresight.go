@@ -40,7 +40,8 @@ func subjectOf(e journal.Eviction) subject {
 // Foresight returns the guard that checks blocking findings again, for the removals that
 // the rehearsal did not foresee.
 func (r *Rehearsal) Foresight() txn.Guard {
-	f := foresight{stage: r.stage, allowed: r.allowed, cleared: map[subject]bool{}}
+	// A warning that would have refused the run is no reason to undo half of it.
+	f := foresight{stage: r.stage.On(Terms{}), allowed: r.allowed, cleared: map[subject]bool{}}
 	for _, e := range r.Plan.Evictions {
 		f.cleared[subjectOf(e)] = true
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,6 +53,8 @@ type Terms struct {
 	ForRun bool
 	// Binding keeps the changes in the plan, for a run to be held to.
 	Binding bool
+	// Strict has every warning and every unverified step refuse.
+	Strict bool
 	// AskedFor is set if a person asks for the rollback, which then goes back past checkpoints.
 	AskedFor bool
 	// salt is that of a saved plan's secret digest.
@@ -144,7 +147,7 @@ type performance struct {
 }
 
 func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
-	s.Settings.Concurrency = 1
+	s.Settings.Concurrency, s.Settings.Claim, s.Settings.Ask = 1, nil, nil
 	s.Settings.Notice, s.Settings.Report = func(string) {}, func(txn.Progress) {}
 	w := newWorld(s, nil)
 	p := &performance{stage: s, origin: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
@@ -176,6 +179,7 @@ func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.En
 	missing, err := p.stage.Rights.Missing(ctx, need.Required())
 	failure = cmp.Or(context.Cause(ctx), p.world.Err(), failure, err)
 	plan.Unchecked, plan.Missing, plan.Binding = p.world.Unchecked(), missing, p.stage.terms.Binding
+	plan.Claim = new(p.journal.Secrets.Public(need.Claim))
 	if plan.Binding {
 		plan.Approved, plan.ApprovedActions = intentsOf(p.records()), actionsOf(p.records())
 		if err := checkBindable(plan); err != nil {
@@ -220,6 +224,10 @@ func (p *performance) objections(plan journal.Plan, failure error) (reasons []st
 		reasons = append(reasons, failure.Error())
 	}
 
+	if p.stage.terms.Strict {
+		reasons = append(reasons, p.scruples(plan)...)
+	}
+
 	switch {
 	case !p.stage.terms.ForRun:
 	case len(plan.Missing) > 0:
@@ -230,6 +238,17 @@ func (p *performance) objections(plan journal.Plan, failure error) (reasons []st
 		reasons = append(reasons, "the run or its rollback would be forbidden to "+text.Fold(missing, ", ")+"; have that granted, or see `runbook job` for a role")
 	case p.world.forbidden:
 		reasons = append(reasons, "a step was forbidden to read what it needs")
+	}
+	return reasons
+}
+
+// scruples says what a strict rehearsal objects to, beside its findings.
+func (p *performance) scruples(plan journal.Plan) (reasons []string) {
+	if len(plan.Warnings) > 0 {
+		reasons = append(reasons, "--strict refuses every warning: "+text.Fold(plan.Warnings, "\n"))
+	}
+	if keys := slices.SortedFunc(maps.Keys(p.world.unverified), journal.CompareKeys); len(keys) > 0 {
+		reasons = append(reasons, "--strict refuses every step that is unverified: "+text.Fold(keys, ", "))
 	}
 	return reasons
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/guard"
@@ -48,6 +50,7 @@ type Saved struct {
 	// Start is the first record of its rehearsal.
 	Start journal.Record
 	plan  journal.Plan
+	chain []journal.Line
 }
 
 // ReadSaved reads what Save returned.
@@ -61,8 +64,14 @@ func ReadSaved(data []byte) (*Saved, error) {
 	if len(chains) > 1 || !l.Start.Start.Rehearsal || l.Approved == nil || !succeeded {
 		return nil, errors.New("the file is not a plan that would succeed; make one with `runbook plan --out`")
 	}
-	return &Saved{Start: l.Start, plan: *l.Approved}, nil
+	return &Saved{Start: l.Start, plan: *l.Approved, chain: chains[0]}, nil
 }
+
+// Result returns the rehearsal as it was saved, with its approvals.
+func (saved *Saved) Result() *journal.Result { return journal.ResultOf(saved.chain) }
+
+// Claim returns what the run was to claim. A plan of an earlier release does not say.
+func (saved *Saved) Claim() journal.Claim { return ptr.Deref(saved.plan.Claim, journal.WholeCluster()) }
 
 // An Opening returns the journal that a rehearsal under that id and time begins with.
 type Opening func(id string, at time.Time) *journal.Journal

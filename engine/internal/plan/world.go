@@ -28,7 +28,9 @@ type world struct {
 	rights   Rights
 	releases effect.Releases
 	allowed  []string
-	targets  *Targets
+	// strict has every kind of finding block.
+	strict  bool
+	targets *Targets
 	// rules holds what each step allows and denies, and unverified why some are that.
 	rules      map[string]rules
 	unverified map[string]string
@@ -50,7 +52,7 @@ type rules struct{ allow, deny []string }
 func newWorld(s Stage, allowed []string) *world {
 	copied := rehearsal.New(s.Source, s.Server)
 	w := &world{
-		Cluster: copied, rights: s.Rights, releases: copied.Releases(s.Helm), allowed: allowed,
+		Cluster: copied, rights: s.Rights, releases: copied.Releases(s.Helm), allowed: allowed, strict: s.terms.Strict,
 		rules: map[string]rules{}, unverified: map[string]string{}, targets: newTargets(),
 	}
 	copied.Accepts = w.accepts
@@ -154,7 +156,7 @@ func (w *world) judged(found []journal.Finding) []journal.Finding {
 	findings := slices.Clone(found)
 	for i, f := range findings {
 		step, kind := w.rules[f.Step], string(f.Kind)
-		blocking := f.Kind.Blocks() || slices.Contains(step.deny, kind)
+		blocking := f.Kind.Blocks() || w.strict || slices.Contains(step.deny, kind)
 		findings[i].Allowed = blocking && (slices.Contains(w.allowed, kind) || slices.Contains(step.allow, kind))
 		findings[i].Blocks = blocking && !findings[i].Allowed
 	}

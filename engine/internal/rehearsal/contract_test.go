@@ -12,7 +12,9 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/workload"
 	"github.com/runbook/runbook/test/lab"
@@ -42,7 +44,12 @@ func TestContract(t *testing.T) {
 	t.Run("rehearsal with a server", func(t *testing.T) { contract(t, rehearsal.New(server, server)) })
 	t.Run("rehearsal without", func(t *testing.T) { contract(t, rehearsal.New(server, nil)) })
 
-	defer must(server.Acquire(t.Context(), "runbook-system", live.Holder{Run: "contract"}, func(*live.Holder) bool { return true })).Release()
+	held := lock.New(server, "runbook-system", lock.Seat{ID: "contract", Run: "contract"})
+	if err := held.Take(t.Context(), journal.WholeCluster(), lock.Terms{}); err != nil {
+		t.Fatal(err)
+	}
+	defer held.Release(lock.Settled)
+	server.WriteUnder(held)
 	t.Run("live", func(t *testing.T) { contract(t, server) })
 }
 

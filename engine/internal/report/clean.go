@@ -96,3 +96,10 @@ func (w inertJSON) Write(document []byte) (int, error) {
 	_, _ = buffered.Write(rest)
 	return len(document), buffered.Flush()
 }
+
+// JSONLine is JSON on one line, for a stream.
+func JSONLine(w io.Writer, v any) error {
+	encoder := json.NewEncoder(inertJSON{w})
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}

@@ -20,7 +20,13 @@ type next struct {
 var (
 	goOn = next{"To go on", journal.ResumeCommand, ""}
 	undo = next{"To undo", journal.RollbackCommand, ""}
+
+	finishUndoing = next{"To finish undoing", journal.RollbackCommand, ""}
 )
+
+func (n next) about(run, suffix string) command {
+	return command{n.purpose, "runbook " + string(n.verb) + " " + shellWord(run) + n.flags + suffix}
+}
 
 func commandsFor(r *journal.Result, suffix string) []command {
 	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
@@ -28,7 +34,7 @@ func commandsFor(r *journal.Result, suffix string) []command {
 	}
 	var commands []command
 	for _, n := range nextFor(r) {
-		commands = append(commands, command{n.purpose, "runbook " + string(n.verb) + " " + shellWord(r.RunID) + n.flags + suffix})
+		commands = append(commands, n.about(r.RunID, suffix))
 	}
 	return commands
 }
@@ -36,7 +42,7 @@ func commandsFor(r *journal.Result, suffix string) []command {
 func nextFor(r *journal.Result) []next {
 	switch open := r.Outcome == journal.Suspended || r.Outcome == journal.Unfinished; {
 	case open && r.Undone:
-		return []next{{"To finish undoing", journal.RollbackCommand, ""}}
+		return []next{finishUndoing}
 	case open:
 		return []next{goOn, undo}
 	case r.Outcome == journal.NeedsAttention && r.Undone:

@@ -32,7 +32,7 @@ func (goForward) prepare(ctx context.Context, t *takeover) (*journal.Result, err
 		return result, nil
 	}
 	if t.p.opts.WaitForWindow {
-		_, err = hours.Await(ctx, t.p.notice)
+		_, err = t.p.awaitWindow(ctx, hours)
 	}
 	return nil, err
 }
@@ -180,6 +180,6 @@ func (t *takeover) endedAs(outcome journal.Outcome) (*journal.Result, error) {
 	if err := t.p.logged(t.journal); err != nil {
 		return nil, err
 	}
-	t.result.Outcome = outcome
+	t.result.Outcome, t.p.toldEnd = outcome, true // the process that ended it has
 	return t.result, nil
 }

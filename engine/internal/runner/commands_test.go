@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/txn/txntest"
 )
 
@@ -149,14 +147,7 @@ func TestASavedPlanHoldsAtEveryWrite(t *testing.T) {
 	play(t, gated+`
   - {name: Label b, label: {resource: configmaps, name: b, set: {tier: new}, overwrite: true}}`, func(s *scene) {
 		s.setLabel("b", "gate", "open")
-		p, err := newProcess(journal.PlanCommand, s.inv, Options{})
-		if err = cmp.Or(err, p.connect(s.Context(), s.dial)); err != nil {
-			s.Fatal(err)
-		}
-		saved, err := p.rehearse(s.Context(), plan.Terms{Binding: true}).Save()
-		if err != nil {
-			s.Fatal(err)
-		}
+		saved := s.save(Options{})
 		s.intercept = func(_ *txntest.Process, r txntest.Request) error {
 			s.setLabel("b", "tier", "theirs")
 			return r.Send()

@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/request"
 )
 
 // The commands that are no run, and so are in no journal.
@@ -17,12 +19,13 @@ const (
 	jobCommand      journal.Command = "job"
 	pruneCommand    journal.Command = "prune"
 	snapshotCommand journal.Command = "snapshot"
+	statusCommand   journal.Command = "status"
 	whyCommand      journal.Command = "why"
 )
 
 // visit reaches a target for a command that is no run.
 func visit(ctx context.Context, name journal.Command, target Target, opts Options) (*process, error) {
-	opts.AuditLog = ""
+	opts.AuditLog, opts.Notify = "", nil
 	p, err := newProcess(name, nil, opts)
 	if err != nil {
 		return nil, err
@@ -56,16 +59,18 @@ func Prune(ctx context.Context, config *rest.Config, olderThan time.Duration, op
 	if runs, err := old(); err != nil || len(runs) == 0 {
 		return runs, err
 	}
-	lock, err := p.lock(ctx, waitFor{deadHolder: true})
-	if err != nil {
+	p.opts.LockNamespace = "" // every run of this state namespace has a seat in it
+	defer p.close()
+	if err := p.lock(ctx, journal.WholeCluster(), waitFor{deadHolder: true}); err != nil {
 		return nil, err
 	}
-	defer lock.Release()
 	runs, err := old()
 	for i, run := range runs {
 		if err := p.store().Remove(ctx, run.RunID); err != nil {
 			return runs[:i], err
 		}
+		requests, _ := p.site.Objects(ctx, request.Query(p.opts.StateNamespace, run.RunID)) // one that stays does nothing
+		p.withdraw(cluster.RefsOf(requests, func(r *cluster.Object) cluster.Ref { return cluster.ConfigMaps.Ref(r) }))
 	}
 	return runs, err
 }

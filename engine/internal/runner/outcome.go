@@ -1,14 +1,18 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+	"github.com/runbook/runbook/engine/internal/notify"
 	"github.com/runbook/runbook/engine/internal/text"
 	"github.com/runbook/runbook/engine/internal/txn"
 )
@@ -18,10 +22,15 @@ func (s *session) transact(ahead preview) work {
 	return func(ctx context.Context) journal.End {
 		ctx, cancel := s.whileHeld(ctx)
 		defer cancel()
+		ctx, stop := until(ctx, s.p.inbox.stopped)
+		defer stop()
+		s.p.tellStart(s.txn.Ledger.Start)
 		guards, err := s.guards(ahead)
 		if err != nil {
 			return s.fail(err)
 		}
+		hours, _ := guard.HoursOf(s.txn.Ledger.Start.Start) // it is one of the guards
+		s.p.seats.show(func(a *lock.Activity) { a.Cutoff = hours.Cutoff(time.Now()) })
 		outputs, err := s.txn.Forward(ctx, s.p.inv, guards...)
 		if err != nil {
 			return s.fail(err)
@@ -47,7 +56,9 @@ func (s *session) fail(failure error) journal.End {
 	if errors.Is(failure, txn.ErrSuspended) || txn.Superseded(failure) {
 		return s.stopped(journal.Suspended, failure)
 	}
+	s.txn.Record(s.p.inbox.drain()...)
 	_ = s.txn.ObserveRestores(s.life) // without it, a rollback leaves what it is unsure of
+	_, stopped := errors.AsType[*stopError](failure)
 	held, isHeld := errors.AsType[*txn.HeldError](failure)
 	switch l := s.txn.Ledger; {
 	case errors.Is(failure, txn.ErrUnguarded):
@@ -59,7 +70,7 @@ func (s *session) fail(failure error) journal.End {
 		return s.undecided(failure)
 	case l.Undecided() != nil:
 		return s.undecided(fmt.Errorf("%w\n%w", failure, effect.Undecided(l.Undecided())))
-	case l.Start.Start.NoRollback && len(effect.Standing(l, "")) > 0:
+	case l.Start.Start.NoRollback && !stopped && len(effect.Standing(l, "")) > 0:
 		return s.stopped(journal.NeedsAttention, fmt.Errorf("%w\nNothing was undone, because of --no-rollback", failure))
 	}
 	// The first interruption is what asks for this, so only a suspension stops it.
@@ -75,12 +86,15 @@ func (s *session) undecided(reason error) journal.End {
 	return journal.End{Outcome: journal.NeedsAttention, Reason: reason.Error(), Remaining: effect.Standing(l, remedy), StoppedAt: l.StoppedAt}
 }
 
-func (s *session) rollBack(ctx context.Context) journal.End { return s.reverse(ctx, txn.AskedFor) }
+func (s *session) rollBack(ctx context.Context) journal.End {
+	return s.reverse(ctx, txn.AskedFor+" "+s.p.intervention(journal.Stop).By())
+}
 
 // reverse rolls the run back, and says how that ended.
 func (s *session) reverse(ctx context.Context, reason string) journal.End {
 	ctx, cancel := s.whileHeld(ctx)
 	defer cancel()
+	s.p.tell(notify.Rollback, "", "is being rolled back: %s", cmp.Or(s.txn.Ledger.Reason, reason))
 	remains, err := s.txn.RollBack(ctx, reason)
 	reason = s.txn.Ledger.Reason // of the process that began it
 	switch {
@@ -108,7 +122,7 @@ func shortfall(remains txn.Remains) (lines string) {
 }
 
 func (s *session) abandon(context.Context) journal.End {
-	reason := "closed by " + s.p.actor.User
+	reason := "closed " + s.p.intervention(journal.Stop).By()
 	if damage := s.journal.Damage; damage != nil {
 		reason += fmt.Sprintf("\nIts journal is damaged (%v), so it may have made changes that are not listed", damage)
 	}

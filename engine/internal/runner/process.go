@@ -14,6 +14,8 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+	"github.com/runbook/runbook/engine/internal/notify"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/text"
@@ -30,6 +32,11 @@ type process struct {
 	log     *journal.Log
 	// inv is nil until it is restored from a journal, for a command that names a run.
 	inv *spec.Invocation
+	// runbook is its name.
+	runbook string
+	// saved is the plan that the run is held to, if there is one, and review what the run keeps of that.
+	saved  *plan.Saved
+	review *journal.Review
 
 	// agreed holds the targets of the plan that a person has said yes to, if one has.
 	agreed *plan.Targets
@@ -38,22 +45,48 @@ type process struct {
 	// stage is where it rehearses. Site is nil with a snapshot.
 	stage plan.Stage
 	site  site
+
+	// seats is nil until the process first needs the lock, and parting is what it will leave there.
+	seats   *seats
+	parting lock.Parting
+	// queuesUntil is when it gives up waiting for other runs.
+	queuesUntil time.Time
+	inbox       *inbox
+	notifier    *notify.Notifier
+	// toldEnd is set once a session has notified of its end.
+	toldEnd bool
 }
 
 func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*process, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // it is only for people
-	p := &process{
-		opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{},
-		actor: journal.Actor{Action: string(command), Host: host, Tool: Version(), Allowed: opts.Allow, SkippedRehearsal: opts.SkipRehearsal, Repeat: opts.Repeat},
+	p := &process{opts: opts.withDefaults(), inv: inv, id: cmp.Or(opts.RunID, newRunID()), started: journal.Now(), secrets: &journal.Secrets{}, inbox: newInbox()}
+	if opts.SavedPlan != nil {
+		if err := p.bindTo(opts.SavedPlan); err != nil {
+			return nil, err
+		}
 	}
+	p.actor = p.opts.actor(command)
+	p.notifier = notify.New(opts.Notify, p.undelivered)
 	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Room: p.checkRoom, Settings: p.settings()}
 	if inv != nil {
+		p.runbook = inv.Runbook.Name
 		inv.Conceal(p.secrets)
 	}
 	return p, nil
+}
+
+func (o Options) actor(command journal.Command) journal.Actor {
+	host, _ := os.Hostname() // it is only for people
+	actor := journal.Actor{
+		Action: string(command), Host: host, Tool: Version(), Reason: o.Reason, InJob: o.OwnPod != "",
+		Allowed: o.Allow, SkippedRehearsal: o.SkipRehearsal, Repeat: o.Repeat, Strict: o.Strict,
+	}
+	if o.LockNamespace != o.StateNamespace {
+		actor.LockNamespace = o.LockNamespace
+	}
+	return actor
 }
 
 func (p *process) settings() txn.Settings {
@@ -132,7 +165,13 @@ func (p *process) openLog() (err error) {
 	return nil
 }
 
+// close gives up the lock before it waits for any receiver.
 func (p *process) close() {
+	p.inbox.close()
+	if p.seats != nil {
+		p.seats.release(p.parting)
+	}
+	p.notifier.Close()
 	_ = p.log.Close() // every write was synced
 }
 
@@ -164,9 +203,13 @@ func (p *process) draft(id string, at time.Time) *journal.Journal {
 	return j
 }
 
-// rehearse plays the whole run.
-func (p *process) rehearse(ctx context.Context, terms plan.Terms) *Rehearsal {
-	return p.stage.On(terms).Forward(ctx, p.draft(p.id, p.started), p.inv)
+// rehearse plays the whole run, and holds that to the saved plan if there is one.
+func (p *process) rehearse(ctx context.Context, terms plan.Terms) (*Rehearsal, error) {
+	terms.Strict = p.opts.Strict
+	if p.saved != nil {
+		return p.stage.On(terms).Repeat(ctx, p.saved, p.inv, p.draft, p.start())
+	}
+	return p.stage.On(terms).Forward(ctx, p.draft(p.id, p.started), p.inv), nil
 }
 
 // useRecorded goes back to the built-ins' text that a run or a plan was made with.
@@ -184,6 +227,14 @@ func (p *process) logged(j *journal.Journal) error {
 	return j.Flush(context.Background())
 }
 
+// concluded notifies of a refusal, unless a session has, and returns the result.
+func (p *process) concluded(result *journal.Result) *journal.Result {
+	if result.Outcome == journal.Refused && !p.toldEnd && !p.opts.DryRun {
+		p.tellEnd(result.Outcome, result.Reason)
+	}
+	return result
+}
+
 // refuse ends the process before it has changed anything. That goes to the audit
 // log, with any records that say why, but not to the cluster.
 func (p *process) refuse(reason error, why ...journal.Record) *journal.Result {
@@ -194,7 +245,7 @@ func (p *process) refuse(reason error, why ...journal.Record) *journal.Result {
 	}
 	j := &journal.Journal{RunID: p.id, Secrets: p.secrets, Key: p.opts.SignKey}
 	j.Append(p.start())
-	for _, record := range why {
+	for _, record := range append(why, p.inbox.drain()...) {
 		j.Append(record)
 	}
 	j.Append(journal.Record{Type: journal.Ended, End: end})
@@ -218,6 +269,8 @@ func (p *process) suspendable(ctx context.Context) (context.Context, context.Can
 		select {
 		case <-p.opts.Suspend:
 			cancel(txn.ErrSuspended)
+		case <-p.inbox.suspended.Done():
+			cancel(context.Cause(p.inbox.suspended))
 		case <-ctx.Done():
 			cancel(txn.ErrInterrupted)
 		case <-inner.Done():

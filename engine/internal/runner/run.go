@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/runbook/runbook/engine/internal/backoff"
 	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/txn"
@@ -25,193 +27,242 @@ func Run(ctx context.Context, config *rest.Config, inv *spec.Invocation, opts Op
 	return run(ctx, dial(config), inv, opts)
 }
 
-func run(ctx context.Context, to dialer, inv *spec.Invocation, opts Options) (_ *journal.Result, err error) {
+func run(ctx context.Context, to dialer, inv *spec.Invocation, opts Options) (*journal.Result, error) {
 	if opts.WaitForWindow && opts.Window == "" {
 		return nil, errors.New("--wait-for-window needs --window")
 	}
-	var l launch
-	if opts.SavedPlan != nil {
-		if l.saved, err = plan.ReadSaved(opts.SavedPlan); err != nil {
-			return nil, err
-		}
-		opts.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(opts.Allow, l.saved.Start.Actor.Allowed))))
-		opts.SkipRehearsal = false // it is how the plan is compared
-	}
-	if l.p, err = newProcess(journal.RunCommand, inv, opts); err != nil {
+	p, err := newProcess(journal.RunCommand, inv, opts)
+	if err != nil {
 		return nil, err
 	}
-	defer l.p.close()
-	ctx, cancel := l.p.suspendable(ctx)
+	defer p.close()
+	ctx, cancel := p.suspendable(ctx)
 	defer cancel()
 
-	result, err := l.run(ctx, to)
+	result, err := (&launch{p: p}).run(ctx, to)
 	if opts.OwnPod != "" && live.Transient(err) {
 		// An outage is no outcome: this may be the retry of a half-made change.
 		err = fmt.Errorf("%w: %w", txn.ErrSuspended, err)
 	}
 	if err != nil {
-		return l.p.refuse(cmp.Or(context.Cause(ctx), err)), nil
+		return p.concluded(p.refuse(causeOf(ctx, err))), nil
 	}
 	result.Outcome = result.State() // finishing somebody's rollback is not the run's success
-	return result, nil
+	return p.concluded(result), nil
+}
+
+// causeOf says why a process ends before its session. If a person has stopped it, that is a
+// refusal, or a Job would start it again.
+func causeOf(ctx context.Context, err error) error {
+	err = cmp.Or(context.Cause(ctx), err)
+	if stop, is := errors.AsType[*stopError](err); is {
+		return errors.New("it was stopped before it began, " + stop.By())
+	}
+	return err
 }
 
 // A launch is all that comes before the first record of a run.
 type launch struct {
 	p     *process
-	saved *plan.Saved
+	hours guard.Hours
+	// runs are those that the store had at first.
+	runs []journal.Summary
 }
 
 // run fails if it is refused before a rehearsal has anything to show.
-func (l launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
+func (l *launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
 	p := l.p
-	if err := p.connect(ctx, to); err != nil {
-		return nil, err
-	}
-	begun, err := l.begun(ctx)
+	err := p.connect(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	if begun {
-		return runAgain.takeOver(ctx, p)
-	}
-	if l.saved != nil {
-		p.useRecorded(l.saved.Start.Start)
-	}
-	ahead, err := l.prepare(ctx)
-	if err != nil {
+	l.runs, err = p.store().Runs(ctx)
+	if err != nil && !apierrors.IsForbidden(err) { // the rehearsal lists that with all else that is missing
 		return nil, err
 	}
-	if ahead.refused() {
-		p.logRefusal(ahead.rehearsal.Journal)
-		return ahead.shown, nil
+	if i := slices.IndexFunc(l.runs, func(r journal.Summary) bool { return r.RunID == p.id }); i >= 0 {
+		return l.again(ctx, &l.runs[i])
 	}
-	return l.begin(ctx, ahead)
+	ctx, cancel := until(ctx, p.inbox.stopped)
+	defer cancel()
+	result, err := l.anew(ctx)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return result, nil
 }
 
-// begun reports whether a run with this id exists. It fails if another is in the way.
-func (l launch) begun(ctx context.Context) (bool, error) {
+// again goes on with a run that has begun. A Job leaves one alone while a person has it suspended.
+func (l *launch) again(ctx context.Context, run *journal.Summary) (_ *journal.Result, err error) {
 	p := l.p
-	runs, err := p.store().Runs(ctx)
-	if apierrors.IsForbidden(err) {
-		return false, nil // the rehearsal lists this with all else that is missing
+	parked := func() bool { return p.actor.InJob && run != nil && run.Standing != nil && run.Standing.Parked }
+	if parked() {
+		p.notice(fmt.Sprintf("a person has suspended this run; waiting for `%s` or `%s`", p.command("resume"), p.command("rollback")))
 	}
-	if err != nil {
-		return false, err
+	for parked() {
+		if err := backoff.Sleep(ctx, 2*time.Second); err != nil {
+			return nil, err
+		}
+		if run, err = p.store().Run(ctx, p.id); err != nil {
+			return nil, err
+		}
 	}
-	if slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == p.id }) {
-		return true, nil
-	}
-	holder, err := p.site.HolderOf(ctx, p.opts.StateNamespace)
-	switch {
-	case p.opts.WaitForWindow || apierrors.IsForbidden(err):
-		return false, nil // by then it may be otherwise
-	case holder != nil && holder.Run != p.id:
-		return false, errors.Join(heldBy(holder), unfinishedAmong(runs))
-	}
-	return false, cmp.Or(err, unfinishedAmong(runs))
+	return runAgain.takeOver(ctx, p)
 }
 
-// prepare rehearses, asks and waits for the window. The run is rehearsed before the
-// wait, for whoever is there to see it, and again after.
-func (l launch) prepare(ctx context.Context) (preview, error) {
+// anew rehearses, asks, and waits for the window and for its turn. The run is rehearsed before
+// a wait, for whoever is there to see it, and again after.
+func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 	p := l.p
-	hours, err := guard.HoursOf(p.start().Start)
-	if err = cmp.Or(err, l.checkHours(hours)); err != nil {
-		return preview{}, err
+	if err := l.checkAtOnce(ctx); err != nil {
+		return nil, err
 	}
-	for {
-		ahead, err := l.preview(ctx)
-		if err = cmp.Or(err, ctx.Err()); err != nil || ahead.refused() {
-			return ahead, err
+	for ; ; p.started = journal.Now() {
+		ahead, objection := l.preview(ctx)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
-		if err := p.confirm(ctx, ahead); err != nil {
-			return ahead, err
+		sound, claim := objection == nil && !ahead.refused(), l.claimOf(ahead)
+		if !sound && !l.mayPass(ctx, claim) {
+			return l.refuse(ahead, objection)
 		}
-		if err := l.checkHours(hours); err != nil {
-			return ahead, err
+		if sound {
+			waited, err := l.awaitGoAhead(ctx, ahead, claim)
+			if err != nil {
+				return nil, err
+			}
+			if waited {
+				continue
+			}
 		}
-		waited, err := hours.Await(ctx, p.notice)
-		if err != nil || !waited {
-			return ahead, err
+		waited, err := l.awaitTurn(ctx, claim)
+		if err != nil {
+			return nil, err
 		}
-		p.started = journal.Now()
+		j, err := p.store().Open(ctx, p.id)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(j.Lines()) > 0:
+			return runAgain.takeOver(ctx, p) // its twin has got in first
+		case sound && !waited:
+			return l.begin(ctx, j, ahead)
+		}
 	}
+}
+
+// checkAtOnce fails for what no rehearsal is needed to see.
+func (l *launch) checkAtOnce(ctx context.Context) (err error) {
+	if err := l.p.adoptSaved(); err != nil {
+		return err
+	}
+	if err := l.checkWay(ctx, journal.Claim{}); err != nil {
+		return err
+	}
+	l.hours, err = guard.HoursOf(l.p.start().Start)
+	return cmp.Or(err, l.checkHours())
+}
+
+// checkWay fails if another run is in the way, unless that may be otherwise after a wait.
+func (l *launch) checkWay(ctx context.Context, claim journal.Claim) error {
+	if l.p.opts.WaitForWindow || l.p.opts.WaitForLock > 0 {
+		return nil
+	}
+	return l.p.peek(ctx, claim, l.runs)
 }
 
 // checkHours fails if work may not begin now, unless it may be waited for.
-func (l launch) checkHours(hours guard.Hours) error {
+func (l *launch) checkHours() error {
 	if l.p.opts.WaitForWindow {
-		_, err := hours.Next(time.Now())
+		_, err := l.hours.Next(time.Now())
 		return err
 	}
-	return hours.Check(time.Now())
+	return l.hours.Check(time.Now())
 }
 
-func (l launch) preview(ctx context.Context) (preview, error) {
+func (l *launch) preview(ctx context.Context) (preview, error) {
 	p := l.p
 	if p.opts.SkipRehearsal {
 		return preview{shown: p.draft(p.id, p.started).Result()}, nil
 	}
 	p.notice("rehearsing")
-	terms := plan.Terms{ForRun: true}
-	if l.saved == nil {
-		return previewOf(p.rehearse(ctx, terms)), nil
-	}
-	r, err := p.stage.On(terms).Repeat(ctx, l.saved, p.inv, p.draft, p.start())
+	r, err := p.rehearse(ctx, plan.Terms{ForRun: true})
 	if err != nil {
 		return preview{}, err
 	}
+	r.Result.Review = p.review
 	return previewOf(r), nil
 }
 
-// begin takes the lock, and carries the run out.
-func (l launch) begin(ctx context.Context, ahead preview) (*journal.Result, error) {
+// claimOf returns what the run is expected to need. A rehearsal that broke off may not have
+// come to its first write.
+func (l *launch) claimOf(ahead preview) journal.Claim {
+	switch {
+	case ahead.refused():
+		return ahead.rehearsal.Plan.Claim.With(l.p.secrets.Public(journal.ClaimOf(l.p.opts.Namespace)))
+	case ahead.rehearsal != nil:
+		return *ahead.rehearsal.Plan.Claim
+	case l.p.saved != nil:
+		return l.p.saved.Claim()
+	}
+	return journal.WholeCluster()
+}
+
+// mayPass reports whether the run is to queue, although its rehearsal objects. That may have
+// seen no more than another run's half-made change.
+func (l *launch) mayPass(ctx context.Context, claim journal.Claim) bool {
+	if l.p.opts.WaitForLock == 0 {
+		return false
+	}
+	runs, _ := l.p.store().Runs(ctx) // what cannot be read is not waited for
+	return lock.Obstructed(l.p.peek(ctx, claim, runs))
+}
+
+func (l *launch) refuse(ahead preview, objection error) (*journal.Result, error) {
+	if objection != nil {
+		return nil, objection
+	}
+	l.p.logRefusal(ahead.rehearsal.Journal)
+	return ahead.shown, nil
+}
+
+// awaitGoAhead waits for the person and for the window, and reports whether the window was closed.
+func (l *launch) awaitGoAhead(ctx context.Context, ahead preview, claim journal.Claim) (waited bool, _ error) {
+	if l.p.opts.Confirm != nil {
+		if err := l.checkWay(ctx, claim); err != nil {
+			return false, err
+		}
+	}
+	if err := l.p.confirm(ctx, ahead); err != nil {
+		return false, err
+	}
+	if err := l.checkHours(); err != nil {
+		return false, err
+	}
+	return l.p.awaitWindow(ctx, l.hours)
+}
+
+// awaitTurn takes the lock. It queues no longer than the window has time for changes.
+func (l *launch) awaitTurn(ctx context.Context, claim journal.Claim) (waited bool, _ error) {
+	if l.hours.Check(time.Now()) == nil {
+		watched, cancel := l.hours.Watch(ctx)
+		defer cancel()
+		ctx = watched
+	}
+	return l.p.take(ctx, claim, l.p.asNewcomer(), waitFor{sameRun: true})
+}
+
+// begin carries the run out.
+func (l *launch) begin(ctx context.Context, j *journal.Journal, ahead preview) (*journal.Result, error) {
 	p := l.p
-	held, err := p.lock(ctx, waitFor{sameRun: true})
-	if err != nil {
-		return nil, err
+	if err := p.seats.takeHome(ctx); err != nil {
+		return nil, p.advise(err)
 	}
-	defer held.Release()
-	j, err := p.store().Open(ctx, p.id)
-	if err != nil {
-		return nil, err
+	opening := []journal.Record{p.start(), {Type: journal.Claimed, Claim: new(p.seats.main.Seat().Claim)}}
+	if p.review != nil {
+		opening = append(opening, journal.Record{Type: journal.Reviewed, Review: p.review})
 	}
-	if len(j.Lines()) > 0 {
-		return runAgain.goOn(ctx, p, held, j) // its twin has got in first
-	}
-	runs, err := p.store().Runs(ctx)
-	if err = cmp.Or(err, unfinishedAmong(runs)); err != nil {
-		return nil, err
-	}
-	s := newSession(p, held, j)
+	s := newSession(p, j)
 	defer s.close()
-	return s.conduct(ctx, slices.Insert(ahead.records(), 0, p.start()), s.transact(ahead))
-}
-
-// A preview is what a person is shown before a session.
-type preview struct {
-	shown *journal.Result
-	// rehearsal is nil if there was none.
-	rehearsal *Rehearsal
-}
-
-func previewOf(r *Rehearsal) preview { return preview{shown: r.Result, rehearsal: r} }
-
-func (v preview) refused() bool { return v.rehearsal != nil && v.shown.Outcome == journal.Refused }
-
-// undecided returns the error of an action that waits for a person's decision, if the rehearsal met one.
-func (v preview) undecided() error {
-	if v.rehearsal == nil {
-		return nil
-	}
-	return v.rehearsal.Undecided
-}
-
-// records returns what the run's journal keeps of the preview.
-func (v preview) records() []journal.Record {
-	if v.rehearsal == nil {
-		return nil
-	}
-	return []journal.Record{{Type: journal.Rehearsed, Plan: &v.rehearsal.Plan}}
+	return s.conduct(ctx, append(opening, ahead.records()...), s.transact(ahead))
 }

@@ -8,19 +8,15 @@ import (
 )
 
 // save returns the scene's plan, as `plan --out` would.
-func (s *scene) save() []byte {
+func (s *scene) save(opts Options) []byte {
 	s.Helper()
-	p, err := newProcess(journal.PlanCommand, s.inv, Options{})
-	if err == nil {
-		err = p.connect(s.Context(), s.dial)
-	}
-	if err != nil {
-		s.Fatal(err)
-	}
-	saved, err := p.rehearse(s.Context(), plan.Terms{Binding: true}).Save()
-	if err != nil {
-		s.Fatal(err)
-	}
+	p, err := newProcess(journal.PlanCommand, s.inv, opts)
+	s.must(err)
+	s.must(p.connect(s.Context(), s.dial))
+	rehearsed, err := p.rehearse(s.Context(), plan.Terms{Binding: true})
+	s.must(err)
+	saved, err := rehearsed.Save()
+	s.must(err)
 	return saved
 }
 
@@ -30,7 +26,7 @@ func TestASavedPlanBindsWhatAnActionRuns(t *testing.T) {
 		under(calls("hold"), `{name: Work, irreversible: true, call: {say: "${{ steps.b.objects[0].metadata.labels.tier }}"}}`),
 	)
 	play(t, steps, func(s *scene) {
-		saved := s.save()
+		saved := s.save(Options{})
 		s.setLabel("b", "tier", "other")
 		s.want(s.run(Options{SavedPlan: saved}), journal.Refused, `step 2.1: call {"say":"other"}`)
 		s.wantStory("")
@@ -42,7 +38,7 @@ func TestASavedPlanBindsWhatAnActionRuns(t *testing.T) {
 
 func TestASavedPlanThatNeedsAnOutputIsRefusedBeforeAnythingRuns(t *testing.T) {
 	play(t, list(calls("work"), set("a", "x", "${{ steps.work.said }}")), func(s *scene) {
-		s.want(s.run(Options{SavedPlan: s.save()}), journal.Refused, "step 2 uses the output of an action")
+		s.want(s.run(Options{SavedPlan: s.save(Options{})}), journal.Refused, "step 2 uses the output of an action")
 		s.wantStory("")
 	})
 }

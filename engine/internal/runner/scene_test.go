@@ -117,6 +117,13 @@ func (s *scene) suspend(opts Options) {
 	s.want(s.run(opts), journal.Suspended, "")
 }
 
+func (s *scene) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
 func (s *scene) want(result *journal.Result, outcome journal.Outcome, reason string) {
 	s.Helper()
 	if result.Outcome != outcome || !strings.Contains(result.Reason, reason) {
@@ -137,7 +144,7 @@ func (s *scene) setLabel(name, key, value string) {
 	})
 }
 
-// A memorySite is a process that may do anything, and gets the lock at once.
+// A memorySite is a process that may do anything.
 type memorySite struct {
 	*txntest.Process
 	scene *scene
@@ -163,14 +170,8 @@ func (memorySite) Catalog(context.Context) (cluster.Catalog, error) { return txn
 
 func (memorySite) Helm() *release.Client { return nil }
 
-func (memorySite) HolderOf(context.Context, string) (*live.Holder, error) { return nil, nil }
-
-func (m memorySite) Lock(context.Context, string, live.Holder, func(*live.Holder) bool) (lock, error) {
-	return m, nil
-}
+func (memorySite) WriteUnder(live.Gate) {}
 
 func (memorySite) Announce(context.Context, live.Announcement) error { return nil }
-
-func (memorySite) Release() {}
 
 func (memorySite) CreateStateNamespace(context.Context, string) error { return nil }

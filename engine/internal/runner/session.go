@@ -8,6 +8,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/txn"
 )
 
@@ -18,23 +19,24 @@ const grace = 3 * time.Second
 // A session is a process's work on one run, under the lock, from its first record to its last.
 type session struct {
 	p       *process
-	lock    lock
 	journal *journal.Journal
 	txn     *txn.Txn
 	// life lasts while records can be stored: until the lock is lost, or a little after
 	// the run is told to suspend.
 	life  context.Context
 	close context.CancelFunc
+	// ended is set once its last record is stored.
+	ended bool
 }
 
 // work is what a session is for. It says how that ended.
 type work func(ctx context.Context) journal.End
 
-func newSession(p *process, held lock, j *journal.Journal) *session {
+func newSession(p *process, j *journal.Journal) *session {
 	life, end := context.WithCancelCause(context.Background())
 	stopping, stop := p.suspendable(life)
 	context.AfterFunc(stopping, func() { time.AfterFunc(grace, func() { end(txn.ErrSuspended) }) })
-	s := &session{p: p, lock: held, journal: j}
+	s := &session{p: p, journal: j}
 	life, release := s.whileHeld(life)
 	s.life = life
 	s.close = func() {
@@ -47,13 +49,34 @@ func newSession(p *process, held lock, j *journal.Journal) *session {
 
 // whileHeld returns a context that also ends when the lock is lost.
 func (s *session) whileHeld(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	held := s.lock.Held()
-	stop := context.AfterFunc(held, func() { cancel(context.Cause(held)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
+	return until(ctx, s.p.seated().Held())
+}
+
+// settings add to the process's those that only a real run has.
+func (s *session) settings() txn.Settings {
+	p, settings := s.p, s.p.settings()
+	settings.Ask, settings.Claim = p.ask, s.widen
+	settings.Report = func(progress Progress) {
+		p.seats.show(progressing(progress))
+		p.opts.Observe(Event{Progress: &progress})
 	}
+	return settings
+}
+
+// widen takes more than the run has claimed so far.
+func (s *session) widen(ctx context.Context, claim journal.Claim) (journal.Claim, error) {
+	claim, terms := s.p.secrets.Public(claim), s.p.asNewcomer()
+	if s.txn.Ledger.Reversed {
+		terms = lock.Terms{}
+	}
+	return claim, s.p.seats.grow(ctx, claim, terms)
+}
+
+func (s *session) observe(record journal.Record) {
+	if record.Type == journal.StepBegan {
+		s.p.seats.show(atStep(record.Step))
+	}
+	s.p.opts.Observe(Event{Record: &record})
 }
 
 // conduct stores the opening records, has the work done, and stores how it ended. It
@@ -66,10 +89,27 @@ func (s *session) conduct(ctx context.Context, opening []journal.Record, do work
 		return nil, err
 	}
 	actor := s.p.actor
+	s.p.parting = lock.Unsettled
+	s.p.listen()
 	s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", actor.User, actor.Action, s.txn.Ledger.Start.Start.Runbook)
 	result := s.finish(do(ctx))
 	s.announce(live.Announcement{Reason: "RunEnded", Warning: result.Outcome != journal.Succeeded}, "%s: %s", result.Runbook, result.State())
+	s.tellEnd(result)
 	return result, nil
+}
+
+// tellEnd waits for the receivers while the journal can still take their failures.
+func (s *session) tellEnd(result *journal.Result) {
+	s.p.toldEnd = true
+	s.p.tellEnd(result.State(), result.Reason)
+	s.p.notifier.Close()
+	late := s.p.inbox.drain()
+	if late == nil || !s.ended {
+		return
+	}
+	s.txn.Record(late...)
+	result.Warnings = s.journal.Result().Warnings
+	_ = s.txn.FlushToCluster() // they are in the log, and the outcome stands
 }
 
 // open stores the first records. If the audit log does not take them, it leaves the run
@@ -77,8 +117,8 @@ func (s *session) conduct(ctx context.Context, opening []journal.Record, do work
 func (s *session) open(opening []journal.Record) error {
 	p, j := s.p, s.journal
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
-	j.Observe = func(record journal.Record) { p.opts.Observe(Event{Record: &record}) }
-	s.txn = txn.New(s.life, p.site, j, p.settings())
+	j.Observe = s.observe
+	s.txn = txn.New(s.life, p.site, j, s.settings())
 	s.txn.Recall(p.inv)
 	l := s.txn.Ledger
 	flush := s.txn.Flush
@@ -107,9 +147,9 @@ func (s *session) open(opening []journal.Record) error {
 }
 
 func (s *session) announce(event live.Announcement, format string, args ...any) {
-	event.Run = s.p.id
+	event.Namespace, event.Run = s.p.opts.StateNamespace, s.p.id
 	event.Message = fmt.Sprintf("run %s: %s", s.p.id, fmt.Sprintf(format, args...))
-	if err := s.lock.Announce(s.life, event); err != nil && s.life.Err() == nil {
+	if err := s.p.site.Announce(s.life, event); err != nil && s.life.Err() == nil {
 		s.p.notice("the Kubernetes Event could not be recorded: " + err.Error())
 	}
 }
@@ -122,6 +162,8 @@ func (s *session) finish(end journal.End) *journal.Result {
 		end.Moves = s.txn.Moves(ctx)
 		cancel()
 	}
+	s.p.inbox.close()
+	s.txn.Record(s.p.inbox.drain()...)
 	err := s.txn.Mend()
 	if err != nil && s.life.Err() == nil && end.Outcome != journal.Suspended {
 		end = s.unrecorded(end, err)
@@ -129,6 +171,10 @@ func (s *session) finish(end journal.End) *journal.Result {
 	s.txn.Record(journal.Record{Type: journal.Ended, End: &end})
 	err = s.txn.FlushToCluster()
 	if err == nil {
+		s.ended = true
+		if end.Outcome != journal.Suspended {
+			s.p.parting = lock.Settled
+		}
 		return s.journal.Result()
 	}
 	if end.Outcome != journal.Suspended {

@@ -4,12 +4,14 @@ import (
 	"context"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/effect"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/live"
+	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/rehearsal"
 	"github.com/runbook/runbook/engine/internal/release"
@@ -33,19 +35,13 @@ type site interface {
 	User(ctx context.Context) (authenticationv1.UserInfo, error)
 	Catalog(ctx context.Context) (cluster.Catalog, error)
 	Helm() *release.Client
-	// The rest concern the runs whose state is in that namespace.
+	lock.Leases
+	WriteUnder(live.Gate)
 	Store(namespace string) *journal.Store
 	CreateStateNamespace(ctx context.Context, namespace string) error
-	HolderOf(ctx context.Context, namespace string) (*live.Holder, error)
-	Lock(ctx context.Context, namespace string, as live.Holder, wait func(*live.Holder) bool) (lock, error)
-}
-
-// A lock lets one process at a time write to a site.
-type lock interface {
-	// Held returns a context that ends, with the reason, when the lock is lost.
-	Held() context.Context
 	Announce(ctx context.Context, event live.Announcement) error
-	Release()
+	Post(ctx context.Context, request *corev1.ConfigMap) (cluster.Ref, error)
+	Withdraw(ctx context.Context, request cluster.Ref) error
 }
 
 // A dialer connects to a site under a name, which the server's own audit log shows.
@@ -71,7 +67,3 @@ type server struct {
 func (s server) Helm() *release.Client { return s.helm }
 
 func (s server) Releases() effect.Releases { return s.helm }
-
-func (s server) Lock(ctx context.Context, namespace string, as live.Holder, wait func(*live.Holder) bool) (lock, error) {
-	return s.Acquire(ctx, namespace, as, wait)
-}

@@ -35,7 +35,7 @@ func Snapshot(ctx context.Context, config *rest.Config, inv *spec.Invocation, op
 	}
 	if inv != nil {
 		p.inv, p.stage.Source = inv, reads
-		p.rehearse(ctx, plan.Terms{})
+		_, _ = p.rehearse(ctx, plan.Terms{}) // only what it reads is of use
 	}
 	saved := snapshot.New(p.identity, catalog)
 	// The list grows while it is walked: by owners, and by their owners.

@@ -1,13 +1,15 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
@@ -31,9 +33,9 @@ func (c command) call(ctx context.Context, to dialer, id string, opts Options) (
 		result, err = c.takeOver(ctx, p)
 	}
 	if err != nil {
-		result = p.refuse(cmp.Or(context.Cause(ctx), err))
+		result = p.refuse(causeOf(ctx, err))
 	}
-	return result, nil
+	return p.concluded(result), nil
 }
 
 // takeOver does what can be done without the lock, and then goes on under it.
@@ -46,27 +48,31 @@ func (c command) takeOver(ctx context.Context, p *process) (*journal.Result, err
 	if err != nil {
 		return nil, err
 	}
-	if result, err := act.prepare(ctx, t); result != nil || err != nil {
+	waiting, cancel := until(ctx, p.inbox.stopped)
+	defer cancel()
+	if result, err := act.prepare(waiting, t); result != nil || err != nil {
 		return result, err
 	}
-	held, err := p.lock(ctx, c.waits)
+	if err := p.lock(waiting, t.claim(), c.waits); err != nil {
+		return nil, err
+	}
+	return c.goOn(ctx, p)
+}
+
+// goOn acts on the run as it stands under the lock.
+func (c command) goOn(ctx context.Context, p *process) (*journal.Result, error) {
+	j, err := c.open(p.store(), ctx, p.id)
 	if err != nil {
 		return nil, err
 	}
-	defer held.Release()
-	if j, err = c.open(p.store(), ctx, p.id); err != nil {
-		return nil, err
-	}
-	return c.goOn(ctx, p, held, j)
-}
-
-// goOn acts on a journal that was read under the lock.
-func (c command) goOn(ctx context.Context, p *process, held lock, j *journal.Journal) (*journal.Result, error) {
 	t, act, err := c.adopt(p, j)
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(p, held, j)
+	if err := p.seats.grow(ctx, t.claim(), lock.Terms{}); err != nil {
+		return nil, p.advise(err)
+	}
+	s := newSession(p, j)
 	defer s.close()
 	return act.perform(ctx, t, s)
 }
@@ -89,6 +95,8 @@ func (c command) adopt(p *process, j *journal.Journal) (*takeover, action, error
 	j.Secrets = p.secrets
 	j.Recall()
 	t := &takeover{p: p, journal: j, start: j.Whole()[0].Start, result: j.Result()}
+	p.runbook = t.result.Runbook
+	p.useLockOf(t.result.Actors[len(t.result.Actors)-1])
 	for _, check := range c.checks {
 		if err := check(t); err != nil {
 			return nil, nil, err
@@ -97,6 +105,9 @@ func (c command) adopt(p *process, j *journal.Journal) (*takeover, action, error
 	t.unloadable = t.restoreRunbook()
 	return t, c.actions[t.standing()], nil
 }
+
+// claim is the whole cluster for a run of an earlier release, which recorded none.
+func (t *takeover) claim() journal.Claim { return ptr.Deref(t.result.Claim, journal.WholeCluster()) }
 
 // standing takes a run whose journal is damaged for stuck, unless it has been closed.
 func (t *takeover) standing() standing {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/live"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/snapshot"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -22,13 +21,17 @@ func Try(ctx context.Context, on *snapshot.Snapshot, inv *spec.Invocation, opts 
 	if err := p.open(ctx, Target{Snapshot: on}); err != nil {
 		return nil, err
 	}
-	ahead := previewOf(p.rehearse(ctx, plan.Terms{ForRun: true}))
+	rehearsed, err := p.rehearse(ctx, plan.Terms{ForRun: true})
+	if err != nil {
+		return nil, err
+	}
+	ahead := previewOf(rehearsed)
 	if ahead.refused() {
 		return ahead.shown, ctx.Err()
 	}
 
 	understudy := ahead.rehearsal.Understudy()
-	s := newSession(p, unshared{}, &journal.Journal{RunID: p.id, Secrets: p.secrets, AsIfStored: true})
+	s := newSession(p, &journal.Journal{RunID: p.id, Secrets: p.secrets, AsIfStored: true})
 	defer s.close()
 	settings := p.settings()
 	settings.Concurrency = 1 // a copy takes one request at a time
@@ -46,12 +49,3 @@ func Try(ctx context.Context, on *snapshot.Snapshot, inv *spec.Invocation, opts 
 	result.Rehearsal = true
 	return result, ctx.Err()
 }
-
-// unshared is the lock of a copy that nobody else can reach.
-type unshared struct{}
-
-func (unshared) Held() context.Context { return context.Background() }
-
-func (unshared) Announce(context.Context, live.Announcement) error { return nil }
-
-func (unshared) Release() {}

@@ -48,6 +48,8 @@ type Runner interface {
 	Pause(ctx context.Context, d time.Duration) error
 	// Sleep lets time pass, and tells the user why.
 	Sleep(ctx context.Context, d time.Duration, why string) error
+	// Ask puts a question to a person, and fails unless the answer is yes.
+	Ask(ctx context.Context, message string) (Consent, error)
 	// Extend adds to the step's timeout.
 	Extend(d time.Duration)
 	// Helm reads Helm releases.
@@ -115,6 +117,7 @@ var givesObjects = eval.Names{"objects": eval.ListOf(eval.Type{})}
 var Kinds = []spec.Kind{
 	kind[Annotate]("annotate", spec.Updates, "Sets or removes annotations.", nil),
 	kind[Apply]("apply", spec.Acts, "Creates objects, or merges into those that exist. Undo deletes only what it created.", givesObjects),
+	kind[Approval](ApprovalKind, spec.Checks, "Waits for `runbook approve ID`, or for a yes on the terminal. It fails at its timeout.", approvalOutputs),
 	kind[Assert]("assert", spec.Checks, "Fails unless an expression holds, now.", nil),
 	kind[Confirm]("confirm", spec.Checks, "Reads objects for later steps, and fails if they are not there.", givesObjects),
 	kind[Cordon]("cordon", spec.Updates, "Marks nodes unschedulable.", nil),

@@ -71,3 +71,11 @@ func ParseDuration(text string) time.Duration {
 	d, _ := time.ParseDuration(text) // nothing is zero
 	return d
 }
+
+// Shorten cuts a text to that many characters, and marks the cut.
+func Shorten(text string, most int) string {
+	if characters := []rune(text); len(characters) > most {
+		return string(characters[:most-1]) + "…"
+	}
+	return text
+}

@@ -83,13 +83,15 @@ func (l *loop) Pause(ctx context.Context, d time.Duration) error {
 	return l.Sleep(ctx, d, fmt.Sprintf("pausing for %s before the next batch", d))
 }
 
-func (l *loop) report(p cluster.Progress) {
+func (l *loop) report(p cluster.Progress) { l.reportUntil(l.clock.deadline, p) }
+
+func (l *loop) reportUntil(deadline time.Time, p cluster.Progress) {
 	const shown = 100
 	waiting := make([]string, min(len(p.Waiting), shown))
 	for i := range waiting {
 		waiting[i] = l.step.Secrets.Mask(p.Waiting[i])
 	}
-	l.txn.settings.Report(Progress{StepKey: l.step.Entry.Key, Ready: p.Ready, Total: p.Total, Waiting: waiting})
+	l.txn.settings.Report(Progress{StepKey: l.step.Entry.Key, Ready: p.Ready, Total: p.Total, Waiting: waiting, Deadline: deadline})
 }
 
 // Waiting implements effect.Loop.
@@ -103,7 +105,8 @@ func (l *loop) Waiting(what ...string) error {
 
 // Sleep lets time pass, which counts towards the step's timeout.
 func (l *loop) Sleep(ctx context.Context, d time.Duration, why string) error {
-	if err := l.Waiting(why); err != nil {
+	l.reportUntil(time.Now().Add(min(d, time.Until(l.clock.deadline))), cluster.Progress{Waiting: []string{why}})
+	if err := l.Waiting(); err != nil {
 		return err
 	}
 	if err := l.txn.world.Pause(ctx, d); err != nil {

@@ -149,7 +149,8 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 		return nil, fmt.Errorf("step %s (%s) failed: %w", task.Key, task.Name, err)
 	case journal.Warned:
 		return outputs, spec.ErrWarned
-	case journal.Changed:
+	}
+	if record.Status == journal.Changed || task.Kind == step.ApprovalKind {
 		return outputs, w.pass.flush()
 	}
 	return outputs, nil

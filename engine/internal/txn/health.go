@@ -111,10 +111,15 @@ func (l *loop) awaitHealth(ctx context.Context, owed standards) error {
 	if len(owed.each) == 0 {
 		return nil
 	}
-	resume := l.clock.hold()
-	defer resume()
-	ctx, patience := l.pass.limit(ctx, l.clock.stated)
-	defer patience.stop()
+	own := l.clock
+	resume := own.hold()
+	ctx, patience := l.pass.limit(ctx, own.stated)
+	l.clock = patience
+	defer func() {
+		patience.stop()
+		l.clock = own
+		resume()
+	}()
 	fewest := math.MaxInt
 	err := l.Await(ctx, func(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
 		p, err := owed.met(ctx, from)

@@ -55,6 +55,9 @@ func (l *loop) Commit(ctx context.Context, attempts ...effect.Attempt) ([]effect
 			return nil, refusal{err}
 		}
 	}
+	if err := l.claim(ctx, intents); err != nil {
+		return nil, err
+	}
 
 	l.txn.Record(ledger.Intents(slices.DeleteFunc(slices.Clone(intents), l.txn.Ledger.Announced))...)
 	outcomes := make([]effect.Outcome, len(attempts))
@@ -139,6 +142,9 @@ func (l *loop) Halts(err error) bool { return l.pass.halts(err) }
 
 // Affects implements effect.Loop.
 func (l *loop) Affects(ctx context.Context, refs []cluster.Ref) ([]workload.Baseline, error) {
+	if l.task.Role != spec.Checks {
+		l.step.Disturbs(refs...)
+	}
 	return l.txn.survey(ctx, l.step.Entry, refs)
 }
 

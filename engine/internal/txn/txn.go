@@ -56,6 +56,10 @@ type Settings struct {
 	Others effect.OtherRuns
 	// Onward has a rollback go on past a step whose own undo fails.
 	Onward bool
+	// Claim, if set, has the lock cover a claim, and returns the one that it then has.
+	Claim func(context.Context, journal.Claim) (journal.Claim, error)
+	// Ask waits for a person's answer. Without it, no answer can be known.
+	Ask func(context.Context, journal.Question) (journal.Intervention, error)
 	// Notice and Report tell the user what is going on. They get no secret.
 	Notice func(message string)
 	Report func(Progress)
@@ -66,6 +70,8 @@ type Progress struct {
 	StepKey      string
 	Ready, Total int
 	Waiting      []string
+	// Deadline is when the wait is over, one way or the other.
+	Deadline time.Time
 }
 
 // A Txn is one process's work on one run. It is not safe for concurrent use.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +28,7 @@ type Cluster struct {
 	mu      sync.Mutex
 	objects map[cluster.Key]*cluster.Object
 	secrets map[string]*corev1.Secret
+	leases  map[string]*coordinationv1.Lease
 	version int
 	// changed is closed, and replaced, at each change of an object.
 	changed chan struct{}
@@ -42,7 +44,10 @@ var Catalog = func() (served cluster.Catalog) {
 
 // New returns a cluster with the objects of some YAML documents.
 func New(documents ...string) *Cluster {
-	c := &Cluster{objects: map[cluster.Key]*cluster.Object{}, secrets: map[string]*corev1.Secret{}, changed: make(chan struct{})}
+	c := &Cluster{
+		objects: map[cluster.Key]*cluster.Object{}, secrets: map[string]*corev1.Secret{}, leases: map[string]*coordinationv1.Lease{},
+		changed: make(chan struct{}),
+	}
 	for _, document := range documents {
 		object := &cluster.Object{}
 		if err := yaml.Unmarshal([]byte(document), object); err != nil {

@@ -1,0 +1,42 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// The edits by which a process tells `status` what it is doing.
+
+func waitingFor(what lock.Awaited, deadline time.Time, lines ...string) func(*lock.Activity) {
+	return func(a *lock.Activity) {
+		a.For, a.Deadline, a.Waiting, a.Ready, a.Total = what, deadline, briefly(lines), 0, 0
+	}
+}
+
+func atStep(step *journal.Step) func(*lock.Activity) {
+	return func(a *lock.Activity) {
+		waitingFor("", time.Time{})(a)
+		a.Step = step.Place()
+	}
+}
+
+func progressing(p Progress) func(*lock.Activity) {
+	return func(a *lock.Activity) {
+		waitingFor("", p.Deadline, p.Waiting...)(a)
+		a.Ready, a.Total = p.Ready, p.Total
+	}
+}
+
+// briefly keeps what all the runs can have in one annotation.
+func briefly(lines []string) []string {
+	const shown, longest = 5, 250
+	brief := slices.Clone(lines[:min(len(lines), shown)])
+	for i, line := range brief {
+		brief[i] = text.Shorten(line, longest)
+	}
+	return brief
+}

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+	"github.com/runbook/runbook/engine/internal/status"
+)
+
+// statuses returns that of one run or, given no id, those of all that have not ended. A run
+// that ends while the lock is read looks lost, so the journals are then read once more.
+func (p *process) statuses(ctx context.Context, id string) ([]status.Run, error) {
+	before, err := p.summaries(ctx, id)
+	for err == nil {
+		var seats []lock.Seat
+		if seats, err = p.seatsOf(ctx, before); err != nil {
+			return nil, err
+		}
+		runs := status.Of(before, seats, id, time.Now())
+		if len(runs) > 0 && !slices.ContainsFunc(runs, func(r status.Run) bool { return r.State == status.Lost }) {
+			return runs, nil
+		}
+		var after []journal.Summary
+		after, err = p.summaries(ctx, id)
+		if reflect.DeepEqual(before, after) {
+			return runs, err
+		}
+		before = after
+	}
+	return nil, err
+}
+
+func (p *process) summaries(ctx context.Context, id string) ([]journal.Summary, error) {
+	if id == "" {
+		return p.store().Runs(ctx)
+	}
+	run, err := p.store().Run(ctx, id)
+	if run == nil {
+		return nil, err
+	}
+	return []journal.Summary{*run}, nil
+}
+
+// seatsOf returns the seats of this state namespace, from every table that they may be in.
+func (p *process) seatsOf(ctx context.Context, runs []journal.Summary) (all []lock.Seat, _ error) {
+	namespaces := []string{p.opts.StateNamespace, p.lockNamespace()}
+	for _, run := range runs {
+		if run.Standing != nil && run.Standing.LockNamespace != "" {
+			namespaces = append(namespaces, run.Standing.LockNamespace)
+		}
+	}
+	var forbidden error
+	readable := false
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+		seats, err := lock.Seats(ctx, p.site, namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		forbidden, readable = cmp.Or(forbidden, err), readable || err == nil
+		all = append(all, slices.DeleteFunc(seats, func(s lock.Seat) bool { return s.StateNamespace != p.opts.StateNamespace })...)
+	}
+	if !readable {
+		return nil, forbidden
+	}
+	return all, nil
+}

@@ -1,0 +1,166 @@
+// Package status says where runs stand, from their journals' summaries and their seats in the
+// lock. It is pure.
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+)
+
+// A State is where a run stands.
+type State string
+
+// The states.
+const (
+	Waiting   State = "waiting" // for its window, the lock or an approval
+	Running   State = "running"
+	Suspended State = "suspended"
+	Lost      State = "lost" // its process has died
+	Ended     State = "ended"
+)
+
+// A Run is the status of one.
+type Run struct {
+	RunID   string `json:"runId"`
+	Runbook string `json:"runbook"`
+	State   State  `json:"state"`
+	// Outcome and Reason are those of a run that has ended or is suspended.
+	Outcome journal.Outcome `json:"outcome,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+	// User and Host are those of its process. Without one, User is who began it.
+	User      string         `json:"user,omitempty"`
+	Host      string         `json:"host,omitempty"`
+	Ticket    string         `json:"ticket,omitempty"`
+	StartedAt time.Time      `json:"startedAt,omitzero"`
+	UpdatedAt time.Time      `json:"updatedAt,omitzero"`
+	Claim     *journal.Claim `json:"claim,omitempty"`
+
+	Step        *journal.Place `json:"step,omitempty"`
+	RollingBack bool           `json:"rollingBack,omitempty"`
+	// WaitingFor is set in the state Waiting. Waiting says in words what any wait is for.
+	WaitingFor lock.Awaited      `json:"waitingFor,omitempty"`
+	Waiting    []string          `json:"waiting,omitempty"`
+	Question   *journal.Question `json:"question,omitempty"`
+	Ready      int               `json:"ready,omitempty"`
+	Total      int               `json:"total,omitempty"`
+	// Deadline is when that wait is over, and Cutoff when the window's time for changes is.
+	// SecondsLeft counts to the earlier of them.
+	Deadline    time.Time `json:"deadline,omitzero"`
+	Cutoff      time.Time `json:"cutoff,omitzero"`
+	SecondsLeft *int64    `json:"secondsLeft,omitempty"`
+	// Next holds the commands that take the run on. Whoever prints a status fills it in.
+	Next []string `json:"next,omitempty"`
+
+	processes []lock.Seat
+	awaitsJob bool
+}
+
+// Of returns the status of the run with that id, if there is one, or without an id those of
+// all runs that have not ended.
+func Of(runs []journal.Summary, seats []lock.Seat, id string, now time.Time) []Run {
+	runs = slices.Clone(runs)
+	for _, seat := range seats {
+		if seat.Present() && !slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == seat.Run }) {
+			runs = append(runs, journal.Summary{RunID: seat.Run, Runbook: seat.Runbook})
+		}
+	}
+	all := []Run{}
+	for _, summary := range runs {
+		r := fromJournal(summary)
+		r.attend(processesOf(summary.RunID, seats), now)
+		if r.RunID == id || id == "" && r.State != Ended {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// fromJournal returns the status that a run has without a process.
+func fromJournal(s journal.Summary) Run {
+	r := Run{RunID: s.RunID, Runbook: s.Runbook, User: s.User, Ticket: s.Ticket, StartedAt: s.StartedAt, UpdatedAt: s.UpdatedAt}
+	switch s.Outcome {
+	case "", journal.Unfinished:
+		r.State = Lost
+	case journal.Suspended:
+		r.State, r.Outcome, r.Reason = Suspended, s.Outcome, s.Reason
+	default:
+		r.State, r.Outcome, r.Reason = Ended, s.Outcome, s.Reason
+	}
+	if at := s.Standing; at != nil {
+		r.Claim, r.Step, r.RollingBack, r.Question = &at.Claim, at.Step, at.Undoing, at.Question
+		r.awaitsJob = at.InJob && !at.Parked
+	}
+	return r
+}
+
+// processesOf returns the one that holds the run's lock or, if none does, those that wait.
+func processesOf(run string, seats []lock.Seat) []lock.Seat {
+	present := slices.DeleteFunc(slices.Clone(seats), func(s lock.Seat) bool { return s.Run != run || !s.Present() })
+	if i := slices.IndexFunc(present, func(s lock.Seat) bool { return s.State == lock.Holding }); i >= 0 {
+		return present[i : i+1]
+	}
+	return present
+}
+
+// attend adds what the run's process says. One that holds the lock of a run whose journal has
+// an end is about to leave, or has yet to begin.
+func (r *Run) attend(processes []lock.Seat, now time.Time) {
+	if len(processes) == 0 || processes[0].State == lock.Holding && r.State != Lost {
+		return
+	}
+	seat, doing := processes[0], processes[0].Doing
+	r.processes, r.Outcome, r.Reason, r.User, r.Host = processes, "", "", seat.User, seat.Host
+	switch {
+	case seat.State == lock.Queued:
+		r.WaitingFor = lock.Turn
+	case seat.State == lock.Idle:
+		r.WaitingFor = doing.For
+	case r.Question != nil:
+		r.WaitingFor, r.Waiting = lock.Approval, []string{r.Question.Message}
+	}
+	r.State = Running
+	if r.WaitingFor != "" {
+		r.State = Waiting
+	}
+	if seat.State != lock.Idle {
+		r.Claim = &seat.Claim
+	}
+	if !r.RollingBack {
+		r.Cutoff = doing.Cutoff
+	}
+	if r.WaitingFor != lock.Approval {
+		r.Step, r.Waiting, r.Ready, r.Total = cmp.Or(doing.Step, r.Step), doing.Waiting, doing.Ready, doing.Total
+	}
+	if doing.Step == nil || *doing.Step == *r.Step {
+		r.Deadline = doing.Deadline
+	}
+	r.countDown(now)
+}
+
+func (r *Run) countDown(now time.Time) {
+	ends := slices.DeleteFunc([]time.Time{r.Deadline, r.Cutoff}, time.Time.IsZero)
+	if len(ends) > 0 {
+		r.SecondsLeft = new(max(0, int64(slices.MinFunc(ends, time.Time.Compare).Sub(now).Seconds())))
+	}
+}
+
+// Processes returns those that a request to stop the run is for.
+func (r Run) Processes() []lock.Seat { return r.processes }
+
+// Attended reports whether a process is at work on the run, or waits to be.
+func (r Run) Attended() bool { return len(r.processes) > 0 }
+
+// AwaitsJob reports whether a Job should start another process for the run.
+func (r Run) AwaitsJob() bool { return r.awaitsJob }
+
+// Unbegun returns the status of a run whose process has gone without leaving a journal.
+func (r Run) Unbegun() Run {
+	return Run{
+		RunID: r.RunID, Runbook: r.Runbook, User: r.User, Host: r.Host, State: Ended, Outcome: journal.Refused,
+		Reason: "its process ended before the run began, and nothing was changed; that process's log says why",
+	}
+}
