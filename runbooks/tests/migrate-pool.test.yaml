@@ -16,7 +16,7 @@ cases:
 
   - name: A failed drain opens the old nodes, and then sends the workloads back
     given:
-      16.2: {fail: true}
+      "16.2": {fail: true}
     expect:
       outcome: rolled-back
       that: map(result.reverted, .object.kind) == ["Node", "Node", "Deployment", "CronJob", "DaemonSet"]

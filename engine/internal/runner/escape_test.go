@@ -111,6 +111,7 @@ func TestAFullAuditLogLeavesAFinishedRunAsItWas(t *testing.T) {
 func TestARunnerThatWasSupersededListsNothing(t *testing.T) {
 	play(t, gated, func(s *scene) {
 		time.AfterFunc(time.Minute, func() {
+			s.cluster.BreakLocks()
 			s.give(rollback, Options{})
 			s.setLabel("b", "gate", "open")
 		})
