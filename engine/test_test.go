@@ -31,16 +31,9 @@ func TestTheCasesOfBuiltinsAndExamplesPass(t *testing.T) {
 	}
 }
 
-// untested holds the built-ins whose test files are yet to come.
-var untested = []string{
-	"openshift-infra", "openshift-monitoring", "openshift-registry", "openshift-router", "operator-placement",
-}
-
 func TestEveryBuiltinAndExampleHasCases(t *testing.T) {
 	for _, name := range runner.Loader.Builtins() {
-		if !slices.Contains(untested, name) {
-			wantCases(t, name, "../runbooks/tests/"+name+".test.yaml")
-		}
+		wantCases(t, name, "../runbooks/tests/"+name+".test.yaml")
 	}
 	examples, _ := filepath.Glob("../examples/*.yaml") // a valid pattern
 	examples = slices.DeleteFunc(examples, func(path string) bool {

@@ -117,6 +117,12 @@ func TestARunEndsAsItWouldOnACluster(t *testing.T) {
 		"so does a point of no return that fails": {
 			"steps:" + mark + "\n- {name: Drop, irreversible: true, job: {image: drop}}",
 			"Drop: {fail: true}", "needs-attention", `result.stoppedAt.step == "2" && result.actions[0].state == "failed" && len(result.reverted) == 0`},
+		"an approval counts as given": {
+			"steps:" + mark + "\n- {name: Go ahead, approval: {message: 'May it?'}}" + last,
+			"", "succeeded", `map(result.steps, .status) == ["changed", "unverified", "changed"]`},
+		"unless it fails": {
+			"steps:" + mark + "\n- {name: Go ahead, approval: {message: 'May it?'}}" + last,
+			"Go ahead: {fail: true}", "rolled-back", `map(result.reverted, .object.name) == ["worker-1"]`},
 		"a warning does not stop the run": {
 			"steps:" + strings.Replace(mark, "Mark,", "Mark, onFailure: warn,", 1) + last,
 			"Mark: {fail: true}", "succeeded", `map(result.steps, .status) == ["warned", "changed"]`},
