@@ -86,6 +86,19 @@ steps:
                       securityContext: ${{ vars.host.securityContext }}
                       volumeMounts: ${{ vars.host.mounts }}
 
+          # A person may be at work from here on, so no failure may uncordon the nodes by itself.
+          - name: Hand them over
+            when: params.image == nil
+            checkpoint: true
+            confirm: {}
+
+          - name: Wait for the go-ahead
+            when: params.image == nil
+            timeout: ${{ params.patience }}
+            approval:
+              message: >-
+                Cordoned and drained: ${{ join(vars.nodes, ", ") }}. Is the work there done?
+
           - name: Wait until they are Ready
             timeout: ${{ params.patience }}
             wait:

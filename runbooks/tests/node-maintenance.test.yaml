@@ -20,6 +20,18 @@ cases:
       outcome: needs-attention
       that: map(filter(result.remaining, .object.kind == "Node"), .object.name) == ["worker-2"]
 
+  - name: Without an image, each batch waits for a go-ahead
+    expect:
+      outcome: succeeded
+      that: len(result.actions) == 0 && count(result.steps, .kind == "approval" && .status != "skipped") == 2
+
+  - name: A go-ahead that does not come leaves the node cordoned
+    given:
+      Wait for the go-ahead: {fail: true}
+    expect:
+      outcome: needs-attention
+      that: map(filter(result.remaining, .object.kind == "Node"), .object.name) == ["worker-1"]
+
   - name: A failed drain leaves nothing behind
     params: {image: tools}
     given:
@@ -37,7 +49,6 @@ cases:
 
   - name: A budget that lets no pod go refuses it
     snapshot: [../../examples/snapshots/shop.yaml, ../../examples/snapshots/shop-strict-budget.yaml]
-    params: {image: tools}
     expect:
       outcome: refused
       that: any(result.findings, .kind == "budget" && .blocks)

@@ -75,7 +75,7 @@ func TestMaintenanceByAJob(t *testing.T) {
 		w.equal("cordoned", w.cordoned(), "new-2")
 
 		jobs = w.onJob(func(string) int { return 0 })
-		w.JSON(0, "resume", run.RunID, "--yes", "--repeat")
+		w.JSON(0, "resume", run.RunID, "--yes")
 		w.equal("the Jobs of the resume", jobs(), []string{"new-2 of new-2", "old-1 of old-1", "old-2 of old-2"})
 		w.equal("cordoned at the end", w.cordoned(), "")
 	})
@@ -99,5 +99,40 @@ func TestMaintenanceByAJob(t *testing.T) {
 		w.JSON(3, maintenance.set("command=update").run()...).Says("Give image too")
 		w.JSON(3, byJob.set("batch=100%").run()...).Finding("pending", "deployment shop/web")
 		w.equal("cordoned", w.cordoned(), "")
+	})
+}
+
+func TestMaintenanceByAPerson(t *testing.T) {
+	w := newFleet(t)
+	byHand := call{"node-maintenance"}.set("nodes=old-1,old-2")
+
+	w.sub("waits for a go-ahead at each node, and then until it is Ready", func(w world) {
+		life := w.Life(w.t)
+		p := w.Start(byHand.run("--run-id", "by-hand")...)
+		p.AwaitLog("Cordoned and drained: old-1")
+		w.equal("the first node", w.outOfService("old-1"), "old-1 of old-1")
+		life.KillNode("old-1")
+		w.Run("approve", "by-hand", "--yes").Exits(0)
+		p.AwaitLog("node old-1: `condition")
+		w.equal("while it is down", w.cordoned(), "old-1")
+		life.ReviveNode("old-1")
+
+		p.AwaitLog("Cordoned and drained: old-2")
+		w.equal("the second node", w.outOfService("old-2"), "old-2 of old-2")
+		w.Run("approve", "by-hand", "--yes").Exits(0)
+		p.Wait().Exits(0)
+		w.equal("cordoned at the end", w.cordoned(), "")
+	})
+
+	w.sub("leaves the node cordoned if none comes, until a rollback is asked for", func(w world) {
+		run := w.JSON(4, byHand.set("patience=1s").run()...)
+		w.equal("cordoned", w.cordoned(), "old-1")
+		w.JSON(0, "rollback", run.RunID, "--yes")
+		w.equal("cordoned after the rollback", w.cordoned(), "")
+	})
+
+	w.sub("is refused for a later node's pod", func(w world) {
+		w.deploy(workload("Deployment", "pinned", "", "nodeSelector: {kubernetes.io/hostname: old-2}"))
+		w.JSON(3, byHand.set("reboot=true").run()...).Finding("pending", "deployment shop/pinned")
 	})
 }
