@@ -75,7 +75,8 @@ func TestMaintenanceByAJob(t *testing.T) {
 		w.equal("cordoned", w.cordoned(), "new-2")
 
 		jobs = w.onJob(func(string) int { return 0 })
-		w.JSON(0, "resume", run.RunID, "--yes")
+		w.JSON(3, "resume", run.RunID, "--yes")
+		w.JSON(0, "resume", run.RunID, "--yes", "--repeat")
 		w.equal("the Jobs of the resume", jobs(), []string{"new-2 of new-2", "old-1 of old-1", "old-2 of old-2"})
 		w.equal("cordoned at the end", w.cordoned(), "")
 	})
