@@ -61,11 +61,16 @@ func (c *console) warnOfDeclared(steps []*spec.Step) {
 
 // summarize writes a plan, or a run's closing summary.
 func (c *console) summarize(to io.Writer, result *journal.Result) error {
-	var summary strings.Builder
-	if err := report.Summary(&summary, result, styleOf(to), c.commandSuffix()); err != nil {
+	return c.print(to, result, report.Summary)
+}
+
+// print writes a result as text, in the style that suits where it goes.
+func (c *console) print(to io.Writer, result *journal.Result, write func(io.Writer, *journal.Result, report.Style, string) error) error {
+	var text strings.Builder
+	if err := write(&text, result, styleOf(to), c.commandSuffix()); err != nil {
 		return err
 	}
-	_, err := io.WriteString(to, c.named(summary.String()))
+	_, err := io.WriteString(to, c.named(text.String()))
 	return err
 }
 

@@ -47,7 +47,7 @@ the last real one, unless --run-id names another.`,
 			case "json":
 				return report.JSON(w, result)
 			case "text":
-				return a.out.summarize(w, result)
+				return a.out.print(w, result, report.Text)
 			}
 			return report.Markdown(w, result, a.cluster.stateSuffix())
 		})

@@ -21,11 +21,8 @@ type actionView struct {
 func (a actionView) Troubled() bool { return a.Tone == caution || a.Tone == bad }
 
 func viewAction(a journal.Action) actionView {
-	v := actionView{Step: a.Step, What: a.What}
+	v := actionView{Step: a.Step, What: a.What, Detail: firstLine(a.Message)}
 	v.Mark, v.Tone, v.Result = actionLook(a.State)
-	if lines := linesOf(a.Message); lines != nil {
-		v.Detail = lines[0]
-	}
 	if a.ReadOnly {
 		v.Remark = "read-only"
 	}

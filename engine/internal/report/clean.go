@@ -67,6 +67,11 @@ func linesOf(text string) []string {
 	return strings.Split(Clean(text), "\n")
 }
 
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(Clean(text), "\n")
+	return line
+}
+
 // JSON writes v as one indented document. What Clean would spell out is
 // escaped, so the document is inert on a terminal and still decodes to v.
 func JSON(w io.Writer, v any) error {

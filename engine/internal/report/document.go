@@ -12,6 +12,8 @@ import (
 // A document is the view with all that a reader who was not there needs besides.
 type document struct {
 	view
+	// Board answers a change board's questions, and InFull has the answers that were too long for it.
+	Board, InFull []answer
 	// Facts say who, when and where; Provenance pins down with what.
 	Facts, Provenance []fact
 	Params            []string
@@ -38,6 +40,7 @@ func documentOf(r *journal.Result, commandSuffix string) document {
 		Picture: pictureOf(r), Assertions: viewAssertions(r.Assertions, limit),
 		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
 	}
+	d.Board, d.InFull = firstScreen(boardOf(r), limit)
 	params := maps.Clone(r.Params)
 	maps.DeleteFunc(params, func(_ string, value any) bool { return value == nil })
 	if len(params) > 0 {
@@ -51,21 +54,28 @@ func documentOf(r *journal.Result, commandSuffix string) document {
 	return d
 }
 
+// factsOf leaves to the board who ran a run, and when.
 func factsOf(r *journal.Result) []fact {
 	facts := []fact{{"Ticket", r.Ticket}}
-	for _, a := range r.Actors {
-		who := joined(" on ", cmp.Or(a.User, "an unknown user"), a.Host)
-		if len(a.Allowed) > 0 {
-			who += ", allowing " + and(a.Allowed)
+	if r.Rehearsal {
+		for _, a := range r.Actors {
+			facts = append(facts, fact{actorLabel(a.Command()), actorWords(a)})
 		}
-		if a.SkippedRehearsal {
-			who += ", without a rehearsal"
-		}
-		facts = append(facts, fact{actorLabel(a.Command()), who})
+		facts = append(facts, fact{"Started", timestamp(r.StartedAt)}, fact{"Ended", timestamp(r.EndedAt)}, fact{"Window", r.Window})
 	}
-	return known(append(facts,
-		fact{"Started", timestamp(r.StartedAt)}, fact{"Ended", timestamp(r.EndedAt)}, fact{"Window", r.Window},
-		fact{"Cluster", r.Cluster.Server}, fact{"Run ID", r.RunID}))
+	return known(append(facts, fact{"Cluster", r.Cluster.Server}, fact{"Claim", claimWords(r)}, fact{"Run ID", r.RunID}))
+}
+
+// claimWords is empty for a journal from before there were claims.
+func claimWords(r *journal.Result) string {
+	claim := r.Claim
+	if r.Rehearsal && r.Plan != nil {
+		claim = r.Plan.Claim
+	}
+	if claim == nil {
+		return ""
+	}
+	return claim.String()
 }
 
 func provenanceOf(r *journal.Result) []fact {
@@ -74,7 +84,7 @@ func provenanceOf(r *journal.Result) []fact {
 		tools.add(a.Tool)
 	}
 	return known([]fact{
-		{"Runbook digest", r.Digest}, {"Tool version", text.Fold(tools.names, ", ")},
+		{"Runbook digest", r.Digest}, {"Plan digest", cmp.Or(r.Review, &journal.Review{}).Digest}, {"Tool version", text.Fold(tools.names, ", ")},
 		{"Cluster ID", r.Cluster.ID}, {"Kubernetes", r.Cluster.Version},
 	})
 }
@@ -101,11 +111,7 @@ func actorLabel(command journal.Command) string {
 func viewAssertions(assertions []journal.StepAssertion, limit limits) list[assertionView] {
 	var views []assertionView
 	for _, a := range assertions {
-		var saw []string
-		for _, o := range a.Saw {
-			saw = append(saw, joined(": ", o.Of, o.Name+" = "+o.Value))
-		}
-		v := assertionView{good, a.Step, a.That, "held", folded(saw, 5)}
+		v := assertionView{good, a.Step, a.That, "held", folded(observationWords(a.Saw), 5)}
 		if !a.Passed {
 			v.Tone, v.Result = bad, "did not hold"
 		}

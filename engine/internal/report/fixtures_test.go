@@ -261,6 +261,13 @@ func recordsOf(r *journal.Result) []journal.Record {
 		records = append(records,
 			journal.Record{Type: journal.StepBegan, StepKey: s.Key, Step: &began},
 			journal.Record{Type: journal.Wrote, StepKey: s.Key, Changes: changes[idOf(s)]})
+		for _, i := range r.Interventions {
+			if i.Step == s.Key && !s.Undo {
+				records = append(records,
+					journal.Record{Type: journal.Asked, Question: &journal.Question{Step: s.Key, Message: s.Name + "?"}},
+					journal.Record{Type: journal.Intervened, Intervention: &i})
+			}
+		}
 		for _, e := range r.Evictions {
 			if e.Step == s.Key && !s.Undo {
 				records = append(records, journal.Record{Type: journal.Evicted, StepKey: s.Key, Evictions: []journal.Eviction{e}})

@@ -30,6 +30,10 @@ func summaryIn(style Style) format {
 	return func(w io.Writer, r *journal.Result) error { return Summary(w, r, style, " --context prod") }
 }
 
+func textIn(style Style) format {
+	return func(w io.Writer, r *journal.Result) error { return Text(w, r, style, " --context prod") }
+}
+
 func asMarkdown(w io.Writer, r *journal.Result) error {
 	return Markdown(w, r, " --state-namespace ops")
 }
@@ -103,6 +107,11 @@ func TestGolden(t *testing.T) {
 		{"run-conflict.txt", terminal, conflictedRun()},
 		{"run-conflict.md", asMarkdown, conflictedRun()},
 		{"run-conflict.html", asHTML, conflictedRun()},
+		{"run-reviewed.txt", textIn(Style{Width: 120}), reviewedRun()},
+		{"run-reviewed.md", asMarkdown, reviewedRun()},
+		{"run-reviewed.html", asHTML, reviewedRun()},
+		{"run-reviewed.log.txt", replayed(asLog), reviewedRun()},
+		{"plan-approved.txt", terminal, approvedPlan()},
 		{"history.txt", history, nil},
 		{"why.txt", why, nil},
 	} {

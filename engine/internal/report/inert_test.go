@@ -82,7 +82,20 @@ func crowdedRunAndPlan() []*journal.Result {
 	plan.Rehearsal, plan.Undone = true, false
 	unknown := stoppedRun()
 	unknown.Undone, unknown.StoppedAt, unknown.Actions = false, nil, unknown.Actions[:1]
-	return []*journal.Result{run, plan, stoppedRun(), unknown}
+	return append([]*journal.Result{run, plan, stoppedRun(), unknown}, peopled()...)
+}
+
+// peopled has what people say to a run and a plan, and little else.
+func peopled() []*journal.Result {
+	full := reviewedRun()
+	counted, unchecked := *full.Review, *reviewedRun().Review
+	counted.Plan, counted.Steps, counted.Changes = nil, counted.Steps[1:3], counted.Changes[:1]
+	unchecked = journal.Review{Signoffs: unchecked.Signoffs}
+	return []*journal.Result{
+		{Review: &counted, Steps: []journal.Step{full.Steps[1], full.Steps[4]}, Changes: full.Changes[2:3], Interventions: full.Interventions, Actors: full.Actors},
+		{Review: &unchecked, Claim: new(journal.ClaimOf("shop"))},
+		{Rehearsal: true, Approvals: approvedPlan().Approvals, Plan: &journal.Plan{Claim: new(journal.ClaimOf("shop"))}},
+	}
 }
 
 var ownEscapes = regexp.MustCompile(`\x1b\[(\d*m)|\r\x1b\[\d*A\x1b\[0?J`)
@@ -106,7 +119,7 @@ func checkTerminal(t *testing.T, where, output string) {
 func TestTextStaysTextOnATerminal(t *testing.T) {
 	style := Style{Color: true}
 	formats := map[string]format{
-		"summary": summaryIn(style), "log": replayed(asLog), "JSON": func(w io.Writer, r *journal.Result) error { return JSON(w, r) },
+		"summary": summaryIn(style), "text": textIn(style), "log": replayed(asLog), "JSON": func(w io.Writer, r *journal.Result) error { return JSON(w, r) },
 		"live": replayed(func(w io.Writer) Progress { return NewLive(w, style) }),
 	}
 	for _, r := range crowdedRunAndPlan() {
@@ -166,8 +179,8 @@ func fromMarkdown(t *testing.T, source string) string {
 func TestTextStaysTextInDocuments_Full(t *testing.T) {
 	pages := func(value string) map[string]string {
 		pages := map[string]string{}
-		for _, r := range crowdedRunAndPlan() {
-			eachString(reflect.ValueOf(r), fmt.Sprint("rehearsal ", r.Rehearsal, ": Result"), value, func(path string) {
+		for i, r := range crowdedRunAndPlan() {
+			eachString(reflect.ValueOf(r), fmt.Sprint("result ", i), value, func(path string) {
 				source := show(t, asMarkdown, r)
 				checkInert(t, "Markdown source of "+path, source)
 				pages["Markdown of "+path], pages["HTML of "+path] = fromMarkdown(t, source), show(t, asHTML, r)
@@ -183,7 +196,8 @@ func TestTextStaysTextInDocuments_Full(t *testing.T) {
 		if !slices.Equal(want, got) {
 			t.Errorf("%s: the text changed the markup (-harmless +hostile):\n%s", where, cmp.Diff(want, got))
 		}
-		if intact := "` ``` *a* _b_ ~~c~~ [d"; strings.Contains(plainText, "harmless") && !strings.Contains(text, intact) {
+		shortened := strings.HasSuffix(where, ".Fingerprint")
+		if intact := "` ``` *a* _b_ ~~c~~ [d"; strings.Contains(plainText, "harmless") && !shortened && !strings.Contains(text, intact) {
 			t.Errorf("%s: the text does not read as it was written", where)
 		}
 	}

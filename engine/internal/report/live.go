@@ -82,6 +82,13 @@ func (l *live) Record(record journal.Record) {
 	case record.Type == journal.Reached:
 		l.screen.line(2, piece{good, "⚑"}, piece{faint, record.StepKey}, piece{plain, "Checkpoint: " + record.Name})
 		l.draw()
+	case record.Type == journal.Asked:
+		l.screen.line(2, piece{caution, "?"}, piece{faint, record.Question.Step}, piece{plain, "Needs an approval"})
+		l.draw()
+	case record.Type == journal.Intervened:
+		t := interventionTone(record.Intervention.Kind)
+		l.screen.prose(2, piece{t, t.Mark()}, plain, interventionWords(*record.Intervention))
+		l.draw()
 	case record.Type == journal.Resumed:
 		l.screen.line(0, piece{strong, "Going on from step " + record.StepKey})
 		l.draw()

@@ -44,6 +44,11 @@ func (l *logged) Record(record journal.Record) {
 		l.action(record)
 	case journal.Reached:
 		l.log(log.InfoLevel, "checkpoint reached", "step", record.StepKey, "name", record.Name)
+	case journal.Asked:
+		l.log(log.WarnLevel, "approval needed", "step", record.Question.Step, "question", record.Question.Message)
+	case journal.Intervened:
+		i := record.Intervention
+		l.log(interventionTone(i.Kind).level(), interventionVerb(i.Kind), "step", i.Step, "user", i.User, "host", i.Host, "reason", i.Reason)
 	case journal.Resumed:
 		l.log(log.InfoLevel, "going on", "from", record.StepKey)
 	case journal.StepBegan:

@@ -15,6 +15,7 @@ func Markdown(w io.Writer, r *journal.Result, commandSuffix string) error {
 	m.points(d.Points)
 	m.leftovers(d)
 	m.findings(d.Findings)
+	m.inFull(d.InFull)
 	m.timeline(d)
 	m.actions(d.Actions)
 	m.pods(d)
@@ -66,7 +67,14 @@ func (m *markdown) head(d document) {
 	m.block("# " + d.Kind + ": " + escape(d.Runbook))
 	m.block("**" + d.Verdict.Tone.Mark() + " " + strings.TrimSpace(escape(d.Verdict.Headline)) + "**")
 	m.block(escape(d.Verdict.Reason...))
-	m.block(escape(d.Verdict.Totals))
+	if d.Rehearsal {
+		m.block(escape(d.Verdict.Totals))
+	}
+	var answers [][]string
+	for _, a := range d.Board {
+		answers = append(answers, []string{bold(a.Question), escape(a.lines()...)})
+	}
+	m.table("", []string{"Question", "Answer"}, answers, "")
 	facts := factLines(d.Facts)
 	for _, c := range d.Commands {
 		facts = append(facts, "- **"+escape(c.Purpose)+":** "+code(c.Line))
@@ -75,6 +83,17 @@ func (m *markdown) head(d document) {
 	m.block(escape(linesOf(d.Description)...))
 	if d.Rehearsal {
 		m.block("This is a rehearsal: nothing in it has happened.")
+	}
+}
+
+func (m *markdown) inFull(answers []answer) {
+	for _, a := range answers {
+		var items []string
+		for _, line := range a.lines() {
+			items = append(items, "- "+escape(line))
+		}
+		m.block("## " + a.Question)
+		m.block(items...)
 	}
 }
 

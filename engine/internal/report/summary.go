@@ -215,6 +215,7 @@ func (s *screen) verdict(v view) {
 		totals = joined(" · ", "run "+v.RunID, totals)
 	}
 	s.prose(2, piece{}, faint, linesOf(oneLine(totals))...)
+	s.prose(2, piece{}, faint, v.Terms...)
 	if s.leftOut {
 		s.line(2, piece{faint, "Long lists are folded; -o json has everything."})
 	}

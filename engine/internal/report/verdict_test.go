@@ -111,7 +111,7 @@ func TestFoldingHidesNoKindOfObstacle(t *testing.T) {
 	for range 30 {
 		findings = append(findings, journal.Finding{Kind: journal.Drift}, journal.Finding{Kind: journal.Pending, Blocks: true})
 	}
-	shown := viewFindings(append(findings, journal.Finding{Kind: journal.Budget, Blocks: true}), screenLimits())
+	shown := viewFindings(&journal.Result{Findings: append(findings, journal.Finding{Kind: journal.Budget, Blocks: true})}, screenLimits())
 	if shown.Items[0].Kind != "pending" || shown.Items[1].Kind != "budget" || shown.More != "and 51 more (pending, drift)" {
 		t.Errorf("got %+v", shown)
 	}

@@ -30,6 +30,8 @@ type view struct {
 	// Warnings are those of the Notes that a real run has made.
 	Warnings, Notes []notes
 	Outputs         []output
+	// Terms are a plan's claim and approvals.
+	Terms []string
 }
 
 func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
@@ -37,11 +39,13 @@ func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
 		Kind: "Run", Runbook: r.Runbook, Description: r.Description, RunID: r.RunID, Rehearsal: r.Rehearsal,
 		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, stepsShown(r), limit),
 		Points: foldedPoints(pointsOf(r), limit), Actions: viewActions(r),
-		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r.Findings, limit),
+		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r, limit),
 		Notes: notesOf(r, limit), Warnings: warningsOf(r, limit), Outputs: outputsOf(r.Outputs),
 	}
 	v.Notes = slices.Concat(v.Warnings, checkpointsOf(r), v.Notes)
-	if !r.Rehearsal {
+	if r.Rehearsal {
+		v.Terms = termsOf(r)
+	} else {
 		v.Troubled = slices.DeleteFunc(viewSteps(r, stepsInQuestion(r), limit), func(s stepView) bool { return !s.Troubled() })
 	}
 	switch {
@@ -51,10 +55,7 @@ func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
 		v.Kind = "Plan"
 	}
 	for _, l := range r.Remaining {
-		leftover := leftoverView{Object: objectName(l.Object), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
-		if leftover.Object == "" {
-			leftover.Object = joined(" ", "step", l.Step)
-		}
+		leftover := leftoverView{Object: leftoverName(l), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
 		if f := l.Field; f != nil {
 			leftover.Field, leftover.Was, leftover.Now = f.Path.String(), change.Show(f.Before), change.Show(f.After)
 		}
@@ -69,6 +70,10 @@ func (v view) LeftoversTitle() string {
 		return "Would be left behind"
 	}
 	return "Left behind"
+}
+
+func leftoverName(l journal.Leftover) string {
+	return cmp.Or(objectName(l.Object), joined(" ", "step", l.Step))
 }
 
 type leftoverView struct {
@@ -93,18 +98,21 @@ func (f findingView) Remark() string {
 
 // viewFindings puts first those that block, and among them the first of each
 // kind, so that folding hides no kind of obstacle.
-func viewFindings(findings []journal.Finding, limit limits) list[findingView] {
+func viewFindings(result *journal.Result, limit limits) list[findingView] {
 	type ranked struct {
 		findingView
 		gravity, repeat int
 	}
 	var all []ranked
 	var seen tally
-	for _, f := range findings {
+	strict := len(result.Actors) > 0 && result.Actors[len(result.Actors)-1].Strict
+	for _, f := range result.Findings {
 		r := ranked{findingView: findingView{caution, string(f.Kind), "warns", objectName(f.Object), f.Step, linesOf(f.Cause), linesOf(f.Remedy)}}
 		switch {
 		case f.Allowed:
 			r.Effect, r.gravity = "allowed", 1
+		case f.Blocks && strict && !f.Kind.Blocks():
+			r.Tone, r.Effect, r.gravity = bad, "a warning, which --strict refuses", 2
 		case f.Blocks:
 			r.Tone, r.Effect, r.gravity = bad, "blocks", 2
 		}
@@ -151,9 +159,11 @@ func notesOf(r *journal.Result, limit limits) []notes {
 	for _, access := range plan.Missing {
 		missing = append(missing, access.String())
 	}
+	// A warning that refuses the run is in the verdict.
+	warnings := slices.DeleteFunc(slices.Clone(plan.Warnings), func(warning string) bool { return strings.Contains(r.Reason, warning) })
 	all := slices.DeleteFunc([]notes{
 		{"Missing permissions", bad, list[string]{Items: missing}},
-		{"Good to know", plain, folded(plan.Warnings, limit.items)},
+		{"Good to know", plain, folded(warnings, limit.items)},
 		{"Assumed", plain, folded(plan.Assumed, limit.items)},
 		{"Not checked", caution, folded(plan.Unchecked, limit.items)},
 	}, func(n notes) bool { return len(n.Items) == 0 })

@@ -1,0 +1,43 @@
+package report
+
+import (
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/text"
+)
+
+// stateOf says in a sentence or two how a real run has left the cluster.
+func stateOf(r *journal.Result) string {
+	switch {
+	case r.Outcome == journal.Refused:
+		return "The cluster is as it was."
+	case r.Outcome == journal.Unfinished:
+		return "The run has no end on record, so what it has changed so far may all be in place."
+	case len(r.Remaining) > 0:
+		return remainderWords(r)
+	case r.Outcome == journal.Succeeded && !r.Undone:
+		return "The run went to its end, and left nothing to see to."
+	case r.State() == journal.RolledBack && len(r.Evictions) > 0:
+		return "Every change is undone, but the pods that were evicted are not brought back."
+	case r.State() == journal.RolledBack:
+		return "Every change is undone."
+	}
+	return "No change of the run is known to remain."
+}
+
+func remainderWords(r *journal.Result) string {
+	remain := text.Count(len(r.Remaining), "change") + " remain"
+	if len(r.Remaining) == 1 {
+		remain += "s"
+	}
+	switch {
+	case r.Outcome == journal.Abandoned:
+		return remain + ", which nothing will undo."
+	case undecided(r) != nil:
+		return "Whether step " + undecided(r).Step + " took effect is not known, and " + remain + "."
+	case r.Undone:
+		return "The cluster is not back at the start: " + remain + "."
+	case r.Outcome == journal.Succeeded:
+		return remain + " that should not."
+	}
+	return "The cluster is part of the way through the runbook: " + remain + "."
+}
