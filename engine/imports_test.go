@@ -22,7 +22,7 @@ func TestImportsKeepToTheDesign(t *testing.T) {
 		module + "test":                      {},
 		module + "engine/internal/live":      {"runner"},
 		module + "engine/internal/rehearsal": {"model", "plan", "rehearsal", "runner"},
-		module + "engine/internal/yamltext":  {"change", "snapshot", "spec"},
+		module + "engine/internal/yamltext":  {"change", "journal", "snapshot", "spec"},
 		module + "engine/internal/journal":   {"cli", "effect", "engine", "guard", "job", "ledger", "live", "lock", "model", "needs", "notify", "plan", "rehearsal", "report", "request", "runner", "snapshot", "spec", "status", "trial", "txn", "txntest"},
 		module + "engine/internal/ledger":    {"effect", "guard", "plan", "txn"},
 		module + "engine/internal/txn":       {"guard", "plan", "runner", "trial", "txntest"},

@@ -29,18 +29,11 @@ steps:
       <<: *known
       resource: statefulsets
 
-  - name: Find the ConfigMap
-    id: config
-    confirm:
-      resource: configmaps
-      namespace: ${{ params.namespace }}
-      name: ${{ params.configMap }}
-      optional: true
-
   # The operator refuses a ConfigMap without this key.
-  - name: Create the ConfigMap
-    when: len(steps.config.objects) == 0 and len(steps.deployments.objects) + len(steps.statefulSets.objects) > 0
+  - name: Create the ConfigMap, if it is absent
+    when: len(steps.deployments.objects) + len(steps.statefulSets.objects) > 0
     apply:
+      ifAbsent: true
       namespace: ${{ params.namespace }}
       objects:
         - apiVersion: v1

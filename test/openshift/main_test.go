@@ -42,8 +42,9 @@ func newCluster(t *testing.T, components ...lab.Component) cluster {
 func (c cluster) then(name string, test func(c cluster)) {
 	c.t.Helper()
 	passed := c.t.Run(name, func(t *testing.T) {
-		c.t, c.T = t, t
-		test(c)
+		inner := c
+		inner.t, inner.T = t, t
+		test(inner)
 	})
 	if !passed {
 		c.t.FailNow()

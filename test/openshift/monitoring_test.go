@@ -89,6 +89,15 @@ func TestDocuments(t *testing.T) {
 		c.equal(c.config(), "# Ours.\r\nprometheusK8s: {retention: 9d} # for now\r\n")
 	})
 
+	then("a secret stays one, however YAML spells it", func(c cluster) {
+		file := drive.Runbook(c.t, "params: {keep: {type: string, secret: true}}"+strings.Replace(twoSteps, "7d", `"${{ params.keep }}"`, 1))
+		for _, secret := range []string{"*it's-hush", "a\"🙂-hush"} {
+			if plan := c.Run(with(file, "keep="+secret).plan()...).Exits(0); strings.Contains(plan.Stdout+plan.Stderr, "hush") {
+				c.t.Errorf("the secret shows in %s", plan)
+			}
+		}
+	})
+
 	then("a write whose reply is lost is found under somebody's edit, and undone", func(c cluster) {
 		user := c.interfering(1, func(text string) string { return text + "metricsServer: {}\r\n" }, proxy.Drop)
 		c.rollBack(user.JSON(0, runbook.run()...), 0)

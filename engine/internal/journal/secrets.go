@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/yamltext"
 )
 
 // Masked stands where a secret was.
@@ -45,7 +46,7 @@ func (s *Secrets) AddParam(name string, value any) {
 }
 
 // Add makes each string and number inside value secret, also as base64, as
-// JSON would quote it and as a URL would escape it.
+// JSON or YAML would quote it and as a URL would escape it.
 func (s *Secrets) Add(value any) {
 	switch value := value.(type) {
 	case nil, bool:
@@ -63,7 +64,17 @@ func (s *Secrets) Add(value any) {
 		s.add(plain, strings.TrimSpace(plain), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(plain)))
 		s.add(withinBase64(plain)...)
 		s.add(withinURL(plain)...)
+		s.add(withinYAML(plain)...)
 	}
+}
+
+// withinYAML returns how a secret reads between quotes in a document, and in a message that quotes that document.
+func withinYAML(plain string) (spellings []string) {
+	for _, written := range yamltext.Escaped(plain) {
+		shown := change.Show(written)
+		spellings = append(spellings, written, shown[1:len(shown)-1])
+	}
+	return spellings
 }
 
 // withinURL returns how a secret reads in a path and in a query.

@@ -23,6 +23,7 @@ type Apply struct {
 	Objects   []Manifest `json:"objects" doc:"The objects, in the order in which to apply them."`
 	Files     spec.Files `json:"files" doc:"Files of manifests, to apply after objects, by literal paths from this file. Each may hold several documents or a List, as YAML or JSON. Nothing in them is a template."`
 	Namespace string     `json:"namespace" doc:"The namespace of those that name none; by default the context's."`
+	IfAbsent  bool       `json:"ifAbsent" doc:"Only creates: an object that exists is left as it is."`
 	Pacing
 }
 
@@ -107,6 +108,9 @@ func (a *Apply) apply(ctx context.Context, r Runner, manifest Manifest) (cluster
 		return r.Do(ctx, effect.Edits(effect.Edit{Verb: effect.Ensure, Ref: ref, Named: true, Loose: true, Removes: removes, Mutate: func(object map[string]any) error {
 			if len(object) == 0 {
 				mergePatch(object, wanted.Object)
+				return nil
+			}
+			if a.IfAbsent {
 				return nil
 			}
 			err := mergeManifest(object, wanted.Object, earlier)

@@ -27,7 +27,7 @@ func (p *Place) shapeIn(ctx context.Context, r cluster.Reader, object found) (se
 	if hasLabels || hasExpressions {
 		return labelSelector, nil
 	}
-	if p.Document != nil {
+	if p.Document != nil || len(p.NodeSelector) == 0 {
 		return plainLabels, nil
 	}
 	schema, err := r.Schema(ctx, object.ref.Resource)

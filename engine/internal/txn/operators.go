@@ -83,13 +83,17 @@ func (t *Txn) awaitOperators(ctx context.Context, entries ...*ledger.Entry) {
 	}
 }
 
-func (o order) steered() (workloads []cluster.Ref) {
+// followers returns the workloads that the object steers, or else those that it owns.
+func (o order) followers(ctx context.Context, from cluster.Reader, object *cluster.Object) (workloads []cluster.Ref, _ error) {
 	for _, c := range o.entry.Changes {
 		if c.Object == o.object {
 			workloads = append(workloads, c.Steers...)
 		}
 	}
-	return workloads
+	if workloads != nil {
+		return workloads, nil
+	}
+	return workload.Owned(ctx, from, o.object.Ref(object), "")
 }
 
 // seen goes by the resource's observedGeneration, or else by a change in one of its workloads.
@@ -98,15 +102,14 @@ func (o order) seen(ctx context.Context, from cluster.Reader) (bool, error) {
 	if object == nil {
 		return true, err
 	}
-	owned, err := workload.Owned(ctx, from, o.object.Ref(object), "")
-	owned = append(owned, o.steered()...)
-	if err != nil || len(owned) == 0 {
+	followers, err := o.followers(ctx, from, object)
+	if len(followers) == 0 {
 		return true, err
 	}
 	if observed, says, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); says {
 		return observed >= object.GetGeneration(), nil
 	}
-	workloads, err := workload.Survey(ctx, from, owned)
+	workloads, err := workload.Survey(ctx, from, followers)
 	return slices.ContainsFunc(workloads, func(w *workload.Workload) bool {
 		return !slices.ContainsFunc(o.entry.Baselines, func(b workload.Baseline) bool { return b.Workload.Key() == w.Ref.Key() && !w.Edited(b) })
 	}), err

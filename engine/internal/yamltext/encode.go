@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 )
@@ -93,6 +94,19 @@ func encode(node *yaml.Node) []string {
 	_ = encoder.Encode(node) // Rewrite reads the result again
 	_ = encoder.Close()
 	return strings.Split(strings.TrimSuffix(b.String(), "\n"), "\n")
+}
+
+// Escaped returns each other spelling that Rewrite may give a text inside a string.
+func Escaped(text string) (spellings []string) {
+	if strings.Contains(text, "'") {
+		spellings = append(spellings, strings.ReplaceAll(text, "'", "''"))
+	}
+	special := func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
+	if strings.ContainsFunc(text, special) && utf8.ValidString(text) {
+		quoted := encode(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text})[0]
+		spellings = append(spellings, quoted[1:len(quoted)-1])
+	}
+	return spellings
 }
 
 // asJSON writes a node on one line, in the order of its keys.
