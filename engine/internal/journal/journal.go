@@ -28,6 +28,8 @@ type Journal struct {
 	Secrets *Secrets
 	// Observe sees each new record, without its secrets.
 	Observe func(Record)
+	// Stored sees the summary of each segment that has been stored.
+	Stored func(Summary)
 	// AsIfStored has a journal in memory hold all that a stored one would, for a test of a runbook.
 	AsIfStored bool
 
@@ -105,6 +107,9 @@ func (j *Journal) Flush(ctx context.Context) error {
 		parts, err := j.Store.put(ctx, j.RunID, j.lastPart()+1, j.unsure)
 		if err != nil {
 			return err
+		}
+		if j.Stored != nil {
+			j.Stored(j.unsure.summary)
 		}
 		j.stored, j.parts, j.unsure = j.unsure.last, append(j.parts, parts...), nil
 	}

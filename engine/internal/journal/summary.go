@@ -23,6 +23,8 @@ type Summary struct {
 
 	// Reason is the start of what the run's end says.
 	Reason string `json:"reason,omitempty"`
+	// Approved is the token of the last question that had a yes.
+	Approved string `json:"approved,omitempty"`
 	// Standing is set while the run is Open, unless an earlier release wrote it.
 	Standing *Standing `json:"standing,omitempty"`
 }
@@ -81,6 +83,7 @@ func summarize(lines []Line) Summary {
 	if s.Open() {
 		s.Standing = standingOf(body)
 	}
+	s.Approved = lastApproved(body)
 	return s
 }
 
@@ -111,6 +114,19 @@ func standingOf(lines []Line) *Standing {
 		s.Step = step.Place()
 	}
 	return s
+}
+
+func lastApproved(lines []Line) (approved string) {
+	asked := ""
+	for i := range lines {
+		switch r := &lines[i].Record; {
+		case r.Type == Asked:
+			asked = r.Question.Token
+		case r.Type == Intervened && r.Intervention.Kind == Approve:
+			approved = asked
+		}
+	}
+	return approved
 }
 
 // active adds up the time from each process's first record to its last.

@@ -35,6 +35,8 @@ const (
 	minRequest = 3 * time.Second
 	// maxLapse is how long a write waits for a seat that cannot be renewed.
 	maxLapse = 90 * time.Second
+	// maxDone is how many runs that have ended keep their seats.
+	maxDone = 10
 )
 
 // A Lock is one process's seat in one table. It is safe for concurrent use.
@@ -305,13 +307,16 @@ func (l *Lock) Release(parting Parting) {
 	})
 }
 
-// part also removes the seats that the run's earlier processes have left, once they are out of date.
+// part leaves the seat's summary, in place of those of the run's earlier processes.
 func (t *table) part(own *Seat, parting Parting) {
-	if parting != Untouched {
-		t.remove(func(s Seat) bool { return s.dormant() && s.sameRun(*own) && s.ID != own.ID })
+	own.State = map[Parting]State{Settled: Done, Unsettled: Left}[parting]
+	if own.State == "" {
+		return
 	}
-	own.State, own.Doing = "", Activity{}
-	if parting == Unsettled {
-		own.State = Left
+	own.Doing = Activity{Summary: own.Doing.Summary}
+	t.remove(func(s Seat) bool { return s.ID == own.ID || s.sameRun(*own) && !s.Present() })
+	done := slices.DeleteFunc(slices.Clone(t.seats), func(s Seat) bool { return s.State != Done })
+	if len(done) >= maxDone {
+		t.remove(func(s Seat) bool { return s.ID == done[0].ID })
 	}
 }

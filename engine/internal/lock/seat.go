@@ -41,11 +41,14 @@ const (
 	Queued  State = "queued"
 	Holding State = "holding"
 	Left    State = "left" // the process has gone, and its run is not settled
+	Done    State = "done" // the run has ended, and the seat only says how
 )
 
 // An Activity is what a process is doing, for whoever asks for the run's status.
 type Activity struct {
-	Step *journal.Place `json:"step,omitempty"`
+	// Summary is a copy of the journal's, for those who may not read Secrets.
+	Summary *journal.Summary `json:"summary,omitempty"`
+	Step    *journal.Place   `json:"step,omitempty"`
 	// For is set if the process waits for something other than the cluster.
 	For     Awaited  `json:"for,omitempty"`
 	Waiting []string `json:"waiting,omitempty"`
@@ -69,7 +72,7 @@ const (
 )
 
 // Present reports whether the seat's process may still be at work.
-func (s Seat) Present() bool { return s.State != Left && !s.lapsed }
+func (s Seat) Present() bool { return s.State != Left && s.State != Done && !s.lapsed }
 
 // Deaf reports whether the process would not hear a request to stop.
 func (s Seat) Deaf() bool { return s.foreign || s.Doing.Deaf }

@@ -17,6 +17,10 @@ func waitingFor(what lock.Awaited, deadline time.Time, lines ...string) func(*lo
 	}
 }
 
+func summedUp(summary journal.Summary) func(*lock.Activity) {
+	return func(a *lock.Activity) { a.Summary = &summary }
+}
+
 func atStep(step *journal.Step) func(*lock.Activity) {
 	return func(a *lock.Activity) {
 		waitingFor("", time.Time{})(a)

@@ -155,25 +155,10 @@ func (d *Desk) Approve(ctx context.Context, run status.Run) (heard bool, _ error
 		run = runs[0]
 	}
 	d.p.withdraw([]cluster.Ref{posted})
-	return true, d.checkAnswer(ctx, question)
-}
-
-// checkAnswer fails unless the journal has a yes for a question that is no longer open.
-func (d *Desk) checkAnswer(ctx context.Context, question journal.Question) error {
-	j, err := d.p.store().Open(ctx, d.id)
-	if err != nil {
-		return err
+	if !run.Approved(question) {
+		return false, fmt.Errorf("step %s is over, and may not have had the approval in time; `%s` says what became of the run", question.Step, d.p.command("status"))
 	}
-	latest := ""
-	for _, r := range j.Whole() {
-		if r.Type == journal.Asked {
-			latest = r.Question.Token
-		}
-		if r.Type == journal.Intervened && r.Intervention.Kind == journal.Approve && latest == question.Token {
-			return nil
-		}
-	}
-	return fmt.Errorf("step %s ended before it had the approval; `%s` says what became of the run", question.Step, d.p.command("status"))
+	return true, nil
 }
 
 func (d *Desk) post(ctx context.Context, kind journal.InterventionKind, to string) (cluster.Ref, error) {

@@ -39,16 +39,29 @@ func run(ctx context.Context, to dialer, inv *spec.Invocation, opts Options) (*j
 	ctx, cancel := p.suspendable(ctx)
 	defer cancel()
 
-	result, err := (&launch{p: p}).run(ctx, to)
+	l := &launch{p: p}
+	result, err := l.run(ctx, to)
 	if opts.OwnPod != "" && live.Transient(err) {
 		// An outage is no outcome: this may be the retry of a half-made change.
 		err = fmt.Errorf("%w: %w", txn.ErrSuspended, err)
 	}
 	if err != nil {
-		return p.concluded(p.refuse(causeOf(ctx, err))), nil
+		result = p.refuse(causeOf(ctx, err))
+	}
+	if result.Outcome == journal.Refused && l.fresh && p.seats != nil {
+		p.leaveWord(result)
 	}
 	result.Outcome = result.State() // finishing somebody's rollback is not the run's success
 	return p.concluded(result), nil
+}
+
+// leaveWord has `status` say why a run that it may have shown as waiting has no journal.
+func (p *process) leaveWord(refusal *journal.Result) {
+	p.parting = lock.Settled
+	p.seats.show(summedUp(journal.Summary{
+		RunID: p.id, Runbook: p.runbook, Outcome: journal.Refused, Reason: journal.Brief(refusal.Reason),
+		User: p.actor.User, Ticket: refusal.Ticket, StartedAt: refusal.StartedAt, UpdatedAt: refusal.EndedAt,
+	}))
 }
 
 // causeOf says why a process ends before its session. If a person has stopped it, that is a
@@ -67,6 +80,8 @@ type launch struct {
 	hours guard.Hours
 	// runs are those that the store had at first.
 	runs []journal.Summary
+	// fresh is set while the run is known to have no journal.
+	fresh bool
 }
 
 // run fails if it is refused before a rehearsal has anything to show.
@@ -85,6 +100,7 @@ func (l *launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
 	}
 	ctx, cancel := until(ctx, p.inbox.stopped)
 	defer cancel()
+	l.fresh = true
 	result, err := l.anew(ctx)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -144,6 +160,7 @@ func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 		case err != nil:
 			return nil, err
 		case len(j.Lines()) > 0:
+			l.fresh = false
 			return runAgain.takeOver(ctx, p) // its twin has got in first
 		case sound && !waited:
 			return l.begin(ctx, j, ahead)
@@ -258,6 +275,7 @@ func (l *launch) begin(ctx context.Context, j *journal.Journal, ahead preview) (
 	if err := p.seats.takeHome(ctx); err != nil {
 		return nil, p.advise(err)
 	}
+	l.fresh = false
 	opening := []journal.Record{p.start(), {Type: journal.Claimed, Claim: new(p.seats.main.Seat().Claim)}}
 	if p.review != nil {
 		opening = append(opening, journal.Record{Type: journal.Reviewed, Review: p.review})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +26,8 @@ type scene struct {
 	*testing.T
 	cluster *txntest.Cluster
 	inv     *spec.Invocation
+	// mu guards intercept and story, for tests that have several processes at once.
+	mu sync.Mutex
 	// intercept sees the requests of the next command's process.
 	intercept func(*txntest.Process, txntest.Request) error
 	// story holds all that was done, other than to the journal. Broken names the calls that fail.
@@ -58,6 +61,7 @@ func play(t *testing.T, steps string, test func(s *scene)) {
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: default, labels: {tier: old}}, data: {k: v}}",
 			"{apiVersion: v1, kind: Node, metadata: {name: one}, spec: {podCIDR: 10.0.0.0/24}}",
 			"{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: default}, spec: {nodeName: one}}",
+			"{apiVersion: v1, kind: Namespace, metadata: {name: shop}}",
 		)})
 	})
 }
@@ -77,6 +81,8 @@ func invocation(t *testing.T, steps string) *spec.Invocation {
 
 func (s *scene) dial(context.Context, string) (site, error) {
 	p := s.cluster.Connect()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	intercept := s.intercept
 	s.intercept = nil
 	p.Intercept = func(r txntest.Request) error {

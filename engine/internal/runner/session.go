@@ -117,7 +117,7 @@ func (s *session) tellEnd(result *journal.Result) {
 func (s *session) open(opening []journal.Record) error {
 	p, j := s.p, s.journal
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
-	j.Observe = s.observe
+	j.Observe, j.Stored = s.observe, func(summary journal.Summary) { p.seats.show(summedUp(summary)) }
 	s.txn = txn.New(s.life, p.site, j, s.settings())
 	s.txn.Recall(p.inv)
 	l := s.txn.Ledger

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -18,13 +19,17 @@ import (
 // that ends while the lock is read looks lost, so the journals are then read once more.
 func (p *process) statuses(ctx context.Context, id string) ([]status.Run, error) {
 	before, err := p.summaries(ctx, id)
-	for err == nil {
+	for err == nil || apierrors.IsForbidden(err) {
+		unreadable := err
 		var seats []lock.Seat
 		if seats, err = p.seatsOf(ctx, before); err != nil {
 			return nil, err
 		}
+		if unreadable != nil {
+			return fromSeatsAlone(seats, id, unreadable)
+		}
 		runs := status.Of(before, seats, id, time.Now())
-		if len(runs) > 0 && !slices.ContainsFunc(runs, func(r status.Run) bool { return r.State == status.Lost }) {
+		if !slices.ContainsFunc(runs, func(r status.Run) bool { return r.State == status.Lost }) && (id == "" || len(runs) > 0) {
 			return runs, nil
 		}
 		var after []journal.Summary
@@ -35,6 +40,15 @@ func (p *process) statuses(ctx context.Context, id string) ([]status.Run, error)
 		before = after
 	}
 	return nil, err
+}
+
+// fromSeatsAlone is for a user who may not read the journals.
+func fromSeatsAlone(seats []lock.Seat, id string, forbidden error) ([]status.Run, error) {
+	runs := status.Of(status.Summaries(seats), seats, id, time.Now())
+	if len(runs) == 0 && id != "" {
+		return nil, fmt.Errorf("run %s is not among the runs that are under way or have lately ended, and older ones are only in the journals: %w", id, forbidden)
+	}
+	return runs, nil
 }
 
 func (p *process) summaries(ctx context.Context, id string) ([]journal.Summary, error) {

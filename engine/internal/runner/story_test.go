@@ -65,6 +65,8 @@ func (s *scene) told(r txntest.Request) func() error {
 		before, _ := s.cluster.State()[name].(map[string]any)
 		err := send()
 		after, _ := s.cluster.State()[name].(map[string]any)
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		if err == nil {
 			s.story = append(s.story, r.Object.Name+tell(r.Object, before, after))
 		}

@@ -57,15 +57,26 @@ type Run struct {
 
 	processes []lock.Seat
 	awaitsJob bool
+	approved  string
 }
 
 // Of returns the status of the run with that id, if there is one, or without an id those of
 // all runs that have not ended.
 func Of(runs []journal.Summary, seats []lock.Seat, id string, now time.Time) []Run {
 	runs = slices.Clone(runs)
+	add := func(s journal.Summary) {
+		if !slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == s.RunID }) {
+			runs = append(runs, s)
+		}
+	}
 	for _, seat := range seats {
-		if seat.Present() && !slices.ContainsFunc(runs, func(r journal.Summary) bool { return r.RunID == seat.Run }) {
-			runs = append(runs, journal.Summary{RunID: seat.Run, Runbook: seat.Runbook})
+		if seat.Present() {
+			add(journal.Summary{RunID: seat.Run, Runbook: seat.Runbook})
+		}
+	}
+	for _, summary := range Summaries(seats) {
+		if summary.Outcome == journal.Refused { // which has left no journal
+			add(summary)
 		}
 	}
 	all := []Run{}
@@ -79,9 +90,26 @@ func Of(runs []journal.Summary, seats []lock.Seat, id string, now time.Time) []R
 	return all
 }
 
+// Summaries returns the latest that the seats have of each run. They can be a second behind the journals'.
+func Summaries(seats []lock.Seat) (runs []journal.Summary) {
+	for _, seat := range seats {
+		summary := seat.Doing.Summary
+		if summary == nil {
+			continue
+		}
+		i := slices.IndexFunc(runs, func(r journal.Summary) bool { return r.RunID == summary.RunID })
+		if i < 0 {
+			runs = append(runs, *summary)
+		} else if summary.UpdatedAt.After(runs[i].UpdatedAt) {
+			runs[i] = *summary
+		}
+	}
+	return runs
+}
+
 // fromJournal returns the status that a run has without a process.
 func fromJournal(s journal.Summary) Run {
-	r := Run{RunID: s.RunID, Runbook: s.Runbook, User: s.User, Ticket: s.Ticket, StartedAt: s.StartedAt, UpdatedAt: s.UpdatedAt}
+	r := Run{RunID: s.RunID, Runbook: s.Runbook, User: s.User, Ticket: s.Ticket, StartedAt: s.StartedAt, UpdatedAt: s.UpdatedAt, approved: s.Approved}
 	switch s.Outcome {
 	case "", journal.Unfinished:
 		r.State = Lost
@@ -153,6 +181,9 @@ func (r Run) Processes() []lock.Seat { return r.processes }
 
 // Attended reports whether a process is at work on the run, or waits to be.
 func (r Run) Attended() bool { return len(r.processes) > 0 }
+
+// Approved reports whether the last question to have had a yes is that one.
+func (r Run) Approved(q journal.Question) bool { return r.approved == q.Token }
 
 // AwaitsJob reports whether a Job should start another process for the run.
 func (r Run) AwaitsJob() bool { return r.awaitsJob }
