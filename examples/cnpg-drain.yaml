@@ -4,7 +4,7 @@
 # node that is cordoned. An instance whose volume is on the node stays down until the node is back.
 #
 # Once the node is drained, it stays cordoned until somebody says that the work is done,
-# with the command that the waiting step shows, or runs `runbook rollback ID`.
+# with `runbook approve ID`, or runs `runbook rollback ID`.
 apiVersion: runbook/v1
 kind: Runbook
 metadata:
@@ -55,12 +55,15 @@ steps:
         checkpoint: true
         drain: {name: "${{ params.node }}"}
 
-      - name: "Wait for: kubectl annotate --overwrite node ${{ params.node }} example.com/work-done=${{ run.id }}"
+      - name: Wait for the work on the node
         timeout: ${{ params.work }}
+        approval: {message: "Node ${{ params.node }} is drained. Is the work on it done?"}
+
+      - name: Wait until it is Ready
         wait:
           resource: nodes
           name: ${{ params.node }}
-          until: object.metadata.annotations["example.com/work-done"] == run.id && condition(object, "Ready")
+          until: condition(object, "Ready")
 
   - name: Wait until those clusters have all their instances again
     forEach: steps.primaries.objects

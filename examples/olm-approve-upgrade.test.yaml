@@ -9,6 +9,13 @@ cases:
       outcome: succeeded
       that: map(result.changes, .object.name) == ["install-x7k2p"]
 
+  - name: Without a yes, nothing is approved
+    given:
+      Ask a person: {fail: true}
+    expect:
+      outcome: rolled-back
+      that: len(result.changes) == 0
+
   - name: If the upgrade fails, the approval stays
     given:
       Wait until the new operators run: {fail: true}

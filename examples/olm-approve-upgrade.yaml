@@ -40,6 +40,9 @@ steps:
           message: It installs ${{ join(object.spec.clusterServiceVersionNames, ", ") }}. If you want that, name each in install.
 
       # The plan owns no Deployment. With steers, the run ends only once the operator is as available as it was.
+      - name: Ask a person
+        approval: {message: 'OLM does not downgrade. May it install ${{ join(params.install, ", ") }}?'}
+
       - name: Approve it
         irreversible: true
         patch:

@@ -3,8 +3,8 @@
 # Follows "Node Maintenance" in the Rook manual, which stops the whole Ceph cluster. The measures
 # are lifted in reverse: the mons start first and the clients last, each with the pods that it had.
 #
-# Once Ceph is down, it stays down until somebody says that the work is done, with the command
-# that the waiting step shows, or runs `runbook rollback ID`.
+# Once Ceph is down, it stays down until somebody says that the work is done,
+# with `runbook approve ID`, or runs `runbook rollback ID`.
 apiVersion: runbook/v1
 kind: Runbook
 metadata:
@@ -73,12 +73,9 @@ steps:
               optional: true
               that: none(objects, active(#))
 
-          - name: "Wait for: kubectl annotate --overwrite namespace ${{ params.namespace }} example.com/work-done=${{ run.id }}"
+          - name: Wait for the work on the nodes
             timeout: ${{ params.work }}
-            wait:
-              resource: namespaces
-              name: ${{ params.namespace }}
-              until: object.metadata.annotations["example.com/work-done"] == run.id
+            approval: {message: "Ceph is down. Is the work on the nodes done, so that it may start again?"}
 
       - name: Wait until Ceph is healthy again
         readOnly: true

@@ -43,6 +43,7 @@ can never delete the journals.`,
 	flags.addRun(command)
 	command.Flags().StringVar(&wanted.Image, "image", "", "the `image` of runbook that the pod runs")
 	command.Flags().StringVar(&wanted.Schedule, "schedule", "", "make a CronJob with this `schedule`, in the window's time zone")
+	command.Flags().StringVar(&wanted.ServiceAccount, "service-account", "", "run as the ServiceAccount of this `name` in the state namespace, and generate no RBAC")
 	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
 	a.out.formatFlag(command, "yaml", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -149,7 +149,7 @@ func (f *runFlags) resolve(a *app) (runner.Options, error) {
 func (f *runFlags) refuseEmpty() error {
 	for name, empty := range map[string]string{
 		"plan": "", "window": "", "audit-log": "", "sign-key": "", "run-id": "", "snapshot": "", "out": "", "schedule": "",
-		"approvers": "", "notify-file": "", "lock-namespace": "", "step": "", "step-timeout": "0s", "concurrency": "0", "approvals": "0",
+		"approvers": "", "notify-file": "", "lock-namespace": "", "step": "", "service-account": "", "step-timeout": "0s", "concurrency": "0", "approvals": "0",
 	} {
 		if flag := f.set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() == empty {
 			return fmt.Errorf("--%s cannot be %q; give it a value, or leave it out", name, empty)

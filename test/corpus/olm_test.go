@@ -57,7 +57,11 @@ func TestOLMApproveUpgrade(t *testing.T) {
 	} {
 		w.sub(c.name, func(w world) {
 			w.Apply(w.t, fmt.Sprintf(pendingUpgrade, c.namespace, c.installs))
-			w.JSON(c.code, example("olm-approve-upgrade", "namespace="+c.namespace, "subscription=loki", "install=loki.v2").run()...).Says(c.says)
+			p := w.Start(example("olm-approve-upgrade", "namespace="+c.namespace, "subscription=loki", "install=loki.v2").run()...)
+			if c.approved == "true" {
+				w.finishWork(p, func() {})
+			}
+			p.Wait().Exits(c.code).Says(c.says)
 			w.equal("approved", w.kubectl("get", "installplan", "install-1", "-n", c.namespace, "-o", "jsonpath={.spec.approved}"), c.approved)
 		})
 	}
@@ -67,6 +71,8 @@ func TestOLMApproveUpgrade(t *testing.T) {
 		w.Apply(w.t, fmt.Sprintf(pendingUpgrade, "crashing", "loki.v2")+"\n---"+fmt.Sprintf(operatorDeployment, "crashing", "loki.v1"))
 		w.WaitSettled(w.t, "crashing")
 		upgrade := example("olm-approve-upgrade", "namespace=crashing", "subscription=loki", "install=loki.v2")
-		w.JSON(4, upgrade.run("--step-timeout", "3s")...).Finding("unhealthy", "deployment crashing/loki-operator")
+		p := w.Start(upgrade.run("--step-timeout", "3s", "-o", "json")...)
+		w.finishWork(p, func() {})
+		p.Wait().Exits(4).Result().Finding("unhealthy", "deployment crashing/loki-operator")
 	})
 }

@@ -209,9 +209,7 @@ func (w world) reviewed(runbook call, kinds ...string) call {
 // then gives the very command that the run shows.
 func (w world) finishWork(p *drive.Process, meanwhile func()) {
 	w.t.Helper()
-	p.AwaitLog("Wait for: kubectl annotate")
+	command := p.AwaitApproval()
 	meanwhile()
-	_, command, _ := strings.Cut(p.Log(), "Wait for: kubectl ")
-	command, _, _ = strings.Cut(command, `"`)
-	w.kubectl(strings.Fields(command)...)
+	w.Run(append(command, "--yes")...).Exits(0)
 }

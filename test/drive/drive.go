@@ -143,6 +143,15 @@ func (p *Process) AwaitLog(text string) {
 	})
 }
 
+// AwaitApproval waits until the run asks for one, and returns the arguments that it says will give it.
+func (p *Process) AwaitApproval() []string {
+	p.t.Helper()
+	p.AwaitLog("` says yes")
+	_, command, _ := strings.Cut(p.Log(), "`runbook approve ")
+	command, _, _ = strings.Cut(command, "`")
+	return strings.Fields("approve " + command)
+}
+
 // Wait waits for the program to end.
 func (p *Process) Wait() *Output {
 	_ = p.wait() // the exit code says it all

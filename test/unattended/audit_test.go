@@ -227,7 +227,7 @@ func TestVerifyChecksTheChainAndItsSignatures_Full(t *testing.T) {
 
 	lines, offline := slices.Collect(strings.Lines(s.export("night"))), drive.User{T: t}
 	for want, spoilt := range map[string][]string{
-		"record 4 was edited":    slices.Concat(lines[:3], []string{strings.Replace(lines[3], `"old"`, `"new"`, 1)}, lines[4:]),
+		"record 4 was edited":    slices.Concat(lines[:3], []string{strings.Replace(lines[3], `"night"`, `"noon"`, 1)}, lines[4:]),
 		"record 4 was removed":   slices.Concat(lines[:3], lines[4:]),
 		"record 2 was inserted":  slices.Concat(lines[:3], lines[1:2], lines[3:]),
 		"record 4 was reordered": slices.Concat(lines[:3], lines[4:5], lines[3:4], lines[5:]),

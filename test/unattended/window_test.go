@@ -3,6 +3,7 @@ package unattended_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,7 +63,9 @@ func TestARunWaitsForItsWindow(t *testing.T) {
 	aheadOf(t, func(id string, opening time.Time) bool {
 		mark := s.Audit.Mark()
 		output := s.Run(s.command(id, "--set", "tier="+id, "--wait-for-window", "--window", between(opening, opening.Add(time.Hour)))...).Exits(0)
-		if first := s.Audit.Since(t, mark).By("runbook/").Stored()[0]; first.Time.Before(opening) {
+		// Its seat in the Lease only shows that it waits.
+		seat := func(r lab.Request) bool { return r.Resource == "leases" || r.Name == stateNamespace }
+		if first := slices.DeleteFunc(s.Audit.Since(t, mark).By("runbook/").Stored(), seat)[0]; first.Time.Before(opening) {
 			t.Errorf("%s at %s, before %s", first, first.Time, opening)
 		}
 		s.wantTiers(id, id)

@@ -42,6 +42,8 @@ type Spec struct {
 	Charts map[string][]byte
 
 	Image string
+	// ServiceAccount, if set, exists in the state namespace and has its rights already.
+	ServiceAccount string `json:",omitempty"`
 	// Schedule, in cron's notation, asks for a CronJob.
 	Schedule string
 	// StateNamespace is where the pod runs, and Namespace where targets are that name none.
@@ -88,8 +90,10 @@ func Build(spec Spec) (*Manifests, error) {
 		b.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: spec.StateNamespace}})
 		b.warn("the manifests hold the namespace %s, so deleting them all would delete every journal; their first lines give a command that spares it", spec.StateNamespace)
 	}
-	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(spec.StateNamespace, name)})
-	b.addRoles()
+	if spec.ServiceAccount == "" {
+		b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(spec.StateNamespace, name)})
+		b.addRoles()
+	}
 	b.addWorkload(b.addFiles())
 	if b.err != nil {
 		return nil, b.err
@@ -99,11 +103,13 @@ func Build(spec Spec) (*Manifests, error) {
 
 var cronSchedule = regexp.MustCompile(`^(@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \S+)|[\w*?,/-]+(\s+[\w*?,/-]+){4})$`)
 
-// Validate checks the image, the schedule and the run id, which need no rehearsal.
+// Validate checks what needs no rehearsal.
 func (s Spec) Validate() error {
 	switch {
 	case s.Image == "" || strings.ContainsAny(s.Image, " \t\n"):
 		return errors.New("--image must name an image of runbook that the cluster can pull; `make image` builds one")
+	case s.ServiceAccount != "" && len(validation.ValidateServiceAccountName(s.ServiceAccount, false)) > 0:
+		return fmt.Errorf("--service-account: %q cannot be the name of one; use lower-case letters, digits, '-' and '.'", s.ServiceAccount)
 	case s.Schedule != "" && !cronSchedule.MatchString(s.Schedule):
 		return fmt.Errorf("schedule %q is not in cron's notation; give five fields, such as \"0 22 * * 6\", and the time zone in --window", s.Schedule)
 	case s.Schedule != "" && s.RunID != "":

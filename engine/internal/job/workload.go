@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -93,7 +94,7 @@ func (b *builder) pod(f files) corev1.PodSpec {
 		b.warn("the audit log %s is on an emptyDir and goes with the pod; to keep it, point the volume \"audit\" at a claim, or use `runbook audit export`", log)
 	}
 	return corev1.PodSpec{
-		ServiceAccountName: b.Name, RestartPolicy: corev1.RestartPolicyNever,
+		ServiceAccountName: cmp.Or(b.ServiceAccount, b.Name), RestartPolicy: corev1.RestartPolicyNever,
 		Containers: []corev1.Container{run}, Volumes: volumes, Tolerations: tolerations(b.Taints),
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},

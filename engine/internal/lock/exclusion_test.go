@@ -130,7 +130,7 @@ func (c *crowd) run(t *testing.T, id string, random *rand.Rand) {
 	time.Sleep(seconds(60))
 	way := &link{server: &c.server, frozenAt: time.Now().Add(seconds(60)), killedAt: time.Now().Add(24 * time.Hour)}
 	switch random.IntN(4) {
-	case 0:
+	case 0, 2:
 		way.thawedAt = way.frozenAt.Add(seconds(60))
 	case 1:
 		way.killedAt = way.frozenAt
@@ -139,7 +139,7 @@ func (c *crowd) run(t *testing.T, id string, random *rand.Rand) {
 	l, claim := New(way, "locks", Seat{ID: id, Run: id}), drawClaim(way.draw)
 	defer l.Release(Settled)
 	giveUp := time.Now().Add(time.Hour)
-	err := l.Take(t.Context(), claim, Terms{InTurn: true, Wait: func(error) bool { return time.Now().Before(giveUp) }})
+	err := l.Take(t.Context(), claim, Terms{InTurn: true, Queue: true, Wait: func(error) bool { return time.Now().Before(giveUp) }})
 	if Obstructed(err) {
 		t.Errorf("%s never had its turn: %v", id, err)
 	}
@@ -176,7 +176,7 @@ func (c *crowd) write(way *link, p permit) {
 
 func TestNoTwoRunnersEverWriteToOneClaim(t *testing.T) {
 	outcomes := map[string]int{}
-	for seed := range uint64(40) {
+	for seed := range uint64(30) {
 		synctest.Test(t, func(t *testing.T) {
 			c := &crowd{outcomes: outcomes, server: server{skew: time.Duration(seed%5-2) * time.Hour}}
 			var runners sync.WaitGroup

@@ -25,6 +25,8 @@ type Terms struct {
 	// Wait is told what is in the way, which is a *Rival or an error of those two, and says
 	// whether to keep trying. Without it the process does not wait.
 	Wait func(obstacle error) bool
+	// Queue has it keep a place in the queue meanwhile.
+	Queue bool
 }
 
 // An obstacle is an error that may pass.
@@ -49,16 +51,18 @@ func (l *Lock) Peek(ctx context.Context, claim journal.Claim, terms Terms) error
 	})
 }
 
-// Take has the process hold the claim, in place of any that it had. While it waits, it is in
-// the queue and holds nothing.
+// Take has the process hold the claim, in place of any that it had. While it is in the queue,
+// it holds nothing.
 func (l *Lock) Take(ctx context.Context, claim journal.Claim, terms Terms) error {
 	for {
 		err := l.try(ctx, claim, terms)
 		if !Obstructed(err) || terms.Wait == nil || !terms.Wait(err) {
 			return err
 		}
-		if err := l.queue(ctx, claim); err != nil {
-			return err
+		if terms.Queue {
+			if err := l.queue(ctx, claim); err != nil {
+				return err
+			}
 		}
 		if err := backoff.Sleep(ctx, pollEvery); err != nil {
 			return err

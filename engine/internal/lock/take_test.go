@@ -57,7 +57,7 @@ func (r room) edit(manager string, edit func(*coordinationv1.Lease)) {
 
 var (
 	shop, bank = journal.ClaimOf("shop"), journal.ClaimOf("bank")
-	patient    = Terms{InTurn: true, Wait: func(error) bool { return true }}
+	patient    = Terms{InTurn: true, Queue: true, Wait: func(error) bool { return true }}
 )
 
 func TestWhichClaimsExcludeEachOther(t *testing.T) {

@@ -80,7 +80,7 @@ type Opening func(id string, at time.Time) *journal.Journal
 // unless that comes to the same changes. What it returns is for the run that begins as own.
 func (s Stage) Repeat(ctx context.Context, saved *Saved, inv *spec.Invocation, open Opening, own journal.Record) (*Rehearsal, error) {
 	again := open(saved.Start.RunID, saved.Start.Time)
-	if err := saved.checkInput(again.Lines()[0].Start); err != nil {
+	if err := saved.checkInput(again.Lines()[0].Record); err != nil {
 		return nil, err
 	}
 	if err := checkBindable(saved.plan); err != nil {
@@ -102,12 +102,13 @@ func (s Stage) Repeat(ctx context.Context, saved *Saved, inv *spec.Invocation, o
 	return r, nil
 }
 
-func (saved *Saved) checkInput(now *journal.Start) error {
-	then := saved.Start.Start
+func (saved *Saved) checkInput(start journal.Record) error {
+	then, now := saved.Start.Start, start.Start
 	sameCluster := then.Cluster.ID == now.Cluster.ID
 	if then.Cluster.ID == "" || now.Cluster.ID == "" {
 		// A plan from files that do not say which cluster they are of is bound by its changes alone.
-		sameCluster = then.Cluster.Server == now.Cluster.Server || then.Cluster == journal.Cluster{}
+		// So is one in a Job, which knows its cluster by another address. The job command has compared that.
+		sameCluster = then.Cluster.Server == now.Cluster.Server || then.Cluster == journal.Cluster{} || start.Actor.InJob
 	}
 	if !sameCluster {
 		return fmt.Errorf("the saved plan is for another cluster (%s, id %s), not for this one (%s, id %s); check the context",

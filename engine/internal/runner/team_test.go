@@ -145,7 +145,7 @@ func TestAnApprovalStep(t *testing.T) {
 				s.Error("the run has not heard")
 			}
 			s.want(wait(), journal.Succeeded, "")
-			s.wantStory("a moved=yes; a annotations=map[why:tester: because]")
+			s.wantStory("a moved=yes; a why=tester: because")
 		})
 	})
 	t.Run("takes a yes that came while it had no process", func(t *testing.T) {

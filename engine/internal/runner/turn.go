@@ -61,11 +61,12 @@ func (p *process) take(ctx context.Context, claim journal.Claim, terms lock.Term
 	if p.queuesUntil.IsZero() {
 		p.queuesUntil = time.Now().Add(p.opts.WaitForLock)
 	}
+	terms.Queue = p.opts.WaitForLock > 0
 	terms.Wait = func(obstacle error) bool {
 		if !worth.covers(obstacle) && !time.Now().Before(p.queuesUntil) {
 			return false
 		}
-		if told == "" {
+		if told == "" && terms.Queue {
 			_ = s.sitAtHome(ctx) // it only helps `status` to find the run
 			p.listen()
 		}
