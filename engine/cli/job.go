@@ -77,6 +77,10 @@ can never delete the journals.`,
 		if err := describeNeeds(&wanted, rehearsal); err != nil {
 			return err
 		}
+		if wanted.ServiceAccount != "" {
+			wanted.HasStateNamespace = true // which that is in
+			return a.printJob(wanted)
+		}
 		options.Observe = func(event runner.Event) { a.out.warn(event.Notice) }
 		if wanted.HasStateNamespace, err = runner.PrepareState(command.Context(), target, options); err != nil {
 			return refusal{err}

@@ -79,8 +79,8 @@ func (s Seat) Deaf() bool { return s.foreign || s.Doing.Deaf }
 
 func (s Seat) holds() bool { return s.State == Holding && !s.lapsed }
 
-// dormant reports whether the seat stands for a run that no process looks after.
-func (s Seat) dormant() bool { return s.State == Left || s.State == Holding && s.lapsed }
+// Dormant reports whether the seat stands for a run that no process looks after.
+func (s Seat) Dormant() bool { return s.State == Left || s.State == Holding && s.lapsed }
 
 func (s Seat) sameRun(other Seat) bool {
 	return s.Run == other.Run && s.StateNamespace == other.StateNamespace

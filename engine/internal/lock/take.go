@@ -137,7 +137,7 @@ func (t *table) makeWay(ctx context.Context, own Seat, terms Terms) error {
 		if terms.InTurn && other.isAheadOf(own) {
 			return rival(other, own)
 		}
-		if !other.dormant() {
+		if !other.Dormant() {
 			continue
 		}
 		t.evict(other.ID)

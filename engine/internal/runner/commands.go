@@ -53,6 +53,8 @@ type command struct {
 	// checks must pass before anything is done, or answered.
 	checks  []func(*takeover) error
 	actions map[standing]action
+	// tidy, if set, is called when the command has been refused.
+	tidy func(*process, context.Context)
 }
 
 // runAgain is `runbook run` with the id of a run that has begun, as when a Job is retried.
@@ -105,7 +107,7 @@ var rollback = command{
 }
 
 var abandon = command{
-	name: journal.AbandonCommand, waits: waitFor{deadHolder: true}, open: (*journal.Store).Salvage,
+	name: journal.AbandonCommand, waits: waitFor{deadHolder: true}, open: (*journal.Store).Salvage, tidy: (*process).freeStaleSeat,
 	actions: map[standing]action{
 		halfDone:     giveUp{},
 		halfUndone:   giveUp{},

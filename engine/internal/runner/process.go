@@ -131,7 +131,7 @@ func (p *process) connect(ctx context.Context, dial dialer) (err error) {
 		return err
 	}
 	p.stage.Source, p.stage.Server, p.stage.Helm = p.site, p.site, p.site.Helm()
-	p.stage.Rights = stateRights{p.site, p.opts.StateNamespace}
+	p.stage.Rights = stateRights{p.site, p}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,16 +56,19 @@ func (p *process) checkRoom(ctx context.Context, secrets int) error {
 	return nil
 }
 
-// stateRights are the user's rights at a site whose state namespace may have to be created.
+// stateRights are the user's rights at a site where the namespaces of the journals and the lock
+// may have to be created.
 type stateRights struct {
 	site
-	namespace string
+	p *process
 }
 
 func (r stateRights) Missing(ctx context.Context, required []cluster.Access) ([]cluster.Access, error) {
-	namespace, err := cluster.Get(ctx, r.site, cluster.Ref{Resource: cluster.Namespaces, Name: r.namespace})
-	if err == nil && namespace == nil {
-		required = append(required, cluster.Namespaces.Access("create", "", ""))
+	for _, name := range slices.Compact([]string{r.p.opts.StateNamespace, r.p.lockNamespace()}) {
+		namespace, err := cluster.Get(ctx, r.site, cluster.Ref{Resource: cluster.Namespaces, Name: name})
+		if create := cluster.Namespaces.Access("create", "", ""); err == nil && namespace == nil && !slices.Contains(required, create) {
+			required = append(required, create)
+		}
 	}
 	return r.site.Missing(ctx, required)
 }
@@ -76,7 +80,19 @@ func PrepareState(ctx context.Context, target Target, opts Options) (bool, error
 	if err != nil {
 		return false, err
 	}
-	name := p.opts.StateNamespace
+	if in := p.lockNamespace(); in != p.opts.StateNamespace {
+		has, err := p.prepareNamespace(ctx, in)
+		if err != nil {
+			return false, err
+		}
+		if !has {
+			p.notice(fmt.Sprintf("the manifests hold a role in the lock namespace %s, which must exist before they are applied", in))
+		}
+	}
+	return p.prepareNamespace(ctx, p.opts.StateNamespace)
+}
+
+func (p *process) prepareNamespace(ctx context.Context, name string) (bool, error) {
 	namespace, err := cluster.Get(ctx, p.stage.Source, cluster.Ref{Resource: cluster.Namespaces, Name: name})
 	switch {
 	case cluster.Unreadable(err):
@@ -89,8 +105,8 @@ func PrepareState(ctx context.Context, target Target, opts Options) (bool, error
 		return false, nil
 	}
 	if err := p.site.CreateStateNamespace(ctx, name); err != nil {
-		return false, fmt.Errorf("creating the state namespace %s: %w", name, err)
+		return false, fmt.Errorf("creating the namespace %s: %w", name, err)
 	}
-	p.notice(fmt.Sprintf("created the namespace %s for the journals, so that the manifests need not hold it", name))
+	p.notice(fmt.Sprintf("created the namespace %s for the journals or the lock, so that the manifests need not hold it", name))
 	return true, nil
 }

@@ -31,6 +31,9 @@ func (c command) call(ctx context.Context, to dialer, id string, opts Options) (
 	err = p.connect(ctx, to)
 	if err == nil {
 		result, err = c.takeOver(ctx, p)
+		if err != nil && c.tidy != nil {
+			c.tidy(p, ctx)
+		}
 	}
 	if err != nil {
 		result = p.refuse(causeOf(ctx, err))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -260,5 +261,23 @@ func TestARunThatNeedsMoreThanItClaimed(t *testing.T) {
 			s.want(other(), journal.Succeeded, "")
 			s.wantStory("a moved=yes; s created; a -moved")
 		})
+	})
+}
+
+func TestAbandonFreesTheClaimOfARunThatDiedBeforeItsFirstRecord(t *testing.T) {
+	play(t, gated, func(s *scene) {
+		s.intercept = func(p *txntest.Process, _ txntest.Request) error { return p.Kill() }
+		s.run(Options{})
+		time.Sleep(time.Minute)
+		isDormant := func() bool {
+			seats, err := lock.Seats(s.Context(), s.cluster.Connect(), DefaultStateNamespace)
+			s.must(err)
+			return slices.ContainsFunc(seats, lock.Seat.Dormant)
+		}
+		before := isDormant()
+		s.want(s.give(abandon, Options{}), journal.Refused, "no such run")
+		if !before || isDormant() {
+			s.Errorf("whether it had a claim was %v, and is %v", before, isDormant())
+		}
 	})
 }

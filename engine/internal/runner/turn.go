@@ -141,6 +141,20 @@ func (p *process) checkDormant(ctx context.Context, seat lock.Seat) error {
 		seat.Run, seat.Runbook, seat.User, seat.Claim, seat.StateNamespace, p.lockNamespace()))
 }
 
+// freeStaleSeat frees the claim of a run that needs no settling, as when its process died before
+// its first record. A team that may not read this one's journals could not tell.
+func (p *process) freeStaleSeat(ctx context.Context) {
+	seats, _ := lock.Seats(ctx, p.site, p.lockNamespace()) // the command has been refused already
+	for _, seat := range seats {
+		own := seat.Run == p.id && seat.StateNamespace == p.opts.StateNamespace
+		if own && seat.Dormant() && p.checkDormant(ctx, seat) == nil && p.lock(ctx, journal.Claim{}, waitFor{}) == nil {
+			p.parting = lock.Settled
+			p.notice(fmt.Sprintf("run %s had left its claim on %s in the lock, which is now free", p.id, seat.Claim))
+			return
+		}
+	}
+}
+
 // awaitWindow returns once work may begin, and whether it had to wait. Meanwhile the process
 // claims nothing, and can be seen and stopped.
 func (p *process) awaitWindow(ctx context.Context, hours guard.Hours) (bool, error) {
