@@ -13,12 +13,22 @@ func Fingerprint(key ed25519.PublicKey) string {
 	return "sha256:" + digest(der)
 }
 
+// planOf returns a saved plan without the approvals at its end. Whatever else has been added to
+// it, which a reader would be shown, is an edit of the plan.
+func planOf(chain []Line) []Line {
+	n := len(chain)
+	for n > 1 && chain[n-1].Type == SignedOff && chain[n-1].Actor == nil {
+		n--
+	}
+	return chain[:n]
+}
+
 // PlanDigest covers a saved plan, less its approvals.
-func PlanDigest(chain []Line) string { return "sha256:" + digest(Encode(Body(chain))) }
+func PlanDigest(chain []Line) string { return "sha256:" + digest(Encode(planOf(chain))) }
 
 // AuthoredBy reports whether the key has signed all of a saved plan.
 func AuthoredBy(chain []Line, key ed25519.PublicKey) bool {
-	return !slices.ContainsFunc(Body(chain), func(line Line) bool { return !line.SignedBy(key) })
+	return !slices.ContainsFunc(planOf(chain), func(line Line) bool { return !line.SignedBy(key) })
 }
 
 // SignOff returns a saved plan with one more approval, whose Login and Reason are given.
@@ -36,7 +46,7 @@ func SignOff(chain []Line, key ed25519.PrivateKey, s Signoff) ([]Line, error) {
 // that are of another text, or that their own keys have not signed.
 func Signoffs(chain []Line) (valid []Signoff, void int) {
 	plan := PlanDigest(chain)
-	for _, line := range chain[len(Body(chain)):] {
+	for _, line := range chain {
 		if line.Type != SignedOff {
 			continue
 		}
