@@ -32,7 +32,7 @@ const (
 // Check fails for what is not a receiver's URL.
 func Check(address string) error {
 	parsed, err := url.Parse(address)
-	if err != nil || strings.ContainsFunc(address, unicode.IsSpace) || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if err != nil || strings.ContainsFunc(address, unicode.IsSpace) || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return errors.New("it is not a URL that starts with https:// or http://, and has no spaces")
 	}
 	return nil
@@ -111,10 +111,20 @@ func (n *Notifier) deliver(address string, body []byte) error {
 		if err == nil {
 			err = fmt.Errorf("it answered %d %s", status, http.StatusText(status))
 		}
-		if !passing || attempt == attempts || backoff.Sleep(n.closing, time.Duration(attempt)*time.Second) != nil {
+		if !passing || attempt == attempts || backoff.Sleep(n.patienceWith(status), time.Duration(attempt)*time.Second) != nil {
 			return withoutAddress(err, address)
 		}
 	}
+}
+
+// patienceWith returns how long a receiver that gave that status is tried again. One that is down
+// does not hold up the exit. One that is only busy must still hear of the end, which is sent
+// just before Close.
+func (n *Notifier) patienceWith(status int) context.Context {
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		return n.life
+	}
+	return n.closing
 }
 
 func (n *Notifier) post(address string, body []byte) (status int, _ error) {
@@ -135,11 +145,13 @@ func isDial(err error) bool {
 	return is && failure.Op == "dial"
 }
 
-// withoutAddress returns the innermost cause, since the errors around it quote the URL.
+// withoutAddress returns the innermost cause, since the errors around it quote the URL. It leaves
+// out what that quotes of a malformed answer, which may repeat the request.
 func withoutAddress(err error, address string) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
 	parsed, _ := url.Parse(address) // it has been checked
-	return errors.New(strings.ReplaceAll(err.Error(), parsed.Hostname(), "its host"))
+	cause, _, _ := strings.Cut(err.Error(), `"`)
+	return errors.New(strings.ReplaceAll(strings.TrimRight(cause, ": "), parsed.Hostname(), "its host"))
 }

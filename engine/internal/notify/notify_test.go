@@ -45,6 +45,10 @@ func TestAFailureNamesItsCauseAndNeverTheURL(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body) // only then does the server see the client go
 			<-r.Context().Done()
 		},
+		"failed to parse Location header": func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Location", "https://chat:port"+r.URL.Path)
+			w.WriteHeader(http.StatusMovedPermanently)
+		},
 		"connection refused": nil,
 	} {
 		receiver := httptest.NewServer(answer)
@@ -82,5 +86,18 @@ func TestMessagesArriveInOrderAndAPassingFaultIsSatOut(t *testing.T) {
 	}
 	if got := []Event{<-events, <-events, <-events, <-events}; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheLastMessageOutlastsARateLimit(t *testing.T) {
+	var requests atomic.Int32
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 1 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
+	defer receiver.Close()
+	if failures := send(receiver.URL); failures != nil || requests.Load() != 2 {
+		t.Errorf("got %q after %d requests", failures, requests.Load())
 	}
 }
