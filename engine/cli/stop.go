@@ -48,6 +48,16 @@ type halt struct {
 	goal journal.Outcome
 }
 
+// isDone reports whether the run stands as was asked, and will stay so. A Job goes on with a run
+// that a signal has suspended.
+func (how halt) isDone(run status.Run) bool { return run.Outcome == how.goal && !run.AwaitsJob() }
+
+// hasListener reports whether a process can be asked, or is worth waiting for. Nothing else can
+// suspend a run that is between two pods of its Job, whereas rollback can undo it.
+func (how halt) hasListener(run status.Run) bool {
+	return run.Attended() || how.kind == journal.Suspend && run.AwaitsJob()
+}
+
 func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how halt) error {
 	options, err := flags.resolve(a)
 	if err != nil {
@@ -58,10 +68,10 @@ func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how h
 		return err
 	}
 	run := runs[0]
-	if !run.Attended() && run.Outcome != how.goal {
+	if !how.hasListener(run) && !how.isDone(run) {
 		return a.nothingToStop(run)
 	}
-	if run.Attended() {
+	if how.hasListener(run) {
 		if err := a.askAbout(ctx, flags, run, fmt.Sprintf("%s run %s?", how.verb, run.RunID)); err != nil {
 			return err
 		}
@@ -74,8 +84,10 @@ func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how h
 		}
 	}
 	switch {
-	case run.Outcome == how.goal, run.Outcome == journal.Refused:
+	case how.isDone(run), run.Outcome == journal.Refused:
 		return a.out.printStatus(run)
+	case run.Outcome == how.goal:
+		return refusal{fmt.Errorf("run %s is suspended, but no process has recorded the request, so its Job would go on with it; ask again once that has a pod, or delete the Job", run.RunID)}
 	case run.Outcome == journal.NeedsAttention, run.Outcome == journal.Suspended, run.State == status.Lost:
 		return cmp.Or(a.out.printStatus(run), error(exitFor(run.Outcome)))
 	}

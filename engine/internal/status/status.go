@@ -90,9 +90,11 @@ func Of(runs []journal.Summary, seats []lock.Seat, id string, now time.Time) []R
 	return all
 }
 
-// Summaries returns the latest that the seats have of each run. They can be a second behind the journals'.
+// Summaries returns the latest that the seats have of each run. They can be a second behind the
+// journals'. A process writes its seat after those before it, whatever its own clock says.
 func Summaries(seats []lock.Seat) (runs []journal.Summary) {
-	for _, seat := range seats {
+	byRenewal := func(a, b lock.Seat) int { return a.Renewed.Compare(b.Renewed) }
+	for _, seat := range slices.SortedStableFunc(slices.Values(seats), byRenewal) {
 		summary := seat.Doing.Summary
 		if summary == nil {
 			continue
@@ -100,7 +102,7 @@ func Summaries(seats []lock.Seat) (runs []journal.Summary) {
 		i := slices.IndexFunc(runs, func(r journal.Summary) bool { return r.RunID == summary.RunID })
 		if i < 0 {
 			runs = append(runs, *summary)
-		} else if summary.UpdatedAt.After(runs[i].UpdatedAt) {
+		} else {
 			runs[i] = *summary
 		}
 	}
@@ -134,10 +136,19 @@ func processesOf(run string, seats []lock.Seat) []lock.Seat {
 	return present
 }
 
-// attend adds what the run's process says. One that holds the lock of a run whose journal has
-// an end is about to leave, or has yet to begin.
+// outlasts reports whether the journal's end stands, although that process is there. One that
+// holds the lock of a suspended run is taking it up, unless it is the one that has suspended it.
+func (r *Run) outlasts(process lock.Seat) bool {
+	if process.State != lock.Holding {
+		return false
+	}
+	own := process.Doing.Summary
+	return r.State == Ended || r.State == Suspended && own != nil && own.Outcome != journal.Unfinished
+}
+
+// attend adds what the run's process says.
 func (r *Run) attend(processes []lock.Seat, now time.Time) {
-	if len(processes) == 0 || processes[0].State == lock.Holding && r.State != Lost {
+	if len(processes) == 0 || r.outlasts(processes[0]) {
 		return
 	}
 	seat, doing := processes[0], processes[0].Doing
