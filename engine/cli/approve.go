@@ -42,8 +42,13 @@ records who you are to the API server.`,
 		if err != nil {
 			return err
 		}
-		if namesFile(args[0]) {
+		switch isFile := namesFile(args[0]); {
+		case isFile && step != "":
+			return fmt.Errorf("--step is for a run, and %s names a file; leave it out to approve a saved plan", args[0])
+		case isFile:
 			return a.approvePlan(command.Context(), args[0], flags, options)
+		case options.SignKey != nil:
+			return fmt.Errorf("--sign-key is for a saved plan, and there is no file %s; leave it out to approve a run's step", args[0])
 		}
 		return a.approveStep(command.Context(), args, step, flags, options)
 	}
@@ -90,6 +95,9 @@ func (a *app) approvePlan(ctx context.Context, path string, flags *runFlags, opt
 	saved, err := a.readSaved(path)
 	if err != nil {
 		return err
+	}
+	for _, line := range saved.Unshown() {
+		a.out.warn("the plan allows this too, although it does not show it: " + line)
 	}
 	if err := a.askAboutPlan(ctx, flags, saved.Result()); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/runner"
@@ -12,14 +13,17 @@ import (
 
 const makeKey = "make one with `openssl genpkey -algorithm ed25519`"
 
+// keyStart is the first line of a key, unless that has been made a comment.
+var keyStart = regexp.MustCompile(`(?m)^[ \t]*-----BEGIN`)
+
 // readPublicKeys reads all the Ed25519 keys of a file. A comment before a key is its name.
 func (in *input) readPublicKeys(path string) (keys []runner.Approver, _ error) {
 	text, err := in.readText(path)
 	if err != nil {
 		return nil, err
 	}
-	const begin = "-----BEGIN"
-	parts := strings.Split(text, begin)
+	text = strings.ReplaceAll(text, "----------BEGIN", "-----\n-----BEGIN") // files joined without a newline
+	parts := keyStart.Split(text, -1)
 	if len(parts) == 1 {
 		return nil, fmt.Errorf("%s is not a key in PEM; %s", path, makeKey)
 	}
@@ -28,7 +32,7 @@ func (in *input) readPublicKeys(path string) (keys []runner.Approver, _ error) {
 		if len(parts) > 2 {
 			where = fmt.Sprintf("key %d of %s", i+1, path)
 		}
-		public, _, err := parseKey(where, begin+part)
+		public, _, err := parseKey(where, "-----BEGIN"+part)
 		if err != nil {
 			return nil, err
 		}
@@ -39,7 +43,7 @@ func (in *input) readPublicKeys(path string) (keys []runner.Approver, _ error) {
 
 func lastComment(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	if comment, is := strings.CutPrefix(strings.TrimSpace(lines[len(lines)-1]), "#"); is {
+	if comment, is := strings.CutPrefix(strings.TrimSpace(lines[len(lines)-1]), "#"); is && !strings.Contains(comment, "-----END") {
 		return oneLine(comment)
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/text"
 )
@@ -34,6 +35,14 @@ func (saved *Saved) Signed() bool { return len(saved.chain[0].Sig) > 0 }
 
 // Digest covers the plan, less its approvals.
 func (saved *Saved) Digest() string { return journal.PlanDigest(saved.chain) }
+
+// Unshown describes what the plan lets a run do, although its Result does not say so. The two are
+// separate records, and the author's key can sign a file in which they differ.
+func (saved *Saved) Unshown() []string {
+	shown := saved.Result()
+	bound := journal.Plan{Approved: journal.Net(saved.plan.Approved), ApprovedActions: saved.plan.ApprovedActions}
+	return guard.Approve(bound).Beyond(guard.Approve(journal.Plan{Approved: slices.Concat(shown.Changes, shown.Reverted), ApprovedActions: shown.Actions}))
+}
 
 // Approve adds an approval, and returns the whole file.
 func (saved *Saved) Approve(key ed25519.PrivateKey, login, reason string) (_ []byte, err error) {
