@@ -37,6 +37,7 @@ records who you are to the API server.`,
 	command.Flags().StringVar(&flags.signKeyFile, "sign-key", "", "sign a plan's approval with the Ed25519 private key in this PEM `file`")
 	command.Flags().StringVar(&step, "step", "", "approve only if the run waits at the step with this `key`")
 	a.out.formatFlag(command, "text", "json")
+	a.out.verboseFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options, err := flags.resolve(a)
 		if err != nil {

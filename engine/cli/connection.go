@@ -152,7 +152,9 @@ func (c *connection) commandSuffix() string {
 	flags, suffix := c.flags, ""
 	for _, flag := range [][2]string{
 		{"kubeconfig", *flags.KubeConfig}, {"context", *flags.Context}, {"cluster", *flags.ClusterName},
-		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate},
+		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate}, {"as-uid", *flags.ImpersonateUID},
+		{"certificate-authority", *flags.CAFile}, {"client-certificate", *flags.CertFile}, {"client-key", *flags.KeyFile},
+		{"tls-server-name", *flags.TLSServerName},
 	} {
 		if name, value := flag[0], flag[1]; value != "" {
 			suffix += " --" + name + " " + shellWord(value)

@@ -39,6 +39,7 @@ func (a *app) execute(ctx context.Context, flags *runFlags, op operation) error 
 	if err != nil {
 		return err
 	}
+	a.out.carry(flags)
 	person := a.in.terminal()
 	mustAsk := !flags.yes && !flags.DryRun && flags.planFile == ""
 	if mustAsk && person == nil && op.command == journal.RunCommand {
@@ -87,6 +88,7 @@ func (a *app) onRun(command *cobra.Command, flags *runFlags, verb string,
 	do func(context.Context, *rest.Config, string, runner.Options) (*journal.Result, error),
 ) *cobra.Command {
 	a.out.formatFlag(command, "text", "json")
+	a.out.verboseFlag(command)
 	command.Args, command.ValidArgsFunction = takes(1, 1), cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.execute(command.Context(), flags, operation{

@@ -67,7 +67,7 @@ func (c *console) exit(err error) int {
 	if code, said := errors.AsType[exitCode](err); said || err == nil {
 		return int(code)
 	}
-	code, document := exitBadInput, failure{Error: c.named(err.Error())}
+	code, document := exitBadInput, failure{Error: c.spelled(err.Error())}
 	if isRefusal(err) {
 		code, document.Outcome = exitRefused, journal.Refused
 	}
@@ -80,7 +80,7 @@ func (c *console) exit(err error) int {
 }
 
 func (c *console) printError(err error) {
-	message := report.Clean(c.named(err.Error()))
+	message := report.Clean(c.spelled(err.Error()))
 	_, placed := errors.AsType[spec.Errors](err)
 	switch {
 	case c.logFormat != "text":

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -38,6 +39,16 @@ steps:
 				t.Errorf("with %q the log is\n%s", flags, log)
 			}
 		}
+	})
+
+	t.Run("a failure ends with the cluster's state and a command that works as it is printed", func(t *testing.T) {
+		log := filepath.Join(t.TempDir(), "audit.jsonl")
+		failed := drive.User{T: t}.Run("run", "--yes", "--skip-rehearsal", "--no-rollback", "--audit-log", log, "--state-namespace", "ops",
+			"--kubeconfig", l.Kubeconfig, drive.Runbook(t, label+`
+  - {name: Check, assert: {that: 1 == 2}}`)).Exits(4).Says("part of the way through")
+		_, undo, _ := strings.Cut(failed.Stdout, "To undo: runbook ")
+		drive.User{T: t}.Run(append(strings.Fields(undo), "--yes")...).Exits(0)
+		drive.User{T: t}.Run("report", log).Exits(0).Says("Rolled back as asked", "rollback begun by "+lab.Admin)
 	})
 
 	t.Run("a report says where the journal is", func(t *testing.T) {

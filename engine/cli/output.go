@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/charmbracelet/log"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/runbook/runbook/engine/internal/job"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/report"
 	"github.com/runbook/runbook/engine/internal/spec"
@@ -24,6 +26,9 @@ type console struct {
 	logger            *log.Logger
 	// commandSuffix gives the flags that a printed command needs to reach the same run.
 	commandSuffix func() string
+	// carried holds the further flags that it needs to go on with the run.
+	carried report.Flags
+	verbose bool
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -37,6 +42,43 @@ func styleOf(w io.Writer) report.Style {
 	width, _, _ := term.GetSize(int(file.Fd())) // zero if unknown
 	return report.Style{Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
+
+func (c *console) styleOf(w io.Writer) report.Style {
+	style := styleOf(w)
+	style.Verbose = c.verbose
+	return style
+}
+
+func (c *console) verboseFlag(command *cobra.Command) {
+	command.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show each step and each round, rather than a summary")
+}
+
+func (c *console) commandFlags() report.Flags {
+	flags := c.carried
+	flags.Reach = c.commandSuffix()
+	return flags
+}
+
+// carry has printed commands repeat the flags that a journal does not remember. A Job's files are
+// in its pod, where nobody else has them.
+func (c *console) carry(f *runFlags) {
+	if os.Getenv(job.PodUIDVariable) != "" {
+		return
+	}
+	flag := func(name, value string) string {
+		if value == "" || value == "-" {
+			return ""
+		}
+		return " --" + name + " " + shellWord(value)
+	}
+	c.carried = report.Flags{Record: flag("sign-key", f.signKeyFile) + flag("audit-log", f.AuditLog) + flag("notify-file", f.notifyFile)}
+	for _, chart := range f.chartFiles {
+		c.carried.Work += flag("chart-file", chart)
+	}
+}
+
+// spelled gives the commands in a message as the user would type them, flags and all.
+func (c *console) spelled(message string) string { return c.named(c.commandFlags().Complete(message)) }
 
 func (c *console) newLogger() *log.Logger {
 	formatters := map[string]log.Formatter{"text": log.TextFormatter, "json": log.JSONFormatter, "logfmt": log.LogfmtFormatter}
@@ -65,9 +107,9 @@ func (c *console) summarize(to io.Writer, result *journal.Result) error {
 }
 
 // print writes a result as text, in the style that suits where it goes.
-func (c *console) print(to io.Writer, result *journal.Result, write func(io.Writer, *journal.Result, report.Style, string) error) error {
+func (c *console) print(to io.Writer, result *journal.Result, write func(io.Writer, *journal.Result, report.Style, report.Flags) error) error {
 	var text strings.Builder
-	if err := write(&text, result, styleOf(to), c.commandSuffix()); err != nil {
+	if err := write(&text, result, c.styleOf(to), c.commandFlags()); err != nil {
 		return err
 	}
 	_, err := io.WriteString(to, c.named(text.String()))

@@ -39,6 +39,7 @@ the cluster and needs only the right to read. It exits with 3 if run would refus
 	command.Flags().StringVar(&snapshot, "snapshot", "", snapshotUsage)
 	command.Flags().StringVar(&out, "out", "", "save the plan in this `file`, unless it is refused")
 	a.out.formatFlag(command, "text", "json")
+	a.out.verboseFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if out == "-" {
 			return errors.New("--out takes a file, since the result goes to standard output")

@@ -27,7 +27,7 @@ func (d *display) observe(event runner.Event) {
 		return
 	}
 	if d.progress == nil {
-		if style := styleOf(os.Stderr); style.Color && d.out.logFormat == "text" {
+		if style := d.out.styleOf(os.Stderr); style.Color && d.out.logFormat == "text" {
 			d.progress = report.NewLive(stderr, style)
 		} else {
 			d.progress = report.NewLogged(d.out.logger)
@@ -38,9 +38,9 @@ func (d *display) observe(event runner.Event) {
 		d.begun.Store(true)
 		d.progress.Record(*event.Record)
 	case p != nil:
-		d.progress.Update(p.StepKey, p.Ready, p.Total, p.Waiting)
+		d.progress.Update(report.Wait(*p))
 	default:
-		d.progress.Notice(d.out.named(event.Notice))
+		d.progress.Notice(d.out.spelled(event.Notice))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestCtrlCSpeaksOfUndoingOnlyOnceTheRunHasBegun(t *testing.T) {
 	var shown strings.Builder
-	d := &display{out: &console{name: "runbook", logger: log.New(&shown)}}
+	d := &display{out: &console{commandSuffix: newConnection().commandSuffix, name: "runbook", logger: log.New(&shown)}}
 	defer d.end()
 	d.notice("rehearsing")
 	d.interrupted()

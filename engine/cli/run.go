@@ -29,6 +29,7 @@ Ctrl-C rolls back. A second Ctrl-C, SIGTERM or SIGHUP suspends the run.`,
 	params, flags := newParamFlags(command), newRunFlags(command)
 	flags.addRun(command)
 	a.out.formatFlag(command, "text", "json")
+	a.out.verboseFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		invocation, err := a.in.invocation(args[0], params)
 		if err != nil {

@@ -39,7 +39,7 @@ with 1 if one fails, and with 2 if a file has a fault.
 		Args: takes(1, math.MaxInt),
 	}
 	command.Flags().StringVar(&junit, "junit", "", "also write the verdicts to this `file`, as JUnit XML")
-	command.Flags().BoolVar(&verbose, "verbose", false, "show the steps of the cases that pass too")
+	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the steps of the cases that pass too")
 	a.out.formatFlag(command, "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if junit == "-" {

@@ -31,6 +31,8 @@ type Step struct {
 	Kind    string `json:"kind,omitempty"`
 	Status  Status `json:"status"`
 	Message string `json:"message,omitempty"`
+	// Loops holds the keys of the loops around the step, the outermost first.
+	Loops []string `json:"loops,omitempty"`
 	// Undo is set where this is the undoing of the step with that key.
 	Undo bool `json:"undo,omitempty"`
 	// Rollback is set on all that a rollback does, such as taking a temporary measure again.

@@ -15,13 +15,14 @@ type actionView struct {
 	What, Remark string
 	// Result says how it ended, and Detail is the first line of why.
 	Result, Detail string
+	attempt        int
 }
 
 // Troubled reports whether the action failed, or has no known end.
 func (a actionView) Troubled() bool { return a.Tone == caution || a.Tone == bad }
 
 func viewAction(a journal.Action) actionView {
-	v := actionView{Step: a.Step, What: a.What, Detail: firstLine(a.Message)}
+	v := actionView{Step: a.Step, What: a.What, Detail: firstLine(a.Message), attempt: a.Attempt}
 	v.Mark, v.Tone, v.Result = actionLook(a.State)
 	if a.ReadOnly {
 		v.Remark = "read-only"
@@ -50,15 +51,19 @@ func actionLook(state journal.ActionState) (mark string, t tone, words string) {
 	return "?", caution, "outcome unknown"
 }
 
-// viewActions folds only long loops, and never an action that is troubled.
-func viewActions(r *journal.Result) list[actionView] {
-	var views []actionView
+// actionsShown leaves out of a rehearsed rollback what the run itself has run.
+func actionsShown(r *journal.Result) (views []actionView) {
 	for _, a := range r.Actions {
 		ended := a.State == journal.ActionSucceeded || a.State == journal.ActionFailed
 		if !ended || !r.Rehearsal || !r.Undone {
 			views = append(views, viewAction(a))
 		}
 	}
+	return views
+}
+
+// foldedActions folds only long loops, and never an action that is troubled.
+func foldedActions(views []actionView) list[actionView] {
 	return foldedByStep(views, longLoop, func(a actionView) string {
 		if a.Troubled() {
 			return ""

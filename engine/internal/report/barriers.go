@@ -134,22 +134,28 @@ func PointsOfNoReturn(plan *journal.Result) string {
 	}
 }
 
-// checkpointsOf has nothing for a rehearsed rollback, which goes back past them.
-func checkpointsOf(r *journal.Result) []notes {
-	const rounds = 2
+// checkpointsIn has none for a rehearsed rollback, which goes back past them.
+func checkpointsIn(r *journal.Result) []journal.Barrier {
 	if r.Plan == nil || r.Rehearsal && r.Undone {
 		return nil
 	}
-	all := slices.DeleteFunc(slices.Clone(r.Plan.Barriers), func(b journal.Barrier) bool { return b.Kind != journal.Checkpoint })
-	if len(all) == 0 {
+	return slices.DeleteFunc(slices.Clone(r.Plan.Barriers), func(b journal.Barrier) bool { return b.Kind != journal.Checkpoint })
+}
+
+func checkpointsOf(r *journal.Result) []notes {
+	const rounds = 2
+	shown := foldedByStep(checkpointsIn(r), rounds, func(b journal.Barrier) string { return b.Step })
+	if shown.Items == nil {
 		return nil
 	}
-	shown := foldedByStep(all, rounds, func(b journal.Barrier) string { return b.Step })
-	n := notes{Title: "Checkpoints: a failure is rolled back only as far as the last one", list: list[string]{More: shown.More}}
-	for _, b := range shown.Items {
-		n.Items = append(n.Items, "after "+stepTitle(b.Step, b.Name))
+	return []notes{{Title: checkpointsTitle, list: list[string]{checkpointLines(shown.Items), shown.More}}}
+}
+
+func checkpointLines(checkpoints []journal.Barrier) (lines []string) {
+	for _, b := range checkpoints {
+		lines = append(lines, "after "+stepTitle(b.Step, b.Name))
 	}
-	return []notes{n}
+	return lines
 }
 
 // barrierWords gives "step 3, a checkpoint".

@@ -97,7 +97,7 @@ func TestTheBoardsAnswers(t *testing.T) {
 		{succeededRun, nil, "Left", "left nothing to see to"},
 		{succeededRun, func(r *result) { r.Outcome = journal.Unfinished }, "Left", "! The run has no end on record"},
 		{rolledBackRun, nil, "Left", "the pods that were evicted"},
-		{conflictedRun, nil, "Left", "! The cluster is not back at the start: 1 change remains.\nSee to node infra-1"},
+		{conflictedRun, nil, "Left", "! The cluster is not back at the start: what is listed as left behind is still in place.\nSee to node infra-1"},
 	} {
 		t.Run(test.question+": "+test.want, func(t *testing.T) {
 			r := test.from()

@@ -28,13 +28,13 @@ func (n next) about(run, suffix string) command {
 	return command{n.purpose, "runbook " + string(n.verb) + " " + shellWord(run) + n.flags + suffix}
 }
 
-func commandsFor(r *journal.Result, suffix string) []command {
+func commandsFor(r *journal.Result, flags Flags) []command {
 	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
 		return nil
 	}
 	var commands []command
 	for _, n := range nextFor(r) {
-		commands = append(commands, n.about(r.RunID, suffix))
+		commands = append(commands, n.about(r.RunID, flags.of(n.verb)))
 	}
 	return commands
 }

@@ -48,7 +48,11 @@ func diffsOf(changes []journal.Change, limit limits) list[diff] {
 		diffs.Items = append(diffs.Items, diff{g.title(), append(fieldLines(g.change.Fields, limit.lines), renderedLines(g.change.Objects)...)})
 	}
 	if rest := groups[len(diffs.Items):]; len(rest) > 0 {
-		diffs.More = moreChanges(rest)
+		var objects []cluster.Ref
+		for _, g := range rest {
+			objects = append(objects, g.objects...)
+		}
+		diffs.More = moreChanges(rest) + ", to " + text.Fold(distinct(objects, cluster.Ref.String), ", ")
 	}
 	return diffs
 }

@@ -36,7 +36,7 @@ type assertionView struct {
 func documentOf(r *journal.Result, commandSuffix string) document {
 	limit := documentLimits()
 	d := document{
-		view: viewOf(r, limit, commandSuffix), Facts: factsOf(r), Provenance: provenanceOf(r),
+		view: viewOf(r, limit, Flags{Reach: commandSuffix}), Facts: factsOf(r), Provenance: provenanceOf(r),
 		Picture: pictureOf(r), Assertions: viewAssertions(r.Assertions, limit),
 		Disruptions: disruptionsOf(r, limit), DisruptionCaveat: comparisonCaveat(r),
 	}

@@ -27,11 +27,13 @@ func TestMain(m *testing.M) {
 type format func(io.Writer, *journal.Result) error
 
 func summaryIn(style Style) format {
-	return func(w io.Writer, r *journal.Result) error { return Summary(w, r, style, " --context prod") }
+	return func(w io.Writer, r *journal.Result) error {
+		return Summary(w, r, style, Flags{Reach: " --context prod"})
+	}
 }
 
 func textIn(style Style) format {
-	return func(w io.Writer, r *journal.Result) error { return Text(w, r, style, " --context prod") }
+	return func(w io.Writer, r *journal.Result) error { return Text(w, r, style, Flags{Reach: " --context prod"}) }
 }
 
 func asMarkdown(w io.Writer, r *journal.Result) error {
@@ -80,7 +82,7 @@ func golden(t *testing.T, name, got string) {
 }
 
 func TestGolden(t *testing.T) {
-	terminal := summaryIn(Style{Width: 100})
+	terminal, verbose := summaryIn(Style{Width: 100}), summaryIn(Style{Width: 100, Verbose: true})
 	history := func(w io.Writer, _ *journal.Result) error { return History(w, someRuns(), Style{}) }
 	why := func(w io.Writer, _ *journal.Result) error {
 		return Why(w, deployment("web"), "web-5f7b-q8d2m", "", []string{"admission adds nodeSelector tier=infra"}, someGroups(), Style{Width: 100})
@@ -97,7 +99,8 @@ func TestGolden(t *testing.T) {
 		{"plan-refused.html", asHTML, refusedPlan()},
 		{"plan-rollback.txt", terminal, rollbackPlan()},
 		{"plan-other-writes.txt", terminal, otherWritesPlan()},
-		{"plan-huge.txt", terminal, hugePlan(1000)},
+		{"plan-huge.txt", verbose, hugePlan(1000)},
+		{"plan-rolling.txt", terminal, rollingPlan(300)},
 		{"run.txt", terminal, succeededRun()},
 		{"run.md", asMarkdown, succeededRun()},
 		{"run.html", asHTML, succeededRun()},
@@ -126,7 +129,7 @@ func TestFiveThousandNodesStayReadable(t *testing.T) {
 	for name, test := range map[string]struct {
 		format format
 		lines  int
-	}{"terminal": {summaryIn(Style{}), 150}, "Markdown": {asMarkdown, 350}, "HTML": {asHTML, 400}} {
+	}{"terminal": {summaryIn(Style{}), 150}, "verbose": {summaryIn(Style{Verbose: true}), 150}, "Markdown": {asMarkdown, 350}, "HTML": {asHTML, 400}} {
 		got := show(t, test.format, r)
 		if lines := strings.Count(got, "\n"); lines > test.lines || len(got) > 64<<10 {
 			t.Errorf("%s has %d lines and %d bytes", name, lines, len(got))

@@ -19,7 +19,7 @@ var (
 )
 
 // HTML writes a run or a plan as one page that loads nothing and runs nothing.
-// commandSuffix is as for Summary.
+// commandSuffix holds the flags that the printed commands need, each after a space.
 func HTML(w io.Writer, r *journal.Result, commandSuffix string) error {
 	d := documentOf(r, commandSuffix)
 	page, err := template.New("page").Funcs(template.FuncMap{

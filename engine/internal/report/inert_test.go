@@ -129,6 +129,10 @@ func TestTextStaysTextOnATerminal(t *testing.T) {
 			}
 		})
 	}
+	folding := rollingPlan(4)
+	eachString(reflect.ValueOf(folding), "Result", hostile, func(path string) {
+		checkTerminal(t, "the briefest summary of "+path, layOut(briefViewOf(folding, brevities()[2], Flags{}), style).String())
+	})
 	rest := &struct {
 		Runs                      []journal.Summary
 		Object                    cluster.Ref
@@ -139,13 +143,13 @@ func TestTextStaysTextOnATerminal(t *testing.T) {
 	eachString(reflect.ValueOf(rest), "", hostile, func(path string) {
 		checkTerminal(t, path, show(t, func(w io.Writer, r *journal.Result) error {
 			for _, progress := range []Progress{NewLive(w, style), asLog(w)} {
-				progress.Update("1", 0, 1, rest.Notes)
+				progress.Update(Wait{StepKey: "1", Ready: 0, Total: 1, Waiting: rest.Notes})
 				progress.Record(recordsOf(r)[1])
-				progress.Update("1", 0, 1, rest.Notes)
+				progress.Update(Wait{StepKey: "1", Ready: 0, Total: 1, Waiting: rest.Notes})
 				progress.Notice(rest.Notice)
 				progress.Close()
 			}
-			return errors.Join(Summary(w, r, style, rest.Suffix), History(w, rest.Runs, style), Why(w, rest.Object, rest.Pod, rest.Node, rest.Notes, rest.Groups, style))
+			return errors.Join(Summary(w, r, style, Flags{Reach: rest.Suffix}), History(w, rest.Runs, style), Why(w, rest.Object, rest.Pod, rest.Node, rest.Notes, rest.Groups, style))
 		}, succeededRun()))
 	})
 }

@@ -21,17 +21,36 @@ type Progress interface {
 	// Record takes the journal's next record.
 	Record(journal.Record)
 	// Update says how far a step's wait has come, and what it still waits for.
-	Update(stepKey string, ready, total int, waiting []string)
+	Update(Wait)
 	// Notice says what is going on outside any step.
 	Notice(string)
 	// Close ends the display. It may be called more than once.
 	Close()
 }
 
+// A Wait is how far a step has come with what it waits for.
+type Wait struct {
+	StepKey      string
+	Ready, Total int
+	Waiting      []string
+	// Deadline is when the wait is over, one way or the other, if that is known.
+	Deadline time.Time
+}
+
+func (w Wait) isOver() bool { return w.Ready == w.Total && len(w.Waiting) == 0 }
+
+// left is empty without a deadline.
+func (w Wait) left() string {
+	if w.Deadline.IsZero() || w.isOver() {
+		return ""
+	}
+	return max(time.Until(w.Deadline), 0).Round(time.Second).String()
+}
+
 // NewLive returns the Progress for a terminal. Only the running step's lines are
 // redrawn, so between steps others may write to the terminal, or ask a question.
 func NewLive(w io.Writer, style Style) Progress {
-	return &live{w: w, screen: screen{Style: style}}
+	return &live{w: w, screen: screen{Style: style}, loops: loops{}, shown: map[stepID]bool{}}
 }
 
 const frameTime = 100 * time.Millisecond
@@ -45,16 +64,18 @@ type live struct {
 	timer  *time.Timer
 	began  bool
 	closed bool
+	// shown holds the steps that have had their lines, in any round of the loops.
+	shown map[stepID]bool
+	loops loops
 }
 
 type liveStep struct {
 	journal.Step
-	since        time.Time
-	changes      []journal.Change
-	action       *journal.Action
-	evicted      int
-	ready, total int
-	waiting      []string
+	since   time.Time
+	changes []journal.Change
+	action  *journal.Action
+	evicted int
+	wait    Wait
 }
 
 func (l *live) Record(record journal.Record) {
@@ -117,11 +138,12 @@ func (l *live) announce(points []point) {
 	}
 }
 
-func (l *live) Update(stepKey string, ready, total int, waiting []string) {
+func (l *live) Update(wait Wait) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.step != nil && l.step.Key == stepKey {
-		l.step.ready, l.step.total, l.step.waiting = ready, total, append(l.step.waiting[:0], waiting...)
+	if l.step != nil && l.step.Key == wait.StepKey {
+		wait.Waiting = slices.Clone(wait.Waiting)
+		l.step.wait = wait
 	}
 }
 
@@ -169,8 +191,31 @@ func (l *live) endStep(ended *journal.Step) {
 		a.Step, a.Detail = "", "" // the step's own lines have both
 		v.actions = []actionView{a}
 	}
-	l.screen.step(v)
 	l.step = nil
+	if l.screen.Verbose || v.Troubled() {
+		l.screen.step(v)
+	} else {
+		l.briefly(step.Step, v)
+	}
+}
+
+// briefly gives no line to a step that is skipped. After a loop's first round it shows only what
+// changes something, without the fields.
+func (l *live) briefly(s journal.Step, v stepView) {
+	if s.Status == journal.Skipped {
+		return
+	}
+	l.loops.learn(s)
+	id := stepID{l.loops.anyRound(s.Key), s.Undo}
+	if l.shown[id] && id.key != s.Key {
+		if !isEventful(s) {
+			return
+		}
+		v.Took = joined(" · ", text.Fold(distinct(v.Diffs.Items, func(d diff) string { return d.Title }), "; "), v.Took)
+		v.Diffs = list[diff]{}
+	}
+	l.shown[id] = l.shown[id] || s.Status != journal.Unchanged
+	l.screen.step(v)
 }
 
 // draw replaces the running step's lines with the lasting lines that have come
@@ -218,7 +263,11 @@ func (l *live) runningLines() []string {
 	if step.evicted > 0 {
 		counts = append(counts, fmt.Sprint(step.evicted, " evicted"))
 	}
-	figures := l.screen.render(1, step.bar(), piece{faint, strings.Join(append(counts, elapsed(age)), " · ")})
+	counts = append(counts, elapsed(age))
+	if left := step.wait.left(); left != "" {
+		counts = append(counts, "at most "+left+" more")
+	}
+	figures := l.screen.render(1, step.wait.bar(), piece{faint, strings.Join(counts, " · ")})
 	// A long name gives way to the figures.
 	room := max(cmp.Or(l.screen.Width, 80)-ansi.StringWidth(figures)-width(step.Key)-7, 10)
 	name := ansi.Truncate(oneLine(stepName(step.Step)), room, "…")
@@ -227,7 +276,7 @@ func (l *live) runningLines() []string {
 	if step.action != nil {
 		lines = append(lines, l.screen.render(width(step.Key)+7, piece{faint, "running " + step.action.What}))
 	}
-	waiting := folded(step.waiting, 3)
+	waiting := folded(step.wait.Waiting, 3)
 	for _, line := range append(slices.Clone(waiting.Items), waiting.More) {
 		if line != "" {
 			lines = append(lines, l.screen.render(width(step.Key)+7, piece{faint, line}))
@@ -237,11 +286,11 @@ func (l *live) runningLines() []string {
 }
 
 // bar gives "━━━━━───── 2/4", and is full only when all are ready.
-func (s *liveStep) bar() piece {
+func (w Wait) bar() piece {
 	const cells = 10
-	if s.total <= 0 {
+	if w.Total <= 0 {
 		return piece{}
 	}
-	full := min(max(s.ready*cells/s.total, 0), cells)
-	return piece{active, fmt.Sprintf("%s%s %d/%d", strings.Repeat("━", full), strings.Repeat("─", cells-full), s.ready, s.total)}
+	full := min(max(w.Ready*cells/w.Total, 0), cells)
+	return piece{active, fmt.Sprintf("%s%s %d/%d", strings.Repeat("━", full), strings.Repeat("─", cells-full), w.Ready, w.Total)}
 }

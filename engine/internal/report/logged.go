@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -14,20 +15,27 @@ import (
 )
 
 // NewLogged returns the Progress for a pipe or a Job's log: a line when a step
-// begins, writes, evicts, runs something and ends, and one now and then while it waits.
+// begins, writes, evicts, runs something and ends, and when its wait changes or drags on.
 func NewLogged(logger *log.Logger) Progress { return &logged{logger: logger} }
 
-// waitLineEvery is the least time between two lines about the same wait.
-const waitLineEvery = 10 * time.Second
+const (
+	// newsEvery is the least time between two lines about a wait that keeps changing.
+	newsEvery = 10 * time.Second
+	// pulseEvery is how often a step that has no news says that it is still there.
+	pulseEvery = time.Minute
+)
 
 type logged struct {
 	mu     sync.Mutex
 	logger *log.Logger
-	// quietUntil is when a wait is next worth a line.
-	quietUntil time.Time
-	// heldBack logs the latest update once the quiet is over, since a wait that is
-	// stuck sends no other.
-	heldBack *time.Timer
+	// step is the one under way, and began is when it did.
+	step  journal.Step
+	began time.Time
+	// wait is its latest update, and told is the one that was logged last.
+	wait, told Wait
+	// newsFrom is when news is next worth a line, and pulseAt is when no news is.
+	newsFrom, pulseAt time.Time
+	timer             *time.Timer
 }
 
 func (l *logged) Record(record journal.Record) {
@@ -52,10 +60,10 @@ func (l *logged) Record(record journal.Record) {
 	case journal.Resumed:
 		l.log(log.InfoLevel, "going on", "from", record.StepKey)
 	case journal.StepBegan:
-		l.quietUntil = time.Now().Add(time.Second)
+		l.follow(*record.Step)
 		l.log(log.InfoLevel, "step started", "step", record.Step.Key, "name", stepName(*record.Step))
 	case journal.StepEnded:
-		l.dropHeldBack()
+		l.hush()
 		s := record.Step
 		_, t := statusLook(s.Status)
 		l.log(t.level(), "step "+string(s.Status), "step", s.Key, "name", stepName(*s), "took", took(s.StartedAt, s.EndedAt), "detail", s.Message)
@@ -70,6 +78,7 @@ func (l *logged) Record(record journal.Record) {
 	case journal.Reversed:
 		l.log(log.WarnLevel, "rolling back", "reason", record.Reason)
 	case journal.Ended:
+		l.hush()
 		t := caution
 		switch record.End.Outcome {
 		case journal.Succeeded:
@@ -117,36 +126,61 @@ func (l *logged) wrote(record journal.Record) {
 	}
 }
 
-func (l *logged) Update(stepKey string, ready, total int, waiting []string) {
+func (l *logged) follow(step journal.Step) {
+	l.step, l.began, l.wait, l.told = step, time.Now(), Wait{}, Wait{}
+	l.newsFrom, l.pulseAt = l.began.Add(time.Second), l.began.Add(pulseEvery)
+	l.schedule()
+}
+
+func (l *logged) Update(wait Wait) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.dropHeldBack()
-	if ready == total && len(waiting) == 0 {
-		return
+	if wait.StepKey != l.step.Key { // its beginning was shown elsewhere, before a question
+		l.follow(journal.Step{Key: wait.StepKey})
 	}
-	say := func() {
-		l.quietUntil = time.Now().Add(waitLineEvery)
-		l.log(log.InfoLevel, "waiting", "step", stepKey, "ready", fmt.Sprintf("%d/%d", ready, total), "for", text.Fold(waiting, "; "))
+	wait.Waiting = slices.Clone(wait.Waiting)
+	l.wait = wait
+	l.schedule()
+}
+
+// schedule has the next line about the step logged when it is due, since a wait that is stuck sends no update.
+func (l *logged) schedule() {
+	l.hush()
+	due := l.pulseAt
+	same := l.wait.Ready == l.told.Ready && l.wait.Total == l.told.Total && slices.Equal(l.wait.Waiting, l.told.Waiting)
+	if !same && !l.wait.isOver() {
+		due = l.newsFrom
 	}
-	if !time.Now().Before(l.quietUntil) {
-		say()
+	if !time.Now().Before(due) {
+		l.speak()
 		return
 	}
 	var timer *time.Timer
-	timer = time.AfterFunc(time.Until(l.quietUntil), func() {
+	timer = time.AfterFunc(time.Until(due), func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.heldBack == timer {
-			say()
+		if l.timer == timer {
+			l.speak()
 		}
 	})
-	l.heldBack = timer
+	l.timer = timer
 }
 
-func (l *logged) dropHeldBack() {
-	if l.heldBack != nil {
-		l.heldBack.Stop()
-		l.heldBack = nil
+func (l *logged) speak() {
+	if w, age := l.wait, elapsed(time.Since(l.began)); w.isOver() {
+		l.log(log.InfoLevel, "still running", "step", l.step.Key, "name", stepName(l.step), "elapsed", age)
+	} else {
+		ready := fmt.Sprintf("%d/%d", w.Ready, w.Total)
+		l.log(log.InfoLevel, "waiting", "step", w.StepKey, "ready", ready, "for", text.Fold(w.Waiting, "; "), "elapsed", age, "left", w.left())
+	}
+	l.told, l.newsFrom, l.pulseAt = l.wait, time.Now().Add(newsEvery), time.Now().Add(pulseEvery)
+	l.schedule()
+}
+
+func (l *logged) hush() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
 	}
 }
 
@@ -155,7 +189,7 @@ func (l *logged) Notice(notice string) { l.log(log.InfoLevel, notice) }
 func (l *logged) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.dropHeldBack()
+	l.hush()
 }
 
 // log takes keys and values in turn, and leaves out the values that are empty.

@@ -8,7 +8,7 @@ import (
 )
 
 // Markdown writes a run or a plan for a ticket, in CommonMark with tables.
-// commandSuffix is as for Summary.
+// commandSuffix holds the flags that the printed commands need, each after a space.
 func Markdown(w io.Writer, r *journal.Result, commandSuffix string) error {
 	d, m := documentOf(r, commandSuffix), &markdown{}
 	m.head(d)

@@ -26,22 +26,49 @@ func viewMoves(r *journal.Result, limit limits) list[moveView] {
 	moves := folded(byWeight(r.Moves), limit.items)
 	views := list[moveView]{More: moves.More}
 	for _, m := range moves.Items {
-		v := moveView{Workload: m.Workload.String(), From: podsOn(m.From), To: podsOn(destinations(m, r.Plan))}
-		if m.Possible && len(destinations(m, r.Plan)) > 1 {
-			v.To = "any of " + v.To
-		}
-		if n := m.Replaced - removed(m); n > 0 {
-			v.Replaced = text.Count(n, "pod") + " replaced"
-		}
-		if n := removed(m); n > 0 {
-			v.Replaced = joined(", ", v.Replaced, text.Count(n, "pod")+" removed")
-		}
-		if m.Pending > 0 {
-			v.Pending = text.Count(m.Pending, "pod") + " without a node"
-		}
-		views.Items = append(views.Items, v)
+		views.Items = append(views.Items, viewMove(m, r.Plan))
 	}
 	return views
+}
+
+func viewMove(m journal.Move, plan *journal.Plan) moveView {
+	v := moveView{Workload: m.Workload.String(), From: podsOn(m.From), To: podsOn(destinations(m, plan))}
+	if m.Possible && len(destinations(m, plan)) > 1 {
+		v.To = "any of " + v.To
+	}
+	v.Replaced, v.Pending = effectWords(m)
+	return v
+}
+
+// viewMoveOfMany names nodes, without counting the pods on each.
+func viewMoveOfMany(moves []journal.Move, plan *journal.Plan) moveView {
+	if len(moves) == 1 {
+		return viewMove(moves[0], plan)
+	}
+	var from, to []string
+	for _, m := range moves {
+		from, to = append(from, m.From...), append(to, destinations(m, plan)...)
+	}
+	set := func(nodes []string) []string { return slices.Compact(slices.Sorted(slices.Values(nodes))) }
+	v := viewMove(journal.Move{From: set(from), To: set(to), Possible: moves[0].Possible}, plan)
+	names := folded(distinct(moves, func(m journal.Move) string { return m.Workload.String() }), 2)
+	v.Workload = joined(" ", strings.Join(names.Items, ", "), names.More)
+	v.Replaced, v.Pending = effectWords(moves...)
+	return v
+}
+
+func effectWords(moves ...journal.Move) (replaced, pending string) {
+	var renewed, gone, homeless int
+	for _, m := range moves {
+		renewed, gone, homeless = renewed+m.Replaced-removed(m), gone+removed(m), homeless+m.Pending
+	}
+	pods := func(n int, fate string) string {
+		if n <= 0 {
+			return ""
+		}
+		return text.Count(n, "pod") + " " + fate
+	}
+	return joined(", ", pods(renewed, "replaced"), pods(gone, "removed")), pods(homeless, "without a node")
 }
 
 // byWeight puts first the moves that folding must not hide.
@@ -79,22 +106,20 @@ func viewEvictions(evictions []journal.Eviction, limit limits) list[evictionView
 	shown := folded(evictions, limit.items)
 	views := list[evictionView]{More: shown.More}
 	for _, e := range shown.Items {
-		v := evictionView{Pod: e.Namespace + "/" + e.Pod, Node: e.Node, Why: causeWords(e.Cause)}
-		if e.Pod == "" {
-			v.Pod = "a pod of " + cmp.Or(e.Workload, "namespace "+e.Namespace)
-		}
-		if e.After != "" {
-			v.Why += " after " + e.After
-		}
-		if e.Possible {
-			v.Why = "possibly " + v.Why
-		}
-		if e.Step != "" {
-			v.Why += ", step " + e.Step
-		}
-		views.Items = append(views.Items, v)
+		views.Items = append(views.Items, viewEviction(e))
 	}
 	return views
+}
+
+func viewEviction(e journal.Eviction) evictionView {
+	v := evictionView{Pod: e.Namespace + "/" + e.Pod, Node: e.Node, Why: causeWords(e.Cause) + prefixed(" after ", e.After) + prefixed(", step ", e.Step)}
+	if e.Pod == "" {
+		v.Pod = "a pod of " + cmp.Or(e.Workload, "namespace "+e.Namespace)
+	}
+	if e.Possible {
+		v.Why = "possibly " + v.Why
+	}
+	return v
 }
 
 func causeWords(cause cluster.Cause) string {

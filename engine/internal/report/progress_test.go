@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -70,7 +71,7 @@ func TestLiveShowsAWaitAsItGoes(t *testing.T) {
 		var screen terminal
 		progress := NewLive(&screen, Style{Width: 60})
 		progress.Record(began("Wait for the rollout of every workload in the namespace"))
-		progress.Update("4", 2, 7, []string{strings.Repeat("名", 80), "web-2 is Pending", "c", "d", "e"})
+		progress.Update(Wait{StepKey: "4", Ready: 2, Total: 7, Waiting: []string{strings.Repeat("名", 80), "web-2 is Pending", "c", "d", "e"}, Deadline: time.Now().Add(time.Minute)})
 		progress.Notice("the watch was lost")
 		advance(12 * time.Second)
 		golden(t, "waiting.live.txt", screen.String())
@@ -114,11 +115,43 @@ func TestALongWaitIsLoggedNowAndThen(t *testing.T) {
 		progress := asLog(&out)
 		progress.Record(began("Wait"))
 		for ready := range 600 {
-			progress.Update("4", ready, 600, []string{"web-2 is Pending"})
+			progress.Update(Wait{StepKey: "4", Ready: ready, Total: 600, Waiting: []string{"web-2 is Pending"}})
 			advance(100 * time.Millisecond)
 		}
 		if got := strings.Count(out.String(), "web-2 is Pending"); got != 6 {
 			t.Errorf("a minute's wait has %d lines, want 6:\n%s", got, out.String())
 		}
 	})
+}
+
+func TestAWaitWithoutNewsIsLoggedAtASlowPulse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out terminal
+		progress := asLog(&out)
+		defer progress.Close()
+		wait := Wait{StepKey: "4", Total: 2, Waiting: []string{"web-2 is Pending"}, Deadline: time.Now().Add(time.Hour)}
+		progress.Record(began("Wait"))
+		for range 150 {
+			progress.Update(wait)
+			advance(time.Second)
+		}
+		wait.Ready = 1
+		progress.Update(wait)
+		advance(70 * time.Second)
+		progress.Update(Wait{StepKey: "4", Ready: 2, Total: 2})
+		advance(time.Minute)
+		progress.Record(journal.Record{Type: journal.StepEnded, Step: &journal.Step{Key: "4", Name: "Wait", Status: journal.Passed}})
+		advance(time.Hour)
+		golden(t, "waiting.log.txt", out.String())
+	})
+}
+
+func TestLiveSpellsOutOnlyALoopsFirstRound(t *testing.T) {
+	r := rollingPlan(3)
+	for style, want := range map[Style]int{{}: 1, {Verbose: true}: 3} {
+		got := lasting(show(t, replayed(func(w io.Writer) Progress { return NewLive(w, style) }), r))
+		if strings.Count(got, "+   unschedulable") != want || strings.Count(got, "Check the pool") != want || strings.Count(got, "Temporary: Cordon") != 3 {
+			t.Errorf("with %+v it shows\n%s", style, got)
+		}
+	}
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// A Style says what the terminal can do.
+// A Style says what the terminal can do, and how much its reader wants to see.
 type Style struct {
 	// Color allows the terminal's own sixteen colours, which suit any background.
 	Color bool
 	// Width is where prose is wrapped. Zero leaves lines whole, as a pipe wants them.
 	Width int
+	// Verbose asks for each step and each round.
+	Verbose bool
 }
 
 // A piece is a stretch of a line in one tone.

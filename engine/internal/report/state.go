@@ -1,9 +1,6 @@
 package report
 
-import (
-	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/text"
-)
+import "github.com/runbook/runbook/engine/internal/journal"
 
 // stateOf says in a sentence or two how a real run has left the cluster.
 func stateOf(r *journal.Result) string {
@@ -25,19 +22,13 @@ func stateOf(r *journal.Result) string {
 }
 
 func remainderWords(r *journal.Result) string {
-	remain := text.Count(len(r.Remaining), "change") + " remain"
-	if len(r.Remaining) == 1 {
-		remain += "s"
-	}
 	switch {
 	case r.Outcome == journal.Abandoned:
-		return remain + ", which nothing will undo."
+		return "The run's changes are still in place, and nothing will undo them."
 	case undecided(r) != nil:
-		return "Whether step " + undecided(r).Step + " took effect is not known, and " + remain + "."
+		return "The cluster may or may not have the effects of step " + undecided(r).Step + ". What is listed as left behind is still in place."
 	case r.Undone:
-		return "The cluster is not back at the start: " + remain + "."
-	case r.Outcome == journal.Succeeded:
-		return remain + " that should not."
+		return "The cluster is not back at the start: what is listed as left behind is still in place."
 	}
-	return "The cluster is part of the way through the runbook: " + remain + "."
+	return "The cluster is part of the way through the runbook: what is listed as left behind is still in place."
 }

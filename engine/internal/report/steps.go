@@ -16,6 +16,8 @@ type stepView struct {
 	Message      []string
 	Began, Took  string
 	Diffs        list[diff]
+	// Rounds counts the rounds that it stands for, if they are several.
+	Rounds string
 	// actions are set only while the run is being shown.
 	actions    []actionView
 	start, end time.Time
@@ -66,13 +68,6 @@ const (
 
 func viewSteps(r *journal.Result, steps []journal.Step, limit limits) []stepView {
 	changes := changesByStep(r)
-	take := func(steps ...journal.Step) (taken []journal.Change) {
-		for _, s := range steps {
-			taken = append(taken, changes[idOf(s)]...)
-			delete(changes, idOf(s))
-		}
-		return taken
-	}
 	var views []stepView
 	for len(steps) > 0 {
 		size := slices.IndexFunc(steps, func(s journal.Step) bool { return outermost(s) != outermost(steps[0]) })
@@ -82,7 +77,7 @@ func viewSteps(r *journal.Result, steps []journal.Step, limit limits) []stepView
 		var hidden []journal.Step
 		flush := func() {
 			if len(hidden) > 0 {
-				views, hidden = append(views, viewRounds(hidden, take(hidden...), limit)), nil
+				views, hidden = append(views, viewRounds(hidden, changes.take(hidden...), limit)), nil
 			}
 		}
 		troubled := 0
@@ -96,30 +91,45 @@ func viewSteps(r *journal.Result, steps []journal.Step, limit limits) []stepView
 				continue
 			}
 			flush()
-			views = append(views, viewStep(s, take(s), limit))
+			views = append(views, viewStep(s, changes.take(s), limit))
 		}
 		flush()
 		steps = steps[size:]
 	}
-	// No change may go unshown because the record of its step is missing.
-	take(r.Steps...)
+	return append(views, changes.strays(r, limit)...)
+}
+
+// stepChanges holds the changes that have not been shown yet.
+type stepChanges map[stepID][]journal.Change
+
+func (changes stepChanges) take(steps ...journal.Step) (taken []journal.Change) {
+	for _, s := range steps {
+		taken = append(taken, changes[idOf(s)]...)
+		delete(changes, idOf(s))
+	}
+	return taken
+}
+
+// strays shows the changes of steps whose own records are missing.
+func (changes stepChanges) strays(r *journal.Result, limit limits) []stepView {
+	changes.take(r.Steps...)
 	var strays []journal.Change
 	for _, c := range r.Changes {
 		if !r.Rehearsal || !r.Undone {
-			strays = append(strays, take(journal.Step{Key: c.Step})...)
+			strays = append(strays, changes.take(journal.Step{Key: c.Step})...)
 		}
 	}
 	for _, c := range r.Reverted {
-		strays = append(strays, take(journal.Step{Key: c.Step, Undo: true})...)
+		strays = append(strays, changes.take(journal.Step{Key: c.Step, Undo: true})...)
 	}
-	if len(strays) > 0 {
-		views = append(views, viewStep(journal.Step{Name: "Other changes", Status: journal.Changed}, strays, limit))
+	if strays == nil {
+		return nil
 	}
-	return views
+	return []stepView{viewStep(journal.Step{Name: "Other changes", Status: journal.Changed}, strays, limit)}
 }
 
-func changesByStep(r *journal.Result) map[stepID][]journal.Change {
-	changes := map[stepID][]journal.Change{}
+func changesByStep(r *journal.Result) stepChanges {
+	changes := stepChanges{}
 	for _, c := range r.Changes {
 		changes[stepID{key: c.Step}] = append(changes[stepID{key: c.Step}], c)
 	}

@@ -2,32 +2,52 @@ package report
 
 import (
 	"io"
+	"strings"
 
 	"github.com/runbook/runbook/engine/internal/journal"
 )
 
 // Summary writes a plan, or the closing summary of a run whose steps were shown
-// as they went. The verdict comes last, next to the prompt. commandSuffix holds
-// the flags that the printed commands need, each after a space.
-func Summary(w io.Writer, r *journal.Result, style Style, commandSuffix string) error {
-	v, s := viewOf(r, screenLimits(), commandSuffix), &screen{Style: style}
-	s.points(v.Points)
+// as they went. What matters most comes last, next to the prompt. Unless the style
+// is verbose, it is as long as fits a screen, or as short as it can be.
+func Summary(w io.Writer, r *journal.Result, style Style, flags Flags) error {
+	return summaryOf(r, style, flags).flush(w)
+}
+
+func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
+	if style.Verbose {
+		return layOut(viewOf(r, screenLimits(), flags), style)
+	}
+	for _, limit := range brevities() {
+		s = layOut(briefViewOf(r, limit, flags), style)
+		if strings.Count(s.String(), "\n") <= screenful {
+			break
+		}
+	}
+	return s
+}
+
+func layOut(v view, style Style) *screen {
+	s := &screen{Style: style, leftOut: v.Shortened}
 	if v.Rehearsal {
 		s.plan(v)
 	} else {
 		s.run(v)
 	}
-	s.leftovers(v)
 	s.outputs(v.Outputs)
+	s.findings(v.Findings)
+	s.points(v.Points)
+	s.leftovers(v)
 	s.verdict(v)
-	return s.flush(w)
+	return s
 }
 
 func (s *screen) plan(v view) {
-	if len(v.Steps) > 0 {
+	if len(v.Steps) > 0 || v.Routine != "" {
 		s.heading(v.Kind+" for "+v.Runbook, "(a rehearsal, which changes nothing)")
 		s.gap()
 		s.steps(v.Steps)
+		s.more(2, v.Routine)
 	}
 	s.actions(v.Actions)
 	s.moves(v.Moves, "now ", "then")
@@ -35,7 +55,6 @@ func (s *screen) plan(v view) {
 	for _, n := range v.Notes {
 		s.notes(n)
 	}
-	s.findings(v.Findings)
 }
 
 func (s *screen) run(v view) {
@@ -49,7 +68,6 @@ func (s *screen) run(v view) {
 	for _, n := range v.Warnings {
 		s.notes(n)
 	}
-	s.findings(v.Findings)
 }
 
 func (s *screen) steps(steps []stepView) {
@@ -64,7 +82,7 @@ func (s *screen) steps(steps []stepView) {
 }
 
 func (s *screen) step(step stepView) {
-	name, status := piece{plain, step.Name}, piece{faint, " " + step.Status}
+	name, status := piece{plain, step.Name}, piece{faint, prefixed(" ", step.Status)}
 	switch {
 	case step.Troubled():
 		status.tone = step.Tone
@@ -73,7 +91,7 @@ func (s *screen) step(step stepView) {
 	case s.Color:
 		status.text = "" // the coloured mark says it
 	}
-	s.line(2, piece{step.Tone, step.Mark}, piece{faint, step.Key}, name, status, piece{faint, step.Took})
+	s.line(2, piece{step.Tone, step.Mark}, piece{faint, step.Key}, name, piece{strong, step.Rounds}, status, piece{faint, step.Took})
 	indent, message := width(step.Key)+7, faint
 	if step.Troubled() {
 		message = plain
@@ -209,15 +227,27 @@ func (s *screen) outputs(outputs []output) {
 func (s *screen) verdict(v view) {
 	s.gap()
 	s.prose(0, piece{v.Verdict.Tone, v.Verdict.Tone.Mark()}, v.Verdict.Tone, v.Verdict.Headline)
-	s.prose(2, piece{}, plain, v.Verdict.Reason...)
+	for _, line := range v.Verdict.Reason {
+		if quotedCommand.MatchString(line) {
+			s.line(2, piece{plain, line}) // a line break would spoil the command
+		} else {
+			s.prose(2, piece{}, plain, line)
+		}
+	}
+	s.prose(2, piece{}, plain, linesOf(oneLine(v.State))...)
 	totals := v.Verdict.Totals
-	if !v.Rehearsal && v.RunID != "" && len(v.Steps) > 0 && len(v.Commands) == 0 {
+	if !v.Rehearsal && v.RunID != "" && v.Began && len(v.Commands) == 0 {
 		totals = joined(" · ", "run "+v.RunID, totals)
 	}
 	s.prose(2, piece{}, faint, linesOf(oneLine(totals))...)
 	s.prose(2, piece{}, faint, v.Terms...)
-	if s.leftOut {
+	switch {
+	case s.leftOut && s.Verbose:
 		s.line(2, piece{faint, "Long lists are folded; -o json has everything."})
+	case v.Record != "" && (s.leftOut || v.State != "" && v.Commands == nil):
+		s.line(2, piece{faint, "To see the whole record: " + v.Record})
+	case s.leftOut:
+		s.line(2, piece{faint, "This is a summary; -v shows more, and -o json everything."})
 	}
 	for _, c := range v.Commands {
 		s.line(2, piece{plain, c.Purpose + ":"}, piece{strong, c.Line})

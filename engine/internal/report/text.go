@@ -6,10 +6,11 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 )
 
-// Text writes a report for a terminal: the answers to a change board's questions, and then the Summary.
-func Text(w io.Writer, r *journal.Result, style Style, commandSuffix string) error {
+// Text writes a report for a terminal: the answers to a change board's questions, and then a verbose Summary.
+func Text(w io.Writer, r *journal.Result, style Style, flags Flags) error {
+	style.Verbose = true
 	if r.Rehearsal {
-		return Summary(w, r, style, commandSuffix)
+		return Summary(w, r, style, flags)
 	}
 	s, v := &screen{Style: style}, verdictOf(r)
 	s.line(0, piece{strong, "Run " + r.RunID + " (" + r.Runbook + "):"}, piece{v.Tone, v.Headline})
@@ -25,7 +26,7 @@ func Text(w io.Writer, r *journal.Result, style Style, commandSuffix string) err
 	if err := s.flush(w); err != nil {
 		return err
 	}
-	return Summary(w, r, style, commandSuffix)
+	return Summary(w, r, style, flags)
 }
 
 func (s *screen) answers(answers []answer) {

@@ -19,7 +19,7 @@ type verdict struct {
 }
 
 func verdictOf(r *journal.Result) verdict {
-	v := verdict{Reason: linesOf(r.Reason), Totals: totals(r)}
+	v := verdict{Totals: totals(r)}
 	doubts := doubtsOf(r)
 	v.Tone, v.Headline = outcomeWords(r)
 	switch {

@@ -61,7 +61,7 @@ func TestHeadline(t *testing.T) {
 				}
 			}
 			var verbs []string
-			for _, c := range commandsFor(r, "") {
+			for _, c := range commandsFor(r, Flags{}) {
 				verbs = append(verbs, strings.Fields(c.Line)[1])
 			}
 			if got := strings.Join(verbs, " "); got != test.commands {
@@ -88,7 +88,7 @@ func TestTheDurationLeavesOutTheWaitForARollback(t *testing.T) {
 func TestTheUndoCommandQuotesItsID(t *testing.T) {
 	r := succeededRun()
 	r.RunID = "a b'c"
-	if got, want := commandsFor(r, " --context prod")[0].Line, `runbook rollback 'a b'\''c' --context prod`; got != want {
+	if got, want := commandsFor(r, Flags{Reach: " --context prod"})[0].Line, `runbook rollback 'a b'\''c' --context prod`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -111,7 +111,7 @@ func TestFoldingHidesNoKindOfObstacle(t *testing.T) {
 	for range 30 {
 		findings = append(findings, journal.Finding{Kind: journal.Drift}, journal.Finding{Kind: journal.Pending, Blocks: true})
 	}
-	shown := viewFindings(&journal.Result{Findings: append(findings, journal.Finding{Kind: journal.Budget, Blocks: true})}, screenLimits())
+	shown := foldedFindings(findingViews(&journal.Result{Findings: append(findings, journal.Finding{Kind: journal.Budget, Blocks: true})}), 10)
 	if shown.Items[0].Kind != "pending" || shown.Items[1].Kind != "budget" || shown.More != "and 51 more (pending, drift)" {
 		t.Errorf("got %+v", shown)
 	}

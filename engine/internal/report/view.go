@@ -32,36 +32,55 @@ type view struct {
 	Outputs         []output
 	// Terms are a plan's claim and approvals.
 	Terms []string
+	// State says how a run that did not succeed has left the cluster, and Began whether it took a step.
+	State string
+	Began bool
+	// Routine counts the steps that are left out, and Shortened is set if anything is.
+	Routine   string
+	Shortened bool
+	// Record is the command that shows all of a stored run.
+	Record string
 }
 
-func viewOf(r *journal.Result, limit limits, commandSuffix string) view {
+// outlineOf returns the part of a view that is the same however much is spelt out.
+func outlineOf(r *journal.Result, flags Flags) view {
 	v := view{
 		Kind: "Run", Runbook: r.Runbook, Description: r.Description, RunID: r.RunID, Rehearsal: r.Rehearsal,
-		Verdict: verdictOf(r), Commands: commandsFor(r, commandSuffix), Steps: viewSteps(r, stepsShown(r), limit),
-		Points: foldedPoints(pointsOf(r), limit), Actions: viewActions(r),
-		Moves: viewMoves(r, limit), Evictions: viewEvictions(r.Evictions, limit), Findings: viewFindings(r, limit),
-		Notes: notesOf(r, limit), Warnings: warningsOf(r, limit), Outputs: outputsOf(r.Outputs),
+		Verdict: verdictOf(r), Commands: commandsFor(r, flags), Began: len(r.Steps) > 0,
 	}
-	v.Notes = slices.Concat(v.Warnings, checkpointsOf(r), v.Notes)
-	if r.Rehearsal {
-		v.Terms = termsOf(r)
-	} else {
-		v.Troubled = slices.DeleteFunc(viewSteps(r, stepsInQuestion(r), limit), func(s stepView) bool { return !s.Troubled() })
-	}
+	v.Verdict.Reason = linesOf(flags.Complete(r.Reason))
 	switch {
 	case r.Rehearsal && r.Undone:
-		v.Kind = "Rollback plan"
+		v.Kind, v.Terms = "Rollback plan", termsOf(r)
 	case r.Rehearsal:
-		v.Kind = "Plan"
-	}
-	for _, l := range r.Remaining {
-		leftover := leftoverView{Object: leftoverName(l), Reason: linesOf(l.Reason), Remedy: linesOf(l.Remedy)}
-		if f := l.Field; f != nil {
-			leftover.Field, leftover.Was, leftover.Now = f.Path.String(), change.Show(f.Before), change.Show(f.After)
-		}
-		v.Leftovers = append(v.Leftovers, leftover)
+		v.Kind, v.Terms = "Plan", termsOf(r)
+	case r.Outcome != journal.Succeeded && r.Outcome != journal.Refused && !unrehearsed(r):
+		v.State = stateOf(r)
 	}
 	return v
+}
+
+func viewOf(r *journal.Result, limit limits, flags Flags) view {
+	v := outlineOf(r, flags)
+	v.Steps, v.Actions, v.Points = viewSteps(r, stepsShown(r), limit), foldedActions(actionsShown(r)), foldedPoints(pointsOf(r), limit)
+	v.Moves, v.Evictions, v.Outputs = viewMoves(r, limit), viewEvictions(r.Evictions, limit), outputsOf(r.Outputs)
+	v.Findings, v.Leftovers, v.Warnings = foldedFindings(findingViews(r), limit.items), viewLeftovers(r, flags), warningsOf(r, limit)
+	v.Notes = slices.Concat(v.Warnings, checkpointsOf(r), notesOf(r, limit))
+	if !r.Rehearsal {
+		v.Troubled = slices.DeleteFunc(viewSteps(r, stepsInQuestion(r), limit), func(s stepView) bool { return !s.Troubled() })
+	}
+	return v
+}
+
+func viewLeftovers(r *journal.Result, flags Flags) (views []leftoverView) {
+	for _, l := range r.Remaining {
+		v := leftoverView{Object: leftoverName(l), Reason: linesOf(l.Reason), Remedy: linesOf(flags.Complete(l.Remedy))}
+		if f := l.Field; f != nil {
+			v.Field, v.Was, v.Now = f.Path.String(), change.Show(f.Before), change.Show(f.After)
+		}
+		views = append(views, v)
+	}
+	return views
 }
 
 // LeftoversTitle heads the changes that remain and should not.
@@ -86,6 +105,7 @@ type findingView struct {
 	Tone                       tone
 	Kind, Effect, Object, Step string
 	Cause, Remedy              []string
+	gravity                    int
 }
 
 // Remark gives "step 3, blocks".
@@ -96,32 +116,41 @@ func (f findingView) Remark() string {
 	return "step " + f.Step + ", " + f.Effect
 }
 
-// viewFindings puts first those that block, and among them the first of each
+func findingViews(r *journal.Result) (views []findingView) {
+	strict := len(r.Actors) > 0 && r.Actors[len(r.Actors)-1].Strict
+	for _, f := range r.Findings {
+		v := findingView{
+			Tone: caution, Kind: string(f.Kind), Effect: "warns", Object: objectName(f.Object), Step: f.Step,
+			Cause: linesOf(f.Cause), Remedy: linesOf(f.Remedy),
+		}
+		switch {
+		case f.Allowed:
+			v.Effect, v.gravity = "allowed", 1
+		case f.Blocks && strict && !f.Kind.Blocks():
+			v.Tone, v.Effect, v.gravity = bad, "a warning, which --strict refuses", 2
+		case f.Blocks:
+			v.Tone, v.Effect, v.gravity = bad, "blocks", 2
+		}
+		views = append(views, v)
+	}
+	return views
+}
+
+// foldedFindings puts first those that block, and among them the first of each
 // kind, so that folding hides no kind of obstacle.
-func viewFindings(result *journal.Result, limit limits) list[findingView] {
+func foldedFindings(findings []findingView, limit int) list[findingView] {
 	type ranked struct {
 		findingView
-		gravity, repeat int
+		repeat int
 	}
 	var all []ranked
 	var seen tally
-	strict := len(result.Actors) > 0 && result.Actors[len(result.Actors)-1].Strict
-	for _, f := range result.Findings {
-		r := ranked{findingView: findingView{caution, string(f.Kind), "warns", objectName(f.Object), f.Step, linesOf(f.Cause), linesOf(f.Remedy)}}
-		switch {
-		case f.Allowed:
-			r.Effect, r.gravity = "allowed", 1
-		case f.Blocks && strict && !f.Kind.Blocks():
-			r.Tone, r.Effect, r.gravity = bad, "a warning, which --strict refuses", 2
-		case f.Blocks:
-			r.Tone, r.Effect, r.gravity = bad, "blocks", 2
-		}
-		seen.add(r.Kind + r.Effect)
-		r.repeat = seen.counts[r.Kind+r.Effect]
-		all = append(all, r)
+	for _, f := range findings {
+		seen.add(f.Kind + f.Effect)
+		all = append(all, ranked{f, seen.counts[f.Kind+f.Effect]})
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(b.gravity-a.gravity, a.repeat-b.repeat) })
-	shown := folded(all, limit.items)
+	shown := folded(all, limit)
 	views := list[findingView]{More: shown.More}
 	for _, r := range shown.Items {
 		views.Items = append(views.Items, r.findingView)
@@ -143,6 +172,12 @@ type notes struct {
 	list[string]
 }
 
+const (
+	missingTitle     = "Missing permissions"
+	assumedTitle     = "Assumed"
+	checkpointsTitle = "Checkpoints: a failure is rolled back only as far as the last one"
+)
+
 func warningsOf(r *journal.Result, limit limits) []notes {
 	if r.Rehearsal || len(r.Warnings) == 0 {
 		return nil
@@ -162,9 +197,9 @@ func notesOf(r *journal.Result, limit limits) []notes {
 	// A warning that refuses the run is in the verdict.
 	warnings := slices.DeleteFunc(slices.Clone(plan.Warnings), func(warning string) bool { return strings.Contains(r.Reason, warning) })
 	all := slices.DeleteFunc([]notes{
-		{"Missing permissions", bad, list[string]{Items: missing}},
+		{missingTitle, bad, list[string]{Items: missing}},
 		{"Good to know", plain, folded(warnings, limit.items)},
-		{"Assumed", plain, folded(plan.Assumed, limit.items)},
+		{assumedTitle, plain, folded(plan.Assumed, limit.items)},
 		{"Not checked", caution, folded(plan.Unchecked, limit.items)},
 	}, func(n notes) bool { return len(n.Items) == 0 })
 	if plan.Rollback != nil {

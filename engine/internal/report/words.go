@@ -64,7 +64,12 @@ func statusLook(status journal.Status) (mark string, t tone) {
 type limits struct {
 	items int // rows of a list
 	lines int // lines of one object's diff
+	// dropRoutine has a plan only count the steps that change nothing and raise no doubt.
+	dropRoutine bool
 }
+
+// everything is a limit that no list reaches.
+const everything = 1 << 30
 
 func screenLimits() limits   { return limits{items: 10, lines: 40} }
 func documentLimits() limits { return limits{items: 50, lines: 200} }
@@ -80,7 +85,7 @@ func folded[T any](items []T, limit int) list[T] {
 	if len(items) <= limit+1 {
 		return list[T]{Items: items}
 	}
-	return list[T]{items[:limit], fmt.Sprintf("and %d more", len(items)-limit)}
+	return list[T]{items[:limit:limit], fmt.Sprintf("and %d more", len(items)-limit)}
 }
 
 // foldedByStep keeps that many items for each of the runbook's outermost steps, so that a loop

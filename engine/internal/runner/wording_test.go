@@ -14,7 +14,7 @@ import (
 func (s *scene) reads(result *journal.Result, phrases ...string) {
 	s.Helper()
 	var b strings.Builder
-	if err := report.Summary(&b, result, report.Style{}, ""); err != nil {
+	if err := report.Summary(&b, result, report.Style{}, report.Flags{}); err != nil {
 		s.Fatal(err)
 	}
 	rest := b.String()
@@ -69,15 +69,15 @@ func TestHowAProcedureReads(t *testing.T) {
 			s.reads(s.give(resume, Options{}), "succeeded: the call q (attempt 2)", "✓ Succeeded\n", "6 steps", "!did not pass", "!undone")
 		}},
 		"a point of no return": {list(set("a", "x", "1"), final, set("b", "x", "1")), func(s *scene) {
-			s.reads(s.run(Options{Confirm: s.agreesTo("Points of no return", "step 2 (Final)", "Plan for", "would run: the call final",
-				"The rollback would stop at step 2", "Would succeed, with 1 point of no return", "!would work", "!would fail")}),
+			s.reads(s.run(Options{Confirm: s.agreesTo("Plan for", "would run: the call final", "The rollback would stop at step 2",
+				"Points of no return", "step 2 (Final)", "Would succeed, with 1 point of no return", "!would work", "!would fail")}),
 				"step 2 (Final)  reached", "To undo what came after step 2: runbook rollback test\n")
 			s.reads(s.give(rollback, dryRun), "✗ The rollback would stop at step 2, a point of no return")
 			s.reads(s.give(rollback, Options{}), "rolled back only as far as step 2, a point of no return", "!runbook resume", "!runbook rollback")
 		}},
 		"one that was not reached": {list(set("a", "x", "1"), failing, final), func(s *scene) {
 			s.broken = []string{"fail"}
-			s.reads(s.run(Options{}), "step 3 (Final)  not reached", "failed: the call fail (read-only)", "Failed and rolled back")
+			s.reads(s.run(Options{}), "failed: the call fail (read-only)", "step 3 (Final)  not reached", "Failed and rolled back")
 		}},
 		"one that failed": {list(final), func(s *scene) {
 			s.broken = []string{"final"}
@@ -101,7 +101,8 @@ func TestHowAProcedureReads(t *testing.T) {
 		}},
 		"a measure that cannot be lifted": {list(under(calls("hold"), set("a", "x", "1"))), func(s *scene) {
 			s.broken = []string{"un-hold"}
-			s.reads(s.run(Options{}), "Lift: Call", "a temporary measure could not be lifted", "runbook resume test --repeat\n")
+			s.reads(s.run(Options{}), "failed: the call un-hold", "a temporary measure could not be lifted", "the undo of step 1.temporary.1 (Call)",
+				"runbook resume test --repeat\n")
 			s.broken = nil
 			s.reads(s.give(resume, Options{Repeat: true}), "✓ Succeeded\n", "!did not pass")
 		}},

@@ -35,6 +35,8 @@ type Task struct {
 	UndoneBy     string
 	// Midway is set in a loop's rounds, other than the first and the last.
 	Midway bool
+	// Loops holds the keys of the loops around it, the outermost first.
+	Loops []string
 	// Every and Tolerate are set on a guard.
 	Every, Tolerate time.Duration
 	// Gives is set if later steps can read its outputs, and Needs holds the keys

@@ -65,7 +65,7 @@ func (f *frame) block(of Task, part string, steps []*Step) Block {
 	key := joinPart(of.Key, part)
 	b := Block{Key: key, Of: of, Empty: len(steps) == 0, frame: *f, declared: f.declared, walk: func(f *frame) error { return f.steps(steps, key) }}
 	b.frame.sources = maps.Clone(f.sources)
-	b.frame.inherited = Task{Allow: of.Allow, Deny: of.Deny, Needs: of.Needs, Midway: of.Midway}
+	b.frame.inherited = Task{Allow: of.Allow, Deny: of.Deny, Needs: of.Needs, Midway: of.Midway, Loops: of.Loops}
 	return b
 }
 

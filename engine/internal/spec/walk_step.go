@@ -97,6 +97,7 @@ func (f *frame) step(s *Step, key string) error {
 	if s.layout.ForEach == nil || task.Skipped || task.Err != nil {
 		return absorb(f.body(s, task))
 	}
+	task.Loops = append(slices.Clip(task.Loops), key)
 	for i, item := range rounds {
 		round := *f
 		round.scope, round.sources, task.Key = f.scope.With(s.itemName(), item), maps.Clone(f.sources), join(key, i+1)

@@ -121,7 +121,7 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 		return nil, err
 	}
 	record := journal.Step{
-		Key: task.Key, Name: task.Name, Kind: task.Kind, Status: journal.Running,
+		Key: task.Key, Name: task.Name, Kind: task.Kind, Loops: task.Loops, Status: journal.Running,
 		Timeout: text.OptionalDuration(task.Timeout), StartedAt: journal.Now(),
 		Rollback: w.txn.Ledger.Reversed, UndoneBy: task.UndoneBy, MayLose: slices.Contains(task.Allow, string(journal.Irreversible)),
 		Irreversible: task.Irreversible && !task.Skipped && task.Err == nil,
