@@ -94,10 +94,12 @@ steps:
       name: ${{ params.namespace }}
       restore: ['metadata.annotations["openshift.io/node-selector"]']
 
+  # The workloads have the selector already.
   - name: Set runOnInfra
     patch:
       from: ${{ steps.service.objects }}
       merge: {spec: {runOnInfra: true}}
+      inert: true
 
   - name: Keep other pods off
     when: params.taint

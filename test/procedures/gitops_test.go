@@ -48,6 +48,9 @@ func TestGitOpsInfra_Full(t *testing.T) {
 			c.prints(earlier, namespaceSelector, "namespace", lab.GitOpsNamespace)
 
 			run := c.succeeds(runbook)
+			if len(run.Warnings) > 0 {
+				t.Errorf("want no warning, but got %q", run.Warnings)
+			}
 			gitOps.WaitSettled(t, lab.GitOpsNamespace)
 			c.podsAreOn(lab.GitOpsNamespace, "", infraNodes...)
 			c.podsAreOn("shop", "", workers...)

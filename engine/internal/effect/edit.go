@@ -39,6 +39,8 @@ type Edit struct {
 	Reactions func(before, after map[string]any) []cluster.Reaction
 	// Steers holds the workloads that follow the object, though it does not own them.
 	Steers []cluster.Ref
+	// Inert is set if the object's operator changes no workload for this edit.
+	Inert bool
 	// Documents are the strings whose YAML the edit changes setting by setting.
 	Documents []change.Path
 	// Picks, if set, is what picked the object, and needs that much Detail of it. An

@@ -55,7 +55,7 @@ func (w *write) halts() bool { return w.err != nil && w.essential }
 // prepare works out the intent from the object as it was last read.
 func (w *write) prepare(before *cluster.Object) {
 	w.before, w.after = before, nil
-	w.intent = journal.Change{Op: journal.Update, Object: w.Ref, Consumed: w.Consumed, Steers: w.Steers}
+	w.intent = journal.Change{Op: journal.Update, Object: w.Ref, Consumed: w.Consumed, Steers: w.Steers, Inert: w.Inert}
 	replaced := w.isReplaced()
 	w.spared, w.err = w.isSpared()
 	switch {

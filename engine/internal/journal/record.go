@@ -197,6 +197,8 @@ type Change struct {
 	Unsure   bool `json:"unsure,omitempty"`
 	// Steers holds the workloads that follow the object, though it does not own them.
 	Steers []cluster.Ref `json:"steers,omitempty"`
+	// Inert is set on an update for which the object's operator changes no workload.
+	Inert bool `json:"inert,omitempty"`
 	// Objects are those that Helm creates, changes or deletes in an upgrade.
 	Objects []Rendered `json:"objects,omitempty"`
 	// Irreversible says why the change cannot be undone, if it cannot.

@@ -29,6 +29,13 @@ func TestFaultsOfSteersAndDocumentsHaveTheirLines(t *testing.T) {
       name: settings
       document: data.settings
       strategic: {a: b}
+  - name: Patch
+    patch:
+      resource: configmaps
+      name: settings
+      merge: {a: b}
+      steers: [{resource: deployments, name: web}]
+      inert: true
 `)
 	wantFaults(t, err,
 		`test.yaml:8:7: … say where, with path or document`,
@@ -37,5 +44,6 @@ func TestFaultsOfSteersAndDocumentsHaveTheirLines(t *testing.T) {
 		`test.yaml:18:7: … write data["config.yaml"]`,
 		`test.yaml:22:7: … overwrite and remove are both set`,
 		`test.yaml:29:7: … use merge or json`,
+		`test.yaml:36:7: … and steers that some do`,
 	)
 }

@@ -31,6 +31,7 @@ type Patch struct {
 	JSON      []Operation    `json:"json" doc:"A JSON patch. Adding an entry that its list already has, or removing what is absent, changes nothing."`
 	Embedding
 	Steering
+	Inert bool `json:"inert" doc:"The custom resource's operator changes no workload for this patch, so the run does not wait for it to. Their health is still checked."`
 	Order
 	Pacing
 }
@@ -58,6 +59,9 @@ func (p *Patch) Check(given spec.Given) error {
 	}
 	if given("document", "strategic") == 2 {
 		return spec.Faultf("strategic", "a document has no kind to say how its lists merge; use merge or json")
+	}
+	if p.Inert && given("steers") > 0 {
+		return spec.Faultf("inert", "inert says that no workload follows the patch, and steers that some do; keep one")
 	}
 	return p.Target.Check(given)
 }
@@ -88,7 +92,7 @@ func (p *Patch) Run(ctx context.Context, r Runner) (Outputs, error) {
 	if p.JSON != nil {
 		objects = slices.DeleteFunc(objects, func(object found) bool { return slices.Contains(touched, object.ref) })
 	}
-	edit := p.embed(effect.Edit{Loose: true, Consumed: p.Consumed, Removes: p.removes(), Steers: steered, Mutate: p.mutate})
+	edit := p.embed(effect.Edit{Loose: true, Consumed: p.Consumed, Removes: p.removes(), Steers: steered, Inert: p.Inert, Mutate: p.mutate})
 	return nil, inBatches(ctx, r, p.Pacing, objects, func(batch []found) error { return r.Do(ctx, effect.Edits(p.edits(batch, edit)...)) })
 }
 

@@ -30,7 +30,7 @@ func ordersOf(entry *ledger.Entry) (orders []order) {
 		return nil
 	}
 	for _, c := range entry.Changes {
-		if c.Op == journal.Update && c.HasOperator() && change.TouchesSpec(c.Fields) {
+		if c.Op == journal.Update && c.HasOperator() && !c.Inert && change.TouchesSpec(c.Fields) {
 			orders = append(orders, order{entry, c.Object})
 		}
 		for _, rendered := range c.Objects {

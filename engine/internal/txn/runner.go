@@ -103,7 +103,7 @@ func (r stepRunner) Patched(uid types.UID) bool {
 	for _, entry := range r.txn.Ledger.Steps {
 		for _, c := range entry.Changes {
 			concerned := c.Object.UID == uid || slices.ContainsFunc(c.Steers, func(w cluster.Ref) bool { return w.UID == uid })
-			if concerned && c.Op == journal.Update && c.HasOperator() && change.TouchesSpec(c.Fields) {
+			if concerned && c.Op == journal.Update && c.HasOperator() && !c.Inert && change.TouchesSpec(c.Fields) {
 				patched = entry.Kind != "place"
 			}
 		}
