@@ -140,6 +140,9 @@ func (l Loader) LoadSuite(path string) (*Suite, error) {
 		return nil, faults.orNil()
 	}
 	suite := &Suite{Runbook: l.tested(d, file.Runbook)}
+	if suite.Runbook != nil {
+		d.names["result"].Fields["outputs"] = suite.Runbook.printedOutputs()
+	}
 	if file.Cases.Kind != yaml.SequenceNode || len(file.Cases.Content) == 0 {
 		d.failf(file.Cases, "cases must be a list of at least one case, each with a name")
 		return nil, faults.orNil()
@@ -158,6 +161,15 @@ func (l Loader) LoadSuite(path string) (*Suite, error) {
 		return nil, err
 	}
 	return suite, nil
+}
+
+// printedOutputs returns the type of a result's outputs. JSON may give a value another type than it had.
+func (r *Runbook) printedOutputs() eval.Type {
+	names := eval.Names{}
+	for _, name := range r.Outputs {
+		names[name] = eval.Type{}
+	}
+	return eval.Record(names)
 }
 
 // tested loads the runbook that a test names, or notes why it cannot.

@@ -18,6 +18,12 @@ func compare(c *spec.Case, result *journal.Result) (failures []Failure, _ error)
 	if c.Outcome != "" && c.Outcome != result.Outcome {
 		failures = append(failures, Failure{Line: c.OutcomeAt.Line(), Expected: "the outcome " + string(c.Outcome), Happened: "the outcome " + string(result.Outcome)})
 	}
+	if c.Outcome == "" && result.Outcome == journal.Refused && holdOfNothing(c.That) {
+		failures = append(failures, Failure{
+			Line: c.OutcomeAt.Line(), Expected: "a run",
+			Happened: "it was refused, and what the case expects would hold of an empty result too; if the refusal is meant, add outcome: refused",
+		})
+	}
 	document, err := json.Marshal(result)
 	if err != nil {
 		return nil, err
@@ -26,13 +32,21 @@ func compare(c *spec.Case, result *journal.Result) (failures []Failure, _ error)
 	if err := kjson.Unmarshal(document, &plain); err != nil {
 		return nil, err
 	}
-	scope := eval.Scope{Values: map[string]any{"result": plain}}
 	for _, claim := range c.That {
-		if happened := refute(claim, scope); happened != "" {
+		if happened := refute(claim, scopeOf(plain)); happened != "" {
 			failures = append(failures, Failure{Line: claim.At.Line(), Expected: claim.String(), Happened: happened})
 		}
 	}
 	return failures, nil
+}
+
+func scopeOf(result map[string]any) eval.Scope {
+	return eval.Scope{Values: map[string]any{"result": result}}
+}
+
+// holdOfNothing reports whether an empty result meets all the claims, as it does `len(result.remaining) == 0`.
+func holdOfNothing(claims []spec.Claim) bool {
+	return !slices.ContainsFunc(claims, func(claim spec.Claim) bool { return refute(claim, scopeOf(map[string]any{})) != "" })
 }
 
 // refute says why a claim does not hold, or "".

@@ -181,6 +181,7 @@ func TestACaseThatFailsSaysWhy(t *testing.T) {
 	for name, c := range map[string]struct{ runbook, testCase, want string }{
 		"another outcome":       {nested, "expect: {outcome: refused}", `:8\s+expected: the outcome refused\s+happened: the outcome succeeded`},
 		"no expectation":        {refusing, "", `expected: the outcome succeeded\s+happened: the outcome refused\s+Reason: step 1`},
+		"an idle claim":         {refusing, "expect: {that: len(result.remaining) == 0}", `it was refused, .* add outcome: refused`},
 		"a false claim":         {nested, "expect:\n  that:\n  - 'true'\n  - result.runId == 'x'", `:11\s+expected: result.runId == 'x'\s+happened: it is false\s+result.runId = "test"`},
 		"a claim of no truth":   {nested, "expect: {that: result.params.n}", `not true or false`},
 		"a skipped step":        {nested, "given: {Never: {fail: true}}", `step 5 was skipped`},
@@ -223,6 +224,7 @@ func TestAFaultInTheFileHasItsLine(t *testing.T) {
 		suiteOf("expect: {outcome: rolledback}"):                   `:8:21: .*did you mean "rolled-back"`,
 		suiteOf("expect: {that: len(result.remaning) == 0}"):       `:8:\d+: result has no "remaning"`,
 		suiteOf("expect: {that: 'none(result.steps, .fail)'}"):     `:8:\d+: .* has no "fail"`,
+		suiteOf("expect: {that: len(result.outputs.gone) == 0}"):   `:8:\d+: result.outputs has no "gone"`,
 		suiteOf("expects: {outcome: refused}"):                     `:8:3: unknown field "expects"`,
 		suiteOf("allow: [pendng]"):                                 `:8:3: .*did you mean "pending"`,
 		suiteOf("params: {n: many}"):                               `:8:15: `,
@@ -251,6 +253,13 @@ func TestAFaultInTheFileHasItsLine(t *testing.T) {
 func TestACaseCanAllowAFinding(t *testing.T) {
 	const runbook = "steps: [{name: Strand, deny: [stranded], taint: {all: true, add: ['busy:NoSchedule']}}]"
 	if report := try(t, runbook, suiteOf("allow: [stranded]")+"- {name: Without, expect: {outcome: refused}}"); !report.Passed {
+		t.Error(shown(t, report))
+	}
+}
+
+func TestAClaimAboutTheRefusalNeedsNoOutcome(t *testing.T) {
+	report := try(t, "steps: [{name: Check, assert: {that: 'false'}}]", suiteOf(`expect: {that: result.reason contains "Check"}`))
+	if !report.Passed {
 		t.Error(shown(t, report))
 	}
 }
