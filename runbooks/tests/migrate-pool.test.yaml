@@ -36,6 +36,19 @@ cases:
       outcome: refused
       that: any(result.findings, .kind == "budget" && .blocks)
 
+  - name: A rollout that cannot end refuses it, though a pod had no node before too
+    snapshot: [../../examples/snapshots/shop.yaml, ../../examples/snapshots/shop-crowded.yaml]
+    expect:
+      outcome: refused
+      that: any(result.steps, .name == "Wait for the rollouts" && .status == "failed" && .message contains "not enough cpu")
+
+  - name: Whoever knows that a node will come can allow that
+    snapshot: [../../examples/snapshots/shop.yaml, ../../examples/snapshots/shop-crowded.yaml]
+    allow: [pending]
+    expect:
+      outcome: succeeded
+      that: any(result.steps, .name == "Wait for the rollouts" && .status == "unverified")
+
   - name: A node in both pools refuses it
     params: {to: kubernetes.io/os=linux}
     expect:

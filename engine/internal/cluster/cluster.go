@@ -138,6 +138,8 @@ type Progress struct {
 	// On holds the UIDs of the pods and workloads that are waited for, and Awaits
 	// those of the objects that somebody else has yet to change.
 	On, Awaits []types.UID
+	// Vital holds those of the pods that the wait cannot end without, however their workload began.
+	Vital []types.UID
 	// Warnings say what is not waited for, though it is not as it should be.
 	Warnings []string
 	// Remove lists the pods that must go for the wait to get any further.
@@ -176,6 +178,7 @@ func (p *Progress) Add(other Progress) {
 	p.Warnings = append(p.Warnings, other.Warnings...)
 	p.On = append(p.On, other.On...)
 	p.Awaits = append(p.Awaits, other.Awaits...)
+	p.Vital = append(p.Vital, other.Vital...)
 	p.Remove = append(p.Remove, other.Remove...)
 }
 

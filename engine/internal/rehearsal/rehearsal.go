@@ -139,8 +139,14 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 // giveUp ends a wait that gets no further.
 func (c *Cluster) giveUp(ctx context.Context, p cluster.Progress) error {
 	why := "waits for something that is not modelled"
-	switch blocked := c.world.Stuck(ctx, p.On); {
-	case blocked && c.Accepts != nil && c.Accepts(c.world.Report.Findings()):
+	blocked := c.world.Stuck(ctx, p.On)
+	causes := c.world.Report.Findings()
+	if !blocked && c.world.Unplaceable(ctx, p.Vital) {
+		// The workload is no worse off, so this has no finding. It can be allowed like one.
+		blocked, causes = true, append(slices.Clip(causes), journal.Finding{Kind: journal.Pending, Step: c.world.Report.Step})
+	}
+	switch {
+	case blocked && c.Accepts != nil && c.Accepts(causes):
 		why = "waits in spite of a finding that was allowed"
 	case blocked, c.probeKnown && slices.Contains(p.On, cluster.ProbeUID):
 		return &cluster.StuckError{Certain: true}

@@ -77,6 +77,7 @@ func (s *Rollout) progress(ctx context.Context, r cluster.Reader, refs []cluster
 		if s.IgnoreTerminating {
 			own = w.Handover()
 		}
+		own.Vital = own.On
 		if s.EvictStale && !own.Done() {
 			if own.Remove, err = freer.Next(ctx, r, w); err != nil {
 				return p, err

@@ -122,6 +122,13 @@ func hopeless(ctx context.Context, w *World, on []types.UID) bool {
 	return false
 }
 
+// Unplaceable reports whether one of these is a new pod that is sure to get no node.
+func (w *World) Unplaceable(ctx context.Context, pods []types.UID) bool {
+	return len(pods) > 0 && slices.ContainsFunc(w.Store.PodsOn(""), func(pod *corev1.Pod) bool {
+		return store.Imagined(pod.UID) && slices.Contains(pods, pod.UID) && !w.Doubts.Has(w.groups.of(ctx, pod).ref.UID)
+	})
+}
+
 // worseOff reports whether so many pods without a node are more than a group had
 // before. A surge pod beside one that was already waiting costs nothing more.
 func worseOff(ctx context.Context, w *World, g *group, waiting int) bool {
