@@ -73,6 +73,8 @@ steps:
 
       - name: Verify the registry's nodes
         verify:
+          workloads: workload.spec.replicas != 0
+          optional: true
           onNodes: ${{ steps.infra.nodeSelector }}
 
       - name: Check the operator again

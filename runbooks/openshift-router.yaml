@@ -59,6 +59,8 @@ steps:
 
       - name: Verify the router's nodes
         verify:
+          workloads: workload.spec.replicas != 0
+          optional: true
           onNodes: ${{ steps.infra.nodeSelector }}
 
       - name: Check the operator again

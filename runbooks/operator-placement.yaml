@@ -62,6 +62,8 @@ steps:
 
       - name: Verify the operator's nodes
         verify:
+          workloads: workload.spec.replicas != 0
+          optional: true
           onNodes: ${{ steps.infra.nodeSelector }}
 
       - name: Wait for the ClusterServiceVersion

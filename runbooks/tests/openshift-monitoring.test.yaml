@@ -30,3 +30,9 @@ cases:
     expect:
       outcome: refused
       that: result.reason contains "line 3"
+
+  - name: A mistyped setting is refused, and not overwritten
+    snapshot: [../../examples/snapshots/openshift-infra.json, ../../examples/snapshots/monitoring-mistyped.yaml]
+    expect:
+      outcome: refused
+      that: result.reason matches "prometheusK8s.tolerations is .*storage.*, which a pod does not take"

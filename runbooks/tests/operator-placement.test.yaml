@@ -21,3 +21,10 @@ cases:
     expect:
       outcome: refused
       that: any(result.findings, .kind == "pending" && .object.name == "loki-operator")
+
+  - name: An operator that is scaled to zero is placed all the same
+    snapshot: [../../examples/snapshots/openshift-infra.json, ../../examples/snapshots/operator-idle.yaml]
+    params: {subscription: idle}
+    expect:
+      outcome: succeeded
+      that: map(result.changes, .object.kind) == ["Node", "Subscription"]

@@ -49,6 +49,14 @@ func From(fields map[string]any) (p Placement, err error) {
 	return p, err
 }
 
+// CheckField fails if one of a placement's fields has a value that a pod's could not have.
+func CheckField(name string, value any) error {
+	if _, err := From(map[string]any{name: value}); err != nil {
+		return fmt.Errorf("is %s, which a pod does not take; write it as in a pod's spec, with quotes around text such as \"true\" or \"1\"", change.Show(value))
+	}
+	return nil
+}
+
 // Fields returns the placement as JSON has it.
 func (p Placement) Fields() map[string]any {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&p)
@@ -80,6 +88,8 @@ func (p Placement) AddTo(fields map[string]any) error {
 		live := path.Get(fields)
 		existing, _ := live.([]any)
 		switch added, isList := value.([]any); {
+		case value == "" && isNull(fields, path):
+			return // YAML's `key:` is the empty value already, and an undo must not take it away
 		case slices.Equal(path, nodeTerms):
 			value = conjoin(existing, added)
 		case isList:
@@ -94,10 +104,19 @@ func (p Placement) AddTo(fields map[string]any) error {
 	return errors.Join(errs...)
 }
 
+// isNull reports whether the key at path is there, without a value.
+func isNull(fields map[string]any, path change.Path) bool {
+	holder, _ := path[:len(path)-1].Get(fields).(map[string]any)
+	value, has := holder[path[len(path)-1].Name]
+	return has && value == nil
+}
+
 // OverwriteIn is AddTo, except that p's value wins under a nodeSelector key that is taken.
 func (p Placement) OverwriteIn(fields map[string]any) error {
 	for key := range p.NodeSelector {
-		change.Keys("nodeSelector", key).Set(fields, nil)
+		if path := change.Keys("nodeSelector", key); path.Get(fields) != nil {
+			path.Set(fields, nil)
+		}
 	}
 	return p.AddTo(fields)
 }

@@ -71,6 +71,15 @@ func TestOverwriteInKeepsTheOtherKeys(t *testing.T) {
 	}
 }
 
+func TestALabelWithoutAValueIsTheEmptyOne(t *testing.T) {
+	live := fields(`nodeSelector: {infra: null, pool: null}`)
+	want := fields(`nodeSelector: {infra: null, pool: new}`)
+	err := from(`nodeSelector: {infra: "", pool: new}`).OverwriteIn(live)
+	if err != nil || !cmp.Equal(live, want) {
+		t.Errorf("%v\n%s", err, cmp.Diff(want, live))
+	}
+}
+
 func TestRemoveFrom(t *testing.T) {
 	for name, c := range map[string]struct{ live, removed, want string }{
 		"another value stays":      {`nodeSelector: {a: b}`, `nodeSelector: {a: c}`, `nodeSelector: {a: b}`},

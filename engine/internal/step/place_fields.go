@@ -52,8 +52,25 @@ func (p *Place) effective(object map[string]any) placement.Placement {
 	own, _ := p.Path.Get(p.settings(object)).(map[string]any)
 	fields := p.Inherit.withDefaults(own, p.Inherit.Fields)
 	p.shape.flatten(fields)
-	effective, _ := placement.From(fields) // the server has checked it
+	maps.DeleteFunc(fields, func(name string, value any) bool { return placement.CheckField(name, value) != nil })
+	effective, _ := placement.From(fields) // each field that is left can be read
 	return effective
+}
+
+// checkDocument fails if a field that the step would add to is not what a pod takes. No server
+// checks a document, and its operator would stop at such a field.
+func (p *Place) checkDocument(own map[string]any) error {
+	if p.Document == nil || p.Replace || p.Remove {
+		return nil
+	}
+	fields := runtime.DeepCopyJSON(own)
+	p.shape.flatten(fields)
+	for _, name := range slices.Sorted(maps.Keys(p.Fields())) {
+		if err := placement.CheckField(name, fields[name]); err != nil {
+			return fmt.Errorf("%s %w", slices.Concat(p.Path, change.Keys(name)), err)
+		}
+	}
+	return nil
 }
 
 // applyInShape is apply for a nodeSelector of either shape. One that the step does not change stays as it is written.
@@ -94,6 +111,9 @@ func (p *Place) at(path change.Path) func(map[string]any) error {
 		own, existed := path.Get(object).(map[string]any)
 		if !existed && path.Get(object) != nil {
 			return fmt.Errorf("%s is not a map, and cannot hold a placement; check the path", path)
+		}
+		if err := p.checkDocument(own); err != nil {
+			return err
 		}
 		inherited := p.Inherit.Fields
 		if p.Remove {
