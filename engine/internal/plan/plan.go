@@ -244,8 +244,10 @@ func (p *performance) objections(plan journal.Plan, failure error) (reasons []st
 
 // scruples says what a strict rehearsal objects to, beside its findings.
 func (p *performance) scruples(plan journal.Plan) (reasons []string) {
-	if len(plan.Warnings) > 0 {
-		reasons = append(reasons, "--strict refuses every warning: "+text.Fold(plan.Warnings, "\n"))
+	if len(plan.Warnings) == 1 {
+		reasons = append(reasons, "--strict refuses every warning: "+plan.Warnings[0])
+	} else if len(plan.Warnings) > 1 {
+		reasons = append(reasons, "--strict refuses every warning:\n  "+text.Fold(plan.Warnings, "\n  "))
 	}
 	if keys := slices.SortedFunc(maps.Keys(p.world.unverified), journal.CompareKeys); len(keys) > 0 {
 		reasons = append(reasons, "--strict refuses every step that is unverified: "+text.Fold(keys, ", "))

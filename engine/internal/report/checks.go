@@ -10,10 +10,11 @@ import (
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
-// checksOf counts the steps that look at something, and then says what each saw, failures first.
+// checksOf counts the steps that look at something, and then says what each saw. Failures come
+// first, and last the checks of which no value is recorded.
 func checksOf(r *journal.Result) []remark {
 	saw := sightsOf(r)
-	var passed, others []remark
+	var passed, plainly, others []remark
 	for _, s := range forwardSteps(r.Steps) {
 		sight, looked := saw[s.Key]
 		if s.Status == journal.Skipped || !looked && !isCheck(s) {
@@ -27,11 +28,17 @@ func checksOf(r *journal.Result) []remark {
 		case tripped != "":
 			others = append(others, remark{bad, title + " stopped the run: " + tripped})
 		case isSetback(s):
-			others = append(others, remark{setback(s).Tone, joined("; ", setback(s).Text, prefixed("it saw ", sight))})
+			if sight != "" {
+				s.Message = sight
+			}
+			others = append(others, setback(s))
+		case sight == "":
+			plainly = append(plainly, remark{good, title})
 		default:
 			passed = append(passed, remark{good, joined(": ", title, sight)})
 		}
 	}
+	passed = append(passed, plainly...)
 	count := fmt.Sprintf("%d of %s passed.", len(passed), text.Count(len(passed)+len(others), "check"))
 	if passed == nil && others == nil {
 		count = "No step made a check."
@@ -55,7 +62,7 @@ func sightsOf(r *journal.Result) map[string]string {
 	sights := map[string]string{}
 	for _, a := range r.Actions {
 		if a.ReadOnly {
-			sights[a.Step] = a.What
+			sights[a.Step] = joined(": ", a.What, firstLine(a.Message))
 		}
 	}
 	for _, a := range r.Assertions {

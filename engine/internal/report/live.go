@@ -64,6 +64,8 @@ type live struct {
 	timer  *time.Timer
 	began  bool
 	closed bool
+	// asking is set while the step has a question open, for which the display may be closed.
+	asking bool
 	// shown holds the steps that have had their lines, in any round of the loops.
 	shown map[stepID]bool
 	loops loops
@@ -104,6 +106,7 @@ func (l *live) Record(record journal.Record) {
 		l.screen.line(2, piece{good, "⚑"}, piece{faint, record.StepKey}, piece{plain, "Checkpoint: " + record.Name})
 		l.draw()
 	case record.Type == journal.Asked:
+		l.asking = true
 		l.screen.line(2, piece{caution, "?"}, piece{faint, record.Question.Step}, piece{plain, "Needs an approval"})
 		l.draw()
 	case record.Type == journal.Intervened:
@@ -162,6 +165,9 @@ func (l *live) Close() {
 	if l.closed {
 		return
 	}
+	if l.asking {
+		l.step, l.began = nil, false
+	}
 	l.endStep(nil)
 	l.closed = true
 	if l.began {
@@ -174,6 +180,7 @@ func (l *live) Close() {
 // running, if any, is shown as unfinished.
 func (l *live) endStep(ended *journal.Step) {
 	step := cmp.Or(l.step, &liveStep{})
+	l.asking = false
 	switch {
 	case ended != nil:
 		step.Step = *ended
@@ -211,7 +218,7 @@ func (l *live) briefly(s journal.Step, v stepView) {
 		if !isEventful(s) {
 			return
 		}
-		v.Took = joined(" · ", text.Fold(distinct(v.Diffs.Items, func(d diff) string { return d.Title }), "; "), v.Took)
+		v.Took = joined(" · ", v.Took, text.Fold(distinct(v.Diffs.Items, func(d diff) string { return d.Title }), "; "))
 		v.Diffs = list[diff]{}
 	}
 	l.shown[id] = l.shown[id] || s.Status != journal.Unchanged

@@ -109,6 +109,17 @@ func TestLiveLeavesAPromptAlone(t *testing.T) {
 	})
 }
 
+func TestAStepThatAsksOnTheTerminalIsNotCalledUnfinished(t *testing.T) {
+	var screen terminal
+	progress := NewLive(&screen, Style{})
+	progress.Record(began("Ask"))
+	progress.Record(journal.Record{Type: journal.Asked, Question: &journal.Question{Step: "4"}})
+	progress.Close()
+	if got := screen.String(); got != "  ? 4 Needs an approval\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestALongWaitIsLoggedNowAndThen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder

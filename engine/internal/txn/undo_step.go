@@ -155,7 +155,7 @@ func (u *undo) asWritten(entry *ledger.Entry) error {
 		u.halt(key, "the undo of step %s could not be read from the runbook in the journal", key)
 		return errors.New(u.stop.Reason)
 	}
-	err := u.onRecord(journal.Step{Key: key, Name: block.Of.Name, Kind: block.Of.Kind, UndoneBy: key}, func() (string, error) {
+	err := u.onRecord(journal.Step{Key: key, Name: block.Of.Name, Kind: block.Of.Kind, Loops: block.Of.Loops, UndoneBy: key}, func() (string, error) {
 		return "", u.walkBlock(block)
 	})
 	switch {
@@ -192,7 +192,7 @@ func (u *undo) newWalk(timeout time.Duration) *walk {
 // asStep records do as the undoing of a step, under a deadline of its own.
 func (u *undo) asStep(of journal.Step, do func(context.Context, *loop) error) error {
 	world, task := u.txn.world, &spec.Task{Key: of.Key, Name: of.Name}
-	return u.onRecord(journal.Step{Key: of.Key, Name: of.Name, Kind: of.Kind}, func() (string, error) {
+	return u.onRecord(journal.Step{Key: of.Key, Name: of.Name, Kind: of.Kind, Loops: of.Loops}, func() (string, error) {
 		world.Begin(task)
 		err := u.pass.runStep(task, u.timeout(text.ParseDuration(of.Timeout)), do)
 		if u.pass.halts(err) {
