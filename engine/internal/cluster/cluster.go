@@ -32,6 +32,8 @@ type Query struct {
 	Selector  labels.Selector
 	// Nodes, sorted, picks the pods that are bound to them.
 	Nodes []string
+	// Controller picks the objects that it controls. It is for a source that Indexes them.
+	Controller types.UID
 	// NoStatus lets the answer leave the objects' status out.
 	NoStatus bool
 	// Managers asks for the managedFields of a list's objects.
@@ -46,6 +48,9 @@ func (q Query) Matches(object metav1.Object, node string) bool {
 		if _, found := slices.BinarySearch(q.Nodes, node); !found {
 			return false
 		}
+	}
+	if q.Controller != "" && ControllerOf(object) != q.Controller {
+		return false
 	}
 	return (q.Namespace == "" || q.Namespace == object.GetNamespace()) &&
 		(q.Name == "" || q.Name == object.GetName()) &&
@@ -152,6 +157,7 @@ type Progress struct {
 // A Clearing says which pods are leaving which nodes.
 type Clearing struct {
 	Nodes []string
+	// Picks is nil if all pods leave but those of DaemonSets.
 	Picks func(*corev1.Pod) bool
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -83,6 +84,23 @@ func CatalogOf(ctx context.Context, s Source) (Catalog, error) {
 	return server.Catalog(ctx)
 }
 
+// Indexes reports whether a source finds a namespace's objects by their controller at no cost.
+// It is then best asked for each controller, and any other source once for them all.
+func Indexes(ctx context.Context, s Source, namespace string) bool {
+	index, has := s.(interface {
+		Indexes(ctx context.Context, namespace string) bool
+	})
+	return has && index.Indexes(ctx, namespace)
+}
+
+// ControllerOf returns the UID of an object's controller, or "".
+func ControllerOf(object metav1.Object) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return owner.UID
+	}
+	return ""
+}
+
 // List is Source.Typed for a caller that knows the type.
 func List[T metav1.Object](ctx context.Context, s Source, q Query) ([]T, error) {
 	objects, err := s.Typed(ctx, q)
@@ -95,6 +113,12 @@ func List[T metav1.Object](ctx context.Context, s Source, q Query) ([]T, error) 
 
 // Sort puts objects in the order of a Source's answers.
 func Sort[T metav1.Object](objects []T) {
+	inOrder := func(a, b T) int {
+		return cmp.Or(strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
+	}
+	if slices.IsSortedFunc(objects, inOrder) {
+		return
+	}
 	// Reading a whole object's name takes two map lookups, so it is read once.
 	type named struct {
 		namespace, name string

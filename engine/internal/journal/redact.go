@@ -38,7 +38,9 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 		r.redacted = r.redacted || b.Placement != nil
 		b.Placement = nil
 		r.ref(&b.Workload)
-		b.Pods = each(b.Pods, func(p *workload.Pod) { r.all(&p.Name, &p.Node) })
+		if s.Any() {
+			b.Pods = each(b.Pods, func(p *workload.Pod) { r.all(&p.Name, &p.Node) })
+		}
 	})
 	return record, r.redacted
 }

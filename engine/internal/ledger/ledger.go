@@ -42,6 +42,7 @@ type Ledger struct {
 	Trails []*Trail
 
 	byKey    map[string]*Entry
+	byScope  map[Scope][]*Entry
 	byName   map[cluster.Key]*Trail
 	open     map[cluster.Key]journal.Change
 	evicting map[types.UID]journal.Eviction
@@ -59,7 +60,7 @@ type Ledger struct {
 // Fold returns the ledger of the records.
 func Fold(records []journal.Record) *Ledger {
 	l := &Ledger{
-		byKey: map[string]*Entry{}, byName: map[cluster.Key]*Trail{}, open: map[cluster.Key]journal.Change{},
+		byKey: map[string]*Entry{}, byScope: map[Scope][]*Entry{}, byName: map[cluster.Key]*Trail{}, open: map[cluster.Key]journal.Change{},
 		evicting: map[types.UID]journal.Eviction{}, evicted: map[types.UID]bool{}, lifted: map[string]bool{},
 	}
 	for _, record := range records {
@@ -175,6 +176,7 @@ func (l *Ledger) Step(key string) *Entry {
 	if l.byKey[key] == nil {
 		l.byKey[key] = &Entry{Step: journal.Step{Key: key}}
 		l.Steps = append(l.Steps, l.byKey[key])
+		l.file(l.byKey[key])
 	}
 	return l.byKey[key]
 }

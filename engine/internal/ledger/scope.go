@@ -26,13 +26,20 @@ func (s Scope) Key(last string) string { return strings.TrimPrefix(string(s)+"."
 
 // StepsIn returns the entries of a scope's steps, in order.
 func (l *Ledger) StepsIn(scope Scope) []*Entry {
-	var steps []*Entry
-	for _, e := range l.Steps {
-		if scope.Holds(e.Key) {
-			steps = append(steps, e)
+	if scope == WholeRun {
+		return slices.Clone(l.Steps)
+	}
+	return slices.Clone(l.byScope[scope])
+}
+
+// file adds an entry to each scope that holds it.
+func (l *Ledger) file(e *Entry) {
+	for end := range len(e.Key) + 1 {
+		if end == len(e.Key) || e.Key[end] == '.' {
+			scope := Scope(e.Key[:end])
+			l.byScope[scope] = append(l.byScope[scope], e)
 		}
 	}
-	return steps
 }
 
 // TrailsOf returns the trails as far as some steps wrote them. It leaves out what a step's
@@ -46,12 +53,19 @@ func (l *Ledger) TrailsOf(wanted func(key string) bool) []*Trail {
 	}
 	var trails []*Trail
 	for _, whole := range l.Trails {
-		part := *whole
-		part.Writes = slices.DeleteFunc(slices.Clone(whole.Writes), func(w Write) bool {
-			undone, _, _ := strings.Cut(w.Step, "."+journal.UndoPart+".")
-			return vouched[undone] || !wanted(w.Step)
-		})
-		if len(part.Writes) > 0 {
+		var writes []Write
+		for i := range whole.Writes {
+			step := whole.Writes[i].Step
+			if !wanted(step) {
+				continue
+			}
+			if undone, _, _ := strings.Cut(step, "."+journal.UndoPart+"."); !vouched[undone] {
+				writes = append(writes, whole.Writes[i])
+			}
+		}
+		if writes != nil {
+			part := *whole
+			part.Writes = writes
 			trails = append(trails, &part)
 		}
 	}

@@ -53,6 +53,13 @@ func (c *Cluster) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Obje
 	return observed(ctx, c, q, c.store.Objects)
 }
 
+// Indexes is for cluster.Indexes. A namespace with something doubtful in it has to be read whole,
+// so that the step comes across that.
+func (c *Cluster) Indexes(ctx context.Context, namespace string) bool {
+	c.world.Settle(ctx)
+	return c.doubts.Present != "" || c.world.Doubts.Spare(namespace, cluster.Pods, cluster.ReplicaSets, cluster.Revisions)
+}
+
 // observed reads as a step does: after the controllers have acted, and noting
 // whatever is doubtful in the answer.
 func observed[T metav1.Object](ctx context.Context, c *Cluster, q cluster.Query, read func(context.Context, cluster.Query) ([]T, error)) ([]T, error) {

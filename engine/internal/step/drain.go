@@ -68,21 +68,23 @@ func (d *Drain) drain(ctx context.Context, r Runner, nodes []string) error {
 	return unmet("%s after the drain; cordon the node first, or spare with keep what tolerates a cordon", text.Fold(names, ", "))
 }
 
-// picker says which of the pods that are on the nodes now must leave.
+// picker says which of the pods that are on the nodes now must leave. It is nil if all must
+// but those of DaemonSets.
 func (d *Drain) picker(ctx context.Context, r Runner, nodes []string) (func(*corev1.Pod) (bool, error), error) {
+	if !d.Keep.IsSet() {
+		return nil, nil
+	}
+	objects, err := r.Objects(ctx, cluster.Query{Resource: cluster.Pods, Nodes: nodes})
+	if err != nil {
+		return nil, err
+	}
 	whole := map[types.UID]map[string]any{}
-	if d.Keep.IsSet() {
-		objects, err := r.Objects(ctx, cluster.Query{Resource: cluster.Pods, Nodes: nodes})
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range objects {
-			whole[object.GetUID()] = object.Object
-		}
+	for _, object := range objects {
+		whole[object.GetUID()] = object.Object
 	}
 	return func(pod *corev1.Pod) (bool, error) {
-		if workload.Daemon(pod) || !d.Keep.IsSet() {
-			return !workload.Daemon(pod), nil
+		if workload.Daemon(pod) {
+			return false, nil
 		}
 		if whole[pod.UID] == nil {
 			late, err := cluster.Get(ctx, r, cluster.Pods.Ref(pod))
@@ -104,6 +106,9 @@ func podsOn(ctx context.Context, r Runner, nodes []string, picks func(*corev1.Po
 	pods, err := cluster.List[*corev1.Pod](ctx, r, cluster.Query{Resource: cluster.Pods, Nodes: nodes})
 	if err != nil {
 		return nil, err
+	}
+	if picks == nil {
+		picks = func(pod *corev1.Pod) (bool, error) { return !workload.Daemon(pod), nil }
 	}
 	var picked []*corev1.Pod
 	for _, pod := range pods {
@@ -136,13 +141,17 @@ func clearNodes(ctx context.Context, r Runner, nodes []string, picks func(*corev
 	if err != nil || len(nodes) == 0 {
 		return baselines, err
 	}
+	clearing := &cluster.Clearing{Nodes: nodes}
+	if picks != nil {
+		clearing.Picks = func(pod *corev1.Pod) bool {
+			picked, err := picks(pod)
+			return picked || err != nil
+		}
+	}
 	left := gone(cluster.Query{Resource: cluster.Pods, Nodes: nodes}, cluster.ByDrain, pods...)
 	return baselines, r.Await(ctx, func(ctx context.Context, r cluster.Reader) (cluster.Progress, error) {
 		p, err := left(ctx, r)
-		p.Clearing = &cluster.Clearing{Nodes: nodes, Picks: func(pod *corev1.Pod) bool {
-			picked, err := picks(pod)
-			return picked || err != nil
-		}}
+		p.Clearing = clearing
 		return p, err
 	})
 }

@@ -36,6 +36,10 @@ func (r reader) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, er
 	return r.Reader.Typed(ctx, q)
 }
 
+func (r reader) Indexes(ctx context.Context, namespace string) bool {
+	return cluster.Indexes(ctx, r.Reader, namespace)
+}
+
 func (r reader) Admit(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	r.txn.Needs.Require(cluster.Pods.Access("create", pod.Namespace, ""))
 	return r.Reader.Admit(ctx, pod)

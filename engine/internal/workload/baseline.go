@@ -42,6 +42,7 @@ func (w *Workload) Baseline() Baseline {
 	if w.Object != nil {
 		b.Generation = w.Object.GetGeneration()
 	}
+	b.Pods = slices.Grow(b.Pods, len(w.Pods))
 	for _, pod := range w.Pods {
 		b.Finite = b.Finite || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 		b.Pods = append(b.Pods, Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Unavailable: !w.Available(pod)})

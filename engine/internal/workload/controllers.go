@@ -32,7 +32,9 @@ func (in *survey) deployment(w *Workload, d *appsv1.Deployment) {
 		w.Pods = append(w.Pods, in.pods(set)...)
 		current[set.GetUID()] = sync.OnceValue(func() bool { return SameTemplate(&set.(*appsv1.ReplicaSet).Spec.Template, w.Template) })
 	}
-	in.owned(cluster.Pods, d) // so that a wait watches them before there is a ReplicaSet
+	if len(current) == 0 {
+		in.owned(cluster.Pods, d) // so that a wait watches them before there is a ReplicaSet
+	}
 	w.current = func(pod *corev1.Pod) bool {
 		isCurrent := current[metav1.GetControllerOfNoCopy(pod).UID]
 		return isCurrent != nil && isCurrent()
@@ -49,10 +51,18 @@ func (in *survey) deployment(w *Workload, d *appsv1.Deployment) {
 
 // SameTemplate compares templates as the Deployment controller does.
 func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	a, b = new(*a), new(*b)
-	a.Labels, b.Labels = maps.Clone(a.Labels), maps.Clone(b.Labels)
-	delete(a.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	delete(b.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return same(withoutHash(a.ObjectMeta), withoutHash(b.ObjectMeta)) && same(&a.Spec, &b.Spec)
+}
+
+func withoutHash(meta metav1.ObjectMeta) *metav1.ObjectMeta {
+	if _, has := meta.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; has {
+		meta.Labels = maps.Clone(meta.Labels)
+		delete(meta.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	}
+	return &meta
+}
+
+func same(a, b any) bool {
 	return reflect.DeepEqual(a, b) || apiequality.Semantic.DeepEqual(a, b) // the first is much quicker
 }
 

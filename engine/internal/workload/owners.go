@@ -123,21 +123,25 @@ func Of(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UI
 
 // deploymentsOf returns, by its UID, the Deployment of each of the pods' ReplicaSets that has one.
 func deploymentsOf(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]*metav1.OwnerReference, error) {
-	deployments, listed := map[types.UID]*metav1.OwnerReference{}, map[string]bool{}
+	deployments, listed := map[types.UID]*metav1.OwnerReference{}, map[string]*index{}
 	for _, pod := range pods {
 		owner := metav1.GetControllerOfNoCopy(pod)
-		if owner == nil || owner.Kind != cluster.ReplicaSets.Kind || listed[pod.Namespace] {
+		if owner == nil || owner.Kind != cluster.ReplicaSets.Kind {
 			continue
 		}
-		listed[pod.Namespace] = true
-		sets, err := s.Typed(ctx, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
-		if err != nil && !errors.Is(err, cluster.ErrUnknowable) {
-			return nil, err
-		}
-		for _, set := range sets {
-			if parent := metav1.GetControllerOfNoCopy(set); parent != nil && parent.Kind == cluster.Deployments.Kind {
-				deployments[set.GetUID()] = parent
+		if listed[pod.Namespace] == nil {
+			sets, err := s.Typed(ctx, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
+			if err != nil && !errors.Is(err, cluster.ErrUnknowable) {
+				return nil, err
 			}
+			listed[pod.Namespace] = &index{all: sets}
+		}
+		set := listed[pod.Namespace].named(owner.Name)
+		if set == nil {
+			continue
+		}
+		if parent := metav1.GetControllerOfNoCopy(set); parent != nil && parent.Kind == cluster.Deployments.Kind {
+			deployments[set.GetUID()] = parent
 		}
 	}
 	return deployments, nil

@@ -6,11 +6,13 @@ package workload
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
@@ -75,6 +77,7 @@ func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workl
 	}
 	for _, namespace := range namespaces {
 		in := &survey{ctx: ctx, source: s, namespace: namespace, alone: len(byNamespace[namespace]) == 1, read: map[cluster.Resource]*index{}}
+		in.indexed = cluster.Indexes(ctx, s, namespace)
 		for _, w := range byNamespace[namespace] {
 			in.fill(w)
 			if err := cmp.Or(in.err, w.noteMarooned(ctx, s, Overdue)); err != nil {
@@ -92,46 +95,85 @@ type survey struct {
 	source    cluster.Source
 	namespace string
 	// alone is set if there is one workload, whose selector can narrow the reads.
-	alone    bool
+	alone bool
+	// indexed is set if the source is better asked for each owner's objects.
+	indexed  bool
 	selector *metav1.LabelSelector
 	read     map[cluster.Resource]*index
 	err      error
 }
 
+// An index holds the answer to one list of a namespace, which is sorted by name.
 type index struct {
 	all     []metav1.Object
-	byName  map[string]metav1.Object
 	byOwner map[types.UID][]metav1.Object
+}
+
+func (x *index) named(name string) metav1.Object {
+	at, found := slices.BinarySearchFunc(x.all, name, func(object metav1.Object, name string) int { return cmp.Compare(object.GetName(), name) })
+	if !found {
+		return nil
+	}
+	return x.all[at]
+}
+
+func (x *index) ownedBy(uid types.UID) []metav1.Object {
+	if x.byOwner == nil {
+		x.byOwner = map[types.UID][]metav1.Object{}
+		for _, object := range x.all {
+			if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+				x.byOwner[owner.UID] = append(x.byOwner[owner.UID], object)
+			}
+		}
+	}
+	return x.byOwner[uid]
 }
 
 func (in *survey) list(q cluster.Query) *index {
 	if in.read[q.Resource] != nil {
 		return in.read[q.Resource]
 	}
-	x := &index{byName: map[string]metav1.Object{}, byOwner: map[types.UID][]metav1.Object{}}
+	x := &index{}
 	in.read[q.Resource] = x
 	if in.err == nil {
 		x.all, in.err = in.source.Typed(in.ctx, q)
-	}
-	for _, object := range x.all {
-		x.byName[object.GetName()] = object
-		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-			x.byOwner[owner.UID] = append(x.byOwner[owner.UID], object)
-		}
 	}
 	return x
 }
 
 func (in *survey) owned(resource cluster.Resource, owner metav1.Object) []metav1.Object {
 	q := cluster.Query{Resource: resource, Namespace: in.namespace}
-	if selector, err := metav1.LabelSelectorAsSelector(in.selector); in.alone && in.selector != nil && err == nil {
-		q.Selector = selector
+	if in.alone {
+		q.Selector = compile(in.selector)
 	}
-	return in.list(q).byOwner[owner.GetUID()]
+	if !in.indexed || owner.GetUID() == "" {
+		return in.list(q).ownedBy(owner.GetUID())
+	}
+	var objects []metav1.Object
+	q.Controller = owner.GetUID()
+	if in.err == nil {
+		objects, in.err = in.source.Typed(in.ctx, q)
+	}
+	return objects
+}
+
+// compile returns nil for a selector that is missing or invalid. Plain labels are spared
+// the checks, which take longer than a read from memory.
+func compile(selector *metav1.LabelSelector) labels.Selector {
+	switch {
+	case selector == nil:
+		return nil
+	case len(selector.MatchExpressions) == 0:
+		return labels.SelectorFromValidatedSet(selector.MatchLabels)
+	}
+	compiled, _ := metav1.LabelSelectorAsSelector(selector)
+	return compiled
 }
 
 func (in *survey) pods(owner metav1.Object) (pods []*corev1.Pod) {
-	for _, object := range in.owned(cluster.Pods, owner) {
+	owned := in.owned(cluster.Pods, owner)
+	pods = slices.Grow(pods, len(owned))
+	for _, object := range owned {
 		if pod := object.(*corev1.Pod); !Finished(pod) {
 			pods = append(pods, pod)
 		}
@@ -147,7 +189,7 @@ func (in *survey) find(ref cluster.Ref) metav1.Object {
 		q.Name = ref.Name
 	}
 	if ref.IsWorkload() || ref.Resource == cluster.Pods {
-		return in.list(q).byName[ref.Name]
+		return in.list(q).named(ref.Name)
 	}
 	q.Name, q.Optional = ref.Name, true
 	objects, err := in.source.Objects(in.ctx, q)

@@ -37,7 +37,9 @@ type Budgets struct {
 	world *World
 	// byNamespace holds each namespace's budgets, until more than a pod's end changes there.
 	byNamespace map[string][]*budget
-	denials     map[types.UID]denial
+	// selectors holds each budget's, compiled; nil if it is invalid.
+	selectors map[*policyv1.PodDisruptionBudget]labels.Selector
+	denials   map[types.UID]denial
 }
 
 // A denial is a budget's refusal to let a pod go, at some version of the copy.
@@ -109,7 +111,9 @@ func (b *budget) whyUncountable() string {
 }
 
 func newBudgets(w *World) *Budgets {
-	bs := &Budgets{world: w, byNamespace: map[string][]*budget{}, denials: map[types.UID]denial{}}
+	bs := &Budgets{
+		world: w, byNamespace: map[string][]*budget{}, selectors: map[*policyv1.PodDisruptionBudget]labels.Selector{}, denials: map[types.UID]denial{},
+	}
 	w.Store.Watch(bs.follow)
 	return bs
 }
@@ -150,7 +154,10 @@ func (bs *Budgets) in(ctx context.Context, namespace string) []*budget {
 	}
 	bs.world.load(ctx, cluster.Budgets, "", "disruption budgets")
 	for pdb := range store.In[*policyv1.PodDisruptionBudget](bs.world.Store, cluster.Budgets, namespace) {
-		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
+		if _, compiled := bs.selectors[pdb]; !compiled {
+			bs.selectors[pdb], _ = metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+		}
+		if selector := bs.selectors[pdb]; selector != nil {
 			budgets = append(budgets, &budget{PodDisruptionBudget: pdb, selector: selector})
 		}
 	}

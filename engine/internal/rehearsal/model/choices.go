@@ -2,16 +2,10 @@ package model
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/runbook/runbook/engine/internal/change"
-	"github.com/runbook/runbook/engine/internal/cluster"
-	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/rehearsal/store"
 	"github.com/runbook/runbook/engine/internal/schedule"
 	"github.com/runbook/runbook/engine/internal/workload"
 )
@@ -21,7 +15,7 @@ func (s *Scheduler) eligibleFor(pod *corev1.Pod) *nodeSet {
 	if node := workload.DaemonNode(pod); pod.Spec.NodeName == "" && node != "" && workload.Daemon(pod) {
 		return &nodeSet{names: []string{node}}
 	}
-	signature := change.Show([]any{pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, pod.Spec.Tolerations})
+	signature := placementOf(pod)
 	if s.eligible[signature] == nil {
 		set := &nodeSet{}
 		for _, node := range s.state.Nodes() {
@@ -89,7 +83,7 @@ func (s *Scheduler) makeRoom(ctx context.Context, g *group, pod *corev1.Pod, eli
 			s.state.RemovePod(other)
 			helps := s.state.Fit(pod).Fits(s.state.Node(name))
 			s.state.AddPod(other)
-			elsewhere := s.firstFit(s.state.Fit(other), s.possible[other.UID], name)
+			elsewhere := s.firstFit(s.state.Fit(other), s.possible.of(other.UID), name)
 			if !helps || elsewhere == "" {
 				continue
 			}
@@ -125,57 +119,6 @@ func (s *Scheduler) narrow(fit *schedule.Fit, eligible *nodeSet, pod *corev1.Pod
 func (s *Scheduler) inFlux(node string, pod *corev1.Pod) bool {
 	return s.world.Store.AnyPodOn(node, func(other *corev1.Pod) bool {
 		sameFamily := other.Namespace == pod.Namespace && len(other.Spec.Containers) > 0 && other.Spec.Containers[0].Name == pod.Spec.Containers[0].Name
-		return s.possible[other.UID] != nil || sameFamily
+		return s.possible.of(other.UID) != nil || sameFamily
 	})
-}
-
-// Displace follows the new pods that were put elsewhere but may really be on
-// nodes that are being cleared: they may be evicted too.
-func (s *Scheduler) Displace(ctx context.Context, clearing cluster.Clearing, cause cluster.Cause) {
-	w, cleared := s.world, &nodeSet{names: clearing.Nodes}
-	merged := map[[2]*nodeSet]*nodeSet{}
-	for _, pod := range s.perhapsOn(cleared) {
-		if !clearing.Picks(pod) {
-			continue
-		}
-		pair := [2]*nodeSet{s.possible[pod.UID], s.eligibleFor(pod)}
-		if merged[pair] == nil {
-			stays := slices.DeleteFunc(slices.Clone(pair[0].names), cleared.has)
-			merged[pair] = &nodeSet{names: slices.Compact(slices.Sorted(slices.Values(append(stays, pair[1].names...))))}
-		}
-		s.possible[pod.UID] = merged[pair]
-		g := w.groups.of(ctx, pod)
-		if !g.displaced {
-			g.displaced = true
-			w.Report.mayEvict = append(w.Report.mayEvict, journal.Eviction{
-				Step: w.Report.Step, Namespace: pod.Namespace, Workload: g.ref.String(), Cause: cause, Possible: true,
-			})
-		}
-		if cause == cluster.ByTaint && len(w.Budgets.over(ctx, pod)) > 0 {
-			w.Report.Unchecked(fmt.Sprintf("whether the taint of step %s keeps to the budget of %s, whose new pods may be on those nodes", w.Report.Step, g.ref))
-		}
-	}
-}
-
-// perhapsOn returns the pods that may be on those nodes, though the copy has them
-// on another.
-func (s *Scheduler) perhapsOn(nodes *nodeSet) (pods []*corev1.Pod) {
-	if len(nodes.names) == 0 || len(s.possible) == 0 {
-		return nil
-	}
-	reaches := map[*nodeSet]bool{}
-	for pod := range store.In[*corev1.Pod](s.world.Store, cluster.Pods, "") {
-		set := s.possible[pod.UID]
-		if set == nil || nodes.has(pod.Spec.NodeName) {
-			continue
-		}
-		if _, known := reaches[set]; !known {
-			reaches[set] = slices.ContainsFunc(nodes.names, set.has)
-		}
-		if reaches[set] {
-			pods = append(pods, pod)
-		}
-	}
-	cluster.Sort(pods)
-	return pods
 }

@@ -57,6 +57,9 @@ func controlDeployment(ctx context.Context, p *pass, d *appsv1.Deployment) (*app
 	}
 
 	seen, status := *d, p.status(current)
+	if !d.Spec.Paused {
+		seen.Spec.Template.Spec = set.Spec.Template.Spec // which is the same, and from now on quick to compare
+	}
 	seen.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation}
 	available := "False"
 	if p.count(workload.Ready) >= max(desired-unavailable, min(desired, 1)) {

@@ -46,6 +46,21 @@ func (d *Doubts) About(object metav1.Object) string {
 	return why
 }
 
+// Spare reports whether there is no doubt about any object that is loaded of a namespace.
+func (d *Doubts) Spare(namespace string, resources ...cluster.Resource) bool {
+	if len(d.doubtful)+len(d.awaited) == 0 {
+		return true
+	}
+	for _, resource := range resources {
+		for object := range store.In[metav1.Object](d.store, resource, namespace) {
+			if d.About(object) != "" {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // Absence says why a namespace, or with "" any, may have more objects, or "".
 func (d *Doubts) Absence(namespace string) string {
 	why := cmp.Or(d.murky[namespace], d.murky[""])

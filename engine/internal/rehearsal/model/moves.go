@@ -65,7 +65,7 @@ func (w *World) move(g *group, found *workload.Workload) (journal.Move, []*nodeS
 	move := journal.Move{Workload: g.ref, From: append([]string{}, g.departed...), To: []string{}, Replaced: len(g.departed)}
 	var sets []*nodeSet
 	for _, pod := range found.Pods {
-		switch set := w.Scheduler.possible[pod.UID]; {
+		switch set := w.Scheduler.possible.of(pod.UID); {
 		case pod.Spec.NodeName == "":
 			move.Pending++
 		case set == nil:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,7 +22,9 @@ import (
 type Scheduler struct {
 	world    *World
 	state    *schedule.State // nil until a pod needs a node
-	possible map[types.UID]*nodeSet
+	possible whereabouts
+	// unannounced holds the new pods whose groups may not yet be reported as displaced.
+	unannounced map[types.UID]bool
 	// eligible holds the nodes that pass a placement's selectors and taints.
 	eligible map[string]*nodeSet
 	// cursor spreads pods over the nodes, as the real scoring tends to.
@@ -42,12 +45,12 @@ func (s *nodeSet) has(node string) bool {
 }
 
 func newScheduler(w *World) *Scheduler {
-	return &Scheduler{world: w, possible: map[types.UID]*nodeSet{}, eligible: map[string]*nodeSet{}}
+	return &Scheduler{world: w, possible: newWhereabouts(), unannounced: map[types.UID]bool{}, eligible: map[string]*nodeSet{}}
 }
 
 // PossibleNodes returns the nodes that a bound pod may be on, sorted.
 func (s *Scheduler) PossibleNodes(pod *corev1.Pod) []string {
-	if set := s.possible[pod.UID]; set != nil {
+	if set := s.possible.of(pod.UID); set != nil {
 		return set.names
 	}
 	return []string{pod.Spec.NodeName}
@@ -55,7 +58,7 @@ func (s *Scheduler) PossibleNodes(pod *corev1.Pod) []string {
 
 // HasChoice reports whether a pod may be on more than one node.
 func (s *Scheduler) HasChoice(pod types.UID) bool {
-	set := s.possible[pod]
+	set := s.possible.of(pod)
 	return set != nil && len(set.names) > 1
 }
 
@@ -86,8 +89,13 @@ func (s *Scheduler) follow(was, is metav1.Object) {
 	switch was := was.(type) {
 	case *corev1.Pod:
 		s.state.RemovePod(was)
-		if is == nil {
-			delete(s.possible, was.UID)
+		if is == nil || is.GetUID() != was.UID {
+			s.possible.forget(was.UID)
+			delete(s.unannounced, was.UID)
+		}
+	case *appsv1.ReplicaSet: // whose pods may now be another group's
+		for uid := range s.possible.byPod {
+			s.unannounced[uid] = true
 		}
 	case *corev1.Node:
 		if is == nil {
@@ -98,6 +106,9 @@ func (s *Scheduler) follow(was, is metav1.Object) {
 	switch is := is.(type) {
 	case *corev1.Pod:
 		s.state.AddPod(is)
+		if nodes := s.possible.of(is.UID); nodes != nil {
+			s.allow(is, nodes)
+		}
 	case *corev1.Node:
 		s.state.SetNode(is)
 		if concernsControllers(Change{Ref: cluster.Nodes.Ref(is), Was: was, Is: is}) {
@@ -143,12 +154,20 @@ func (s *Scheduler) place(ctx context.Context, g *group, pod *corev1.Pod) *corev
 	switch {
 	case node != "":
 		s.world.Report.Assume("New pods with a choice of nodes leave room for those without one.")
-		s.possible[pod.UID] = s.narrow(fit, eligible, pod)
-		return s.world.Pods.bind(pod, node)
+		nodes := s.narrow(fit, eligible, pod)
+		bound := s.world.Pods.bind(pod, node)
+		s.allow(bound, nodes)
+		return bound
 	case !imagined || workload.Unschedulable(pod):
 		return pod
 	}
 	return s.leavePending(ctx, g, pod, fit)
+}
+
+// allow notes the nodes that a bound pod may be on.
+func (s *Scheduler) allow(pod *corev1.Pod, nodes *nodeSet) {
+	s.possible.set(pod, nodes)
+	s.unannounced[pod.UID] = true
 }
 
 // leavePending marks a new pod as unschedulable, and says if that may not last.

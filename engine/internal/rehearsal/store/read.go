@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,38 +34,32 @@ func (s *Store) Schema(ctx context.Context, resource cluster.Resource) (*cluster
 	return s.source.Schema(ctx, resource)
 }
 
+// Indexes is for cluster.Indexes.
+func (s *Store) Indexes(context.Context, string) bool { return true }
+
 // Typed implements cluster.Source.
 func (s *Store) Typed(ctx context.Context, q cluster.Query) ([]metav1.Object, error) {
 	if err := s.Load(ctx, q.Resource, q.Namespace); err != nil {
 		return nil, err
 	}
 	var found []metav1.Object
-	take := func(object metav1.Object) {
-		if object != nil && q.Matches(object, cluster.NodeOf(object)) {
-			found = append(found, object)
-		}
-	}
 	switch t := s.table(q.Resource); {
 	case q.Nodes != nil:
 		for _, node := range q.Nodes {
 			for _, pod := range s.onNode[node] {
-				take(pod)
+				if q.Matches(pod, node) {
+					found = append(found, pod)
+				}
 			}
 		}
-	case q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced):
-		take(t.byNamespace[q.Namespace][q.Name])
+		cluster.Sort(found)
 	case q.Namespace != "":
-		for _, object := range t.byNamespace[q.Namespace] {
-			take(object)
-		}
+		found = t.byNamespace[q.Namespace].find(q)
 	default:
-		for _, objects := range t.byNamespace {
-			for _, object := range objects {
-				take(object)
-			}
+		for _, namespace := range slices.Sorted(maps.Keys(t.byNamespace)) {
+			found = append(found, t.byNamespace[namespace].find(q)...)
 		}
 	}
-	cluster.Sort(found)
 	return found, nil
 }
 
@@ -134,8 +129,8 @@ func (s *Store) ask(ctx context.Context, q cluster.Query) (answer []*cluster.Obj
 // bareNodes converts the nodes that no step has written.
 func (s *Store) bareNodes(q cluster.Query) (nodes []*cluster.Object, err error) {
 	written := s.overlay[kindOf(cluster.Nodes)]
-	for _, object := range s.table(cluster.Nodes).byNamespace[""] {
-		if node, exists := object.(*corev1.Node); exists && written[nameOf(node)] == nil && q.Matches(node, "") {
+	for node := range In[*corev1.Node](s, cluster.Nodes, "") {
+		if written[nameOf(node)] == nil && q.Matches(node, "") {
 			bare, err := cluster.BareNode(node)
 			if err != nil {
 				return nil, err

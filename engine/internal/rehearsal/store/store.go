@@ -43,13 +43,6 @@ type Store struct {
 // index. Was is nil for a new object, and is for one that has gone.
 type Watcher func(was, is metav1.Object)
 
-// A table holds one resource's typed objects. A nil entry is one that is gone.
-type table struct {
-	byNamespace map[string]map[string]metav1.Object
-	// loaded holds the outcome of reading a namespace, or with "" all of them.
-	loaded map[string]error
-}
-
 // New returns a copy of source.
 func New(source cluster.Source) *Store {
 	return &Store{
@@ -82,7 +75,7 @@ func (s *Store) Source() cluster.Source { return s.source }
 
 func (s *Store) table(resource cluster.Resource) *table {
 	if s.tables[resource] == nil {
-		s.tables[resource] = &table{byNamespace: map[string]map[string]metav1.Object{}, loaded: map[string]error{}}
+		s.tables[resource] = &table{byNamespace: map[string]*section{}, loaded: map[string]error{}}
 	}
 	return s.tables[resource]
 }
@@ -104,7 +97,7 @@ func (s *Store) Load(ctx context.Context, resource cluster.Resource, namespace s
 	objects, err := s.source.Typed(ctx, cluster.Query{Resource: resource, Namespace: namespace})
 	t.loaded[namespace] = err
 	for _, object := range objects {
-		if _, known := t.byNamespace[object.GetNamespace()][object.GetName()]; known {
+		if _, known := t.get(nameOf(object)); known {
 			continue
 		}
 		if pod, isPod := object.(*corev1.Pod); isPod && workload.Terminating(pod) {
@@ -118,11 +111,7 @@ func (s *Store) Load(ctx context.Context, resource cluster.Resource, namespace s
 
 // index stores a typed object, or with nil removes it, and returns the one before.
 func (s *Store) index(t *table, n name, object metav1.Object) metav1.Object {
-	if t.byNamespace[n.Namespace] == nil {
-		t.byNamespace[n.Namespace] = map[string]metav1.Object{}
-	}
-	before := t.byNamespace[n.Namespace][n.Name]
-	t.byNamespace[n.Namespace][n.Name] = object
+	before := t.put(n, object)
 	if pod, was := before.(*corev1.Pod); was {
 		delete(s.onNode[pod.Spec.NodeName], pod.UID)
 	}
@@ -174,20 +163,23 @@ func (s *Store) Ended(namespace, pod string) *corev1.Pod {
 
 // Get returns a typed object that is loaded, or nil.
 func Get[T metav1.Object](s *Store, resource cluster.Resource, namespace, name string) T {
-	object, _ := s.table(resource).byNamespace[namespace][name].(T)
-	return object
+	object, _ := s.table(resource).get(types.NamespacedName{Namespace: namespace, Name: name})
+	typed, _ := object.(T)
+	return typed
 }
 
 // In yields the typed objects that are loaded of a namespace, or with "" of all,
 // in no order.
 func In[T metav1.Object](s *Store, resource cluster.Resource, namespace string) iter.Seq[T] {
-	byNamespace := s.table(resource).byNamespace
-	if namespace != "" {
-		byNamespace = map[string]map[string]metav1.Object{namespace: byNamespace[namespace]}
+	sections := s.table(resource).byNamespace
+	if only := sections[namespace]; namespace != "" && only == nil {
+		sections = nil
+	} else if namespace != "" {
+		sections = map[string]*section{namespace: only}
 	}
 	return func(yield func(T) bool) {
-		for _, objects := range byNamespace {
-			for _, object := range objects {
+		for _, in := range sections {
+			for _, object := range in.byName {
 				if typed, exists := object.(T); exists && !yield(typed) {
 					return
 				}
