@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -32,6 +33,7 @@ type item struct {
 	// kindless waits for its list's kind, which kubectl writes after the items.
 	// Its text is packed meanwhile.
 	kindless *piece
+	text     packed
 	err      error
 }
 
@@ -116,7 +118,7 @@ func (d *decoder) piece(p piece, in *document, as *item) error {
 		return err
 	case p.isItem && head.Kind == "":
 		waiting := p
-		waiting.text, as.kindless = pack(p.text), &waiting
+		waiting.text, as.kindless, as.text = nil, &waiting, pack(p.text)
 		return nil
 	case !p.isItem && head.Kind == "List" && head.Snapshot != nil:
 		if in.header, err = parseHeader(head.Snapshot); err != nil {
@@ -144,7 +146,7 @@ func (e foreignError) Error() string { return string(e) }
 
 func peek(text []byte) (envelope, error) {
 	var head envelope
-	if json.Unmarshal(text, &head) != nil {
+	if fastjson.Unmarshal(text, &head) != nil {
 		return head, foreignError("this is not a Kubernetes object; give kubectl get the flag -o yaml or -o json")
 	}
 	return head, nil
@@ -211,17 +213,18 @@ func (d *decoder) settleKinds(in *document) error {
 			return it, nil
 		}
 		var err error
-		if it.entries, err = d.settle(*it.kindless, in.itemKind); err != nil {
+		if it.entries, err = d.settle(it, in.itemKind); err != nil {
 			return nil, placed(err, it.line, it.number)
 		}
-		it.kindless = nil
+		it.kindless, it.text = nil, packed{}
 		return it, nil
 	})
 	return err
 }
 
-func (d *decoder) settle(p piece, kind schema.GroupVersionKind) (_ []*entry, err error) {
-	if p.text, err = packed(p.text).unpack(); err != nil {
+func (d *decoder) settle(it *item, kind schema.GroupVersionKind) (_ []*entry, err error) {
+	p := *it.kindless
+	if p.text, err = it.text.unpack(); err != nil {
 		return nil, err
 	}
 	text, err := p.toJSON(new(atomic.Int64)) // its aliases have been counted

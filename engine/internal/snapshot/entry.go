@@ -1,14 +1,10 @@
 package snapshot
 
 import (
-	"bytes"
-	"compress/flate"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,8 +36,8 @@ func emptyObject(kind schema.GroupVersionKind) metav1.Object {
 }
 
 func newEntry(kind schema.GroupVersionKind, text []byte) (*entry, error) {
-	object := emptyObject(kind)
-	if err := json.Unmarshal(text, object); err != nil {
+	object, err := typed(kind, text)
+	if err != nil {
 		return nil, fmt.Errorf("%s %s is malformed: %w; correct the field", kind.Kind, object.GetName(), err)
 	}
 	if object.GetName() == "" {
@@ -67,36 +63,6 @@ func (e *entry) object(kind schema.GroupVersionKind) (*cluster.Object, error) {
 	object.SetOwnerReferences(e.GetOwnerReferences())
 	object.SetManagedFields(nil)
 	return object, nil
-}
-
-// packed is compressed JSON.
-type packed []byte
-
-var (
-	packers = sync.Pool{New: func() any {
-		w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for an unknown level
-		return w
-	}}
-	unpackers = sync.Pool{New: func() any { return flate.NewReader(bytes.NewReader(nil)) }}
-)
-
-func pack(text []byte) packed {
-	var out bytes.Buffer
-	w := packers.Get().(*flate.Writer)
-	defer packers.Put(w)
-	w.Reset(&out)
-	_, _ = w.Write(text) // a buffer takes everything
-	_ = w.Close()
-	return bytes.Clone(out.Bytes())
-}
-
-func (p packed) unpack() ([]byte, error) {
-	r := unpackers.Get().(io.Reader)
-	defer unpackers.Put(r)
-	if err := r.(flate.Resetter).Reset(bytes.NewReader(p), nil); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
 }
 
 // convertAll converts on all cores, and keeps the order.

@@ -18,7 +18,8 @@ type key struct {
 func compact(p piece) ([]byte, error) {
 	lineOf := func(offset int) int { return 1 + bytes.Count(p.text[:offset], newline) }
 	var (
-		out  = make([]byte, 0, len(p.text))
+		out  []byte // what is kept of the text before from
+		from int
 		keys = make([]key, 0, 64) // of the objects that are open
 		open = make([]int, 0, 16) // where in keys each open map or list starts
 		last key                  // the latest string
@@ -26,15 +27,14 @@ func compact(p piece) ([]byte, error) {
 	for i := 0; i < len(p.text); i++ {
 		switch p.text[i] {
 		case ' ', '\t', '\r', '\n':
-			continue
+			if out == nil {
+				out = make([]byte, 0, len(p.text))
+			}
+			out, from = append(out, p.text[from:i]...), i+1
 		case '"':
 			start := i
-			for i++; p.text[i] != '"'; i++ {
-				if p.text[i] == '\\' {
-					i++
-				}
-			}
-			out, last = append(out, p.text[start:i]...), key{p.text[start : i+1], start}
+			i = closingQuote(p.text, start)
+			last = key{p.text[start : i+1], start}
 		case ':':
 			keys = append(keys, key{unquote(last.name), last.offset})
 		case '{', '[':
@@ -49,18 +49,66 @@ func compact(p piece) ([]byte, error) {
 			}
 			keys, open = keys[:start], open[:len(open)-1]
 		}
-		out = append(out, p.text[i])
 	}
-	return out, nil
+	if out == nil {
+		return p.text, nil
+	}
+	return append(out, p.text[from:]...), nil
+}
+
+// closingQuote returns the offset of the end of the string that opens at start, or else the text's length.
+func closingQuote(text []byte, start int) int {
+	for at := start; ; {
+		distance := bytes.IndexByte(text[at+1:], '"')
+		if distance < 0 {
+			return len(text)
+		}
+		at += 1 + distance
+		backslashes := 0
+		for text[at-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return at
+		}
+	}
+}
+
+// valueLength says how long the value is that a text starts with, going by its quotes and brackets
+// alone. A value that nests deeper than any decoder goes ends there.
+func valueLength(text []byte) (length int, whole bool) {
+	const deepest = 10_000
+	if first := text[0]; first != '"' && first != '{' && first != '[' {
+		length = bytes.IndexAny(text, ",]} \t\r\n")
+		return length, length >= 0
+	}
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i = closingQuote(text, i)
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if depth == 0 || depth > deepest {
+			return i + 1, i < len(text)
+		}
+	}
+	return 0, false
 }
 
 func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
-	var name string
-	_ = json.Unmarshal(quoted, &name) // part of valid JSON
-	return []byte(name)
+	return []byte(unescape(quoted))
+}
+
+func unescape(quoted []byte) (text string) {
+	_ = json.Unmarshal(quoted, &text) // part of valid JSON
+	return text
 }
 
 // repeated sorts the keys, and returns two that have one name.

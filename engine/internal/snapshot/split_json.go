@@ -5,165 +5,233 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
+
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // splitJSON takes objects, Lists and bare arrays, one after the other.
 func splitJSON(text *bufio.Reader, emit func(piece) error) error {
-	at := &cursor{from: text, line: 1}
-	s := &jsonSplitter{json.NewDecoder(at), at, emit}
-	var err error
-	for err == nil {
-		var token json.Token
-		token, err = s.Token()
+	s := &jsonSplitter{from: text, line: 1, emit: emit}
+	for {
+		next, err := s.peek()
 		switch {
-		case errors.Is(err, io.EOF):
+		case s.ended && len(s.ahead) == 0:
 			return nil
-		case token == json.Delim('{'):
+		case err != nil:
+		case next == '{':
 			err = s.object()
-		case token == json.Delim('['):
-			if err = s.items(); err == nil {
-				err = emit(piece{isJSON: true, text: []byte(`{"kind":"List"}`), line: at.line})
-			}
-		case err == nil:
-			err = s.syntaxError(s.InputOffset(), "expected an object")
+		case next == '[':
+			err = s.array()
+		default:
+			err = s.syntaxError(0, "expected an object")
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return s.explain(err)
 }
 
+// A jsonSplitter follows the outer levels of a file, and cuts out the values below them.
 type jsonSplitter struct {
-	*json.Decoder
-	at   *cursor
-	emit func(piece) error
+	from io.Reader
+	// ahead is what has been read and not passed, and starts on that line. Pieces share its memory.
+	ahead []byte
+	line  int
+	ended bool
+	// document takes in all that is passed, unless it is nil.
+	document *piece
+	emit     func(piece) error
 }
 
-// object reads from after an opening brace.
-func (s *jsonSplitter) object() error {
-	s.at.moveTo(s.InputOffset() - 1)
-	document := piece{isJSON: true, line: s.at.line}
-	lines := 1
-	keep := func() {
-		passed := s.at.moveTo(s.InputOffset())
-		document.text, lines = append(document.text, passed...), lines+bytes.Count(passed, newline)
-	}
-	for isList := false; s.More(); {
-		key, err := s.Token()
-		if err != nil {
-			return err
-		}
-		var value json.RawMessage
-		if key != "items" {
-			err = s.Decode(&value)
-		} else if token, tokenErr := s.Token(); token == json.Delim('[') {
-			keep()
-			err = s.items()
-			document.text, lines = append(document.text, "\n]"...), lines+1
-			document.gaps = append(document.gaps, gap{lines, s.at.line})
-		} else if token != nil {
-			err = s.syntaxError(s.InputOffset(), "items is not a list")
-		} else {
-			err = tokenErr
-		}
-		// A newer format is refused before its items can be misread.
-		isList = isList || key == "kind" && string(value) == `"List"`
-		if err == nil && isList && key == "snapshot" {
-			_, err = parseHeader(value)
-		}
-		if err != nil {
-			return err
-		}
-		keep()
-		if len(document.text) > MaxItemSize {
-			return &lineError{document.line, errItemSize}
-		}
-	}
-	if _, err := s.Token(); err != nil {
+func (s *jsonSplitter) array() error {
+	if err := s.items(); err != nil {
 		return err
 	}
-	keep()
-	return s.emit(document)
+	return s.emit(piece{isJSON: true, text: []byte(`{"kind":"List"}`), line: s.line})
 }
 
-// items reads from after an opening bracket.
 func (s *jsonSplitter) items() error {
-	for s.More() {
-		var item json.RawMessage
-		if err := s.Decode(&item); err != nil {
+	return s.each(']', "after array element", func() error {
+		line := s.line
+		item, err := s.value()
+		if err != nil {
 			return err
 		}
-		s.at.moveTo(s.InputOffset() - int64(len(item)))
-		if err := s.emit(piece{isItem: true, isJSON: true, text: item, line: s.at.line}); err != nil {
-			return err
-		}
-		s.at.moveTo(s.InputOffset())
-	}
-	_, err := s.Token()
-	s.at.moveTo(s.InputOffset())
-	return err
+		return s.emit(piece{isItem: true, isJSON: true, text: item, line: line})
+	})
 }
 
-// explain gives the decoder's errors a line and a fix.
-func (s *jsonSplitter) explain(err error) error {
+func (s *jsonSplitter) object() error {
+	s.document = &piece{isJSON: true, line: s.line}
+	defer func() { s.document = nil }()
+	isList := false
+	err := s.each('}', "after object key:value pair", func() error {
+		key, value, err := s.member()
+		isList = isList || key == "kind" && string(value) == `"List"`
+		switch {
+		case err != nil:
+		case len(s.document.text) > MaxItemSize:
+			err = &lineError{s.document.line, errItemSize}
+		case isList && key == "snapshot": // a newer format is refused before its items can be misread
+			_, err = parseHeader(value)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.emit(*s.document)
+}
+
+// member passes a key and its value. It emits a list of items, and has no value for that.
+func (s *jsonSplitter) member() (key string, value []byte, err error) {
+	if err := s.expect('"', "looking for beginning of object key string"); err != nil {
+		return "", nil, err
+	}
+	quoted, err := s.value()
+	if err != nil {
+		return "", nil, err
+	}
+	if err := s.expect(':', "after object key"); err != nil {
+		return "", nil, err
+	}
+	s.pass(1)
+	key = string(unquote(quoted))
+	next, err := s.peek()
 	switch {
-	case is[*lineError](err):
-	case errors.Is(err, errItemSize):
-		s.at.moveTo(s.InputOffset())
-		value := bytes.TrimLeft(s.at.ahead, ", \t\r\n")
-		return &lineError{s.at.line + bytes.Count(s.at.ahead[:len(s.at.ahead)-len(value)], newline), err}
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return s.syntaxError(s.at.offset+int64(len(s.at.ahead)), "the JSON is cut short")
-	case is[*json.SyntaxError](err):
-		// The decoder's own offset leaves out the tokens that it has read.
-		offset := s.InputOffset()
-		s.at.moveTo(offset)
-		if strings.Contains(err.Error(), "exceeded max depth") {
-			return &lineError{s.at.line, errNesting}
+	case err != nil:
+	case key != "items" || next == 'n':
+		value, err = s.value()
+	case next == '[':
+		err = s.itemsOfDocument()
+	default:
+		err = s.syntaxError(0, "items is not a list")
+	}
+	return key, value, err
+}
+
+// itemsOfDocument leaves a gap in the document where its items were.
+func (s *jsonSplitter) itemsOfDocument() error {
+	document := s.document
+	s.document = nil
+	err := s.items()
+	document.text = append(document.text, "[\n]"...)
+	document.gaps = append(document.gaps, gap{1 + bytes.Count(document.text, newline), s.line})
+	s.document = document
+	return err
+}
+
+// each passes a map or a list from its opening bracket on, and has visit pass each of its elements.
+func (s *jsonSplitter) each(closing byte, afterElement string, visit func() error) error {
+	s.pass(1)
+	next, err := s.peek()
+	for more := next != closing; err == nil && more; {
+		if err := visit(); err != nil {
+			return err
 		}
-		again := json.Unmarshal(s.at.ahead, new(json.RawMessage))
-		if within, ok := errors.AsType[*json.SyntaxError](again); ok && within.Error() == err.Error() {
-			offset += max(within.Offset-1, 0)
+		next, err = s.peek()
+		if more = next == ','; more {
+			s.pass(1)
+			_, err = s.peek()
 		}
-		return s.syntaxError(offset, err.Error())
+	}
+	if err == nil {
+		err = s.expect(closing, afterElement)
+	}
+	if err == nil {
+		s.pass(1)
 	}
 	return err
 }
 
-func (s *jsonSplitter) syntaxError(offset int64, problem string) error {
-	s.at.moveTo(offset)
-	return &lineError{s.at.line, syntaxError(problem + "; correct it, or save the output of `kubectl get -o json` again")}
+// expect fails unless that character comes next.
+func (s *jsonSplitter) expect(want byte, where string) error {
+	next, err := s.peek()
+	if err == nil && next != want {
+		return s.syntaxError(0, fmt.Sprintf("invalid character %q %s", next, where))
+	}
+	return err
+}
+
+// peek passes white space, and returns the character after it.
+func (s *jsonSplitter) peek() (byte, error) {
+	for {
+		rest := bytes.TrimLeft(s.ahead, " \t\r\n")
+		if len(rest) > 0 || s.ended {
+			s.pass(len(s.ahead) - len(rest))
+		}
+		if len(rest) > 0 {
+			return rest[0], nil
+		}
+		if err := s.read(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// value passes the value that starts here, and returns it if it is valid.
+func (s *jsonSplitter) value() ([]byte, error) {
+	length, whole := valueLength(s.ahead)
+	for !whole {
+		if err := s.read(); err != nil {
+			return nil, s.faultOr(err)
+		}
+		length, whole = valueLength(s.ahead)
+	}
+	if !fastjson.Valid(s.ahead[:length]) {
+		return nil, s.faultOr(s.syntaxError(0, "expected a value"))
+	}
+	return s.pass(length), nil
+}
+
+// faultOr explains the first fault in the value that starts here, if it has one.
+func (s *jsonSplitter) faultOr(otherwise error) error {
+	err := json.NewDecoder(bytes.NewReader(s.ahead)).Decode(new(json.RawMessage))
+	fault, found := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case !found:
+		return otherwise
+	case strings.Contains(fault.Error(), "exceeded max depth"):
+		return &lineError{s.line, errNesting}
+	}
+	return s.syntaxError(int(max(fault.Offset-1, 0)), fault.Error())
+}
+
+// read adds to what is ahead, up to the size that an item may have.
+func (s *jsonSplitter) read() error {
+	const chunk = 256 << 10
+	switch {
+	case s.ended:
+		return s.syntaxError(len(s.ahead), "the JSON is cut short")
+	case len(s.ahead) >= MaxItemSize:
+		return &lineError{s.line, errItemSize}
+	}
+	grown := make([]byte, min(2*len(s.ahead)+chunk, MaxItemSize))
+	kept := copy(grown, s.ahead)
+	n, err := io.ReadFull(s.from, grown[kept:])
+	s.ahead, s.ended = grown[:kept+n], errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if s.ended {
+		return nil
+	}
+	return err
+}
+
+func (s *jsonSplitter) pass(n int) []byte {
+	passed := s.ahead[:n:n]
+	s.ahead, s.line = s.ahead[n:], s.line+bytes.Count(passed, newline)
+	if s.document != nil {
+		s.document.text = append(s.document.text, passed...)
+	}
+	return passed
+}
+
+// syntaxError places a problem that far ahead.
+func (s *jsonSplitter) syntaxError(offset int, problem string) error {
+	line := s.line + bytes.Count(s.ahead[:offset], newline)
+	return &lineError{line, syntaxError(problem + "; correct it, or save the output of `kubectl get -o json` again")}
 }
 
 var newline = []byte("\n")
-
-// A cursor follows the decoder through a file, to count lines and to stop it
-// from reading a larger value than an item may be.
-type cursor struct {
-	from   io.Reader
-	offset int64
-	line   int
-	// ahead is what has been read past the offset.
-	ahead []byte
-}
-
-// Read fills p, since the decoder scans white space again after every read.
-func (c *cursor) Read(p []byte) (int, error) {
-	room := MaxItemSize - len(c.ahead)
-	if room <= 0 {
-		return 0, errItemSize
-	}
-	n, err := io.ReadFull(c.from, p[:min(len(p), room)])
-	c.ahead = append(c.ahead, p[:n]...)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil
-	}
-	return n, err
-}
-
-// moveTo returns the text that it passes.
-func (c *cursor) moveTo(offset int64) []byte {
-	passed := c.ahead[:offset-c.offset]
-	c.ahead, c.offset, c.line = c.ahead[len(passed):], offset, c.line+bytes.Count(passed, newline)
-	return passed
-}
