@@ -54,10 +54,22 @@ func bare(node *yaml.Node) *yaml.Node {
 	return copied
 }
 
+// unanchored takes the anchors off a copy, since later aliases would otherwise come to mean the copy.
+func unanchored(copied *yaml.Node) *yaml.Node {
+	copied.Anchor = ""
+	for _, inner := range copied.Content {
+		unanchored(inner)
+	}
+	return copied
+}
+
 // updated returns a node for the wanted value that keeps the order and the spelling of the old one.
 func updated(old *yaml.Node, wanted any) *yaml.Node {
 	if same(valueOf(old), wanted) {
 		return bare(old)
+	}
+	if old.Kind == yaml.AliasNode {
+		old = unanchored(bare(old.Alias))
 	}
 	node := nodeOf(wanted)
 	node.Anchor = old.Anchor

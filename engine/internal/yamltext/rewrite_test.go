@@ -39,6 +39,9 @@ func TestRewrite(t *testing.T) {
 			"a: \"yes\"\nb: \"1.10\"\nc: \"\"\nd: \"null\"\n\"on\": \"x\\ny\"\n"},
 		"an alias does not follow its anchor": {
 			"a: &s\n  x: 1\nb: *s\n", `{a: {x: 1, z: 2}, b: {x: 1}}`, "a: &s\n  x: 1\n  z: 2\nb:\n  x: 1\n"},
+		"an alias is written out in its anchor's order and spelling": {
+			"a: &s\n  z: &n 0x1F\n  w: y\nb: *s\nc: *n\n", `{a: {z: 31, w: y}, b: {z: 31, w: y, k: 1}, c: 31}`,
+			"a: &s\n  z: &n 0x1F\n  w: y\nb:\n  z: 0x1F\n  w: y\n  k: 1\nc: *n\n"},
 		"an anchor does not follow its alias": {
 			"a: &s\n  x: 1\nb: *s\n", `{a: {x: 1}, b: {x: 2}}`, "a: &s\n  x: 1\nb:\n  x: 2\n"},
 		"a merged key is overridden": {
