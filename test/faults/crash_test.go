@@ -30,10 +30,22 @@ spec:
     metadata: {labels: {app: idle}}
     spec: {containers: [{name: idle, image: idle, args: [a, b, c]}]}
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: pooled, namespace: shop}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: pooled}}
+  template:
+    metadata: {labels: {app: pooled}}
+    spec: {nodeSelector: {pool: old}, containers: [{name: pooled, image: pooled}]}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: shop}, data: {config: "# Ours.\r\nhosts: [a,  b, c]"}}
+---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: old, namespace: shop, labels: {age: old}}, data: {k: v}}
 `
 
-// The JSON patch goes by index, so making it twice shows.
+// The JSON patches go by index, so making one twice shows.
 const sweepRunbook = `
 params:
   fail: {type: bool, default: false}
@@ -56,6 +68,10 @@ steps:
       objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: new, namespace: shop}, data: {k: v}}]
   - name: Delete
     delete: {resource: configmaps, namespace: shop, name: old}
+  - name: Repoint
+    repoint: {resource: deployments, namespace: shop, name: pooled, old: pool=old, new: pool=new}
+  - name: Edit a document
+    patch: {resource: configmaps, namespace: shop, name: settings, document: data.config, json: [{op: remove, path: /hosts/0}]}
   - name: Patch
     patch:
       resource: deployments
@@ -70,6 +86,7 @@ steps:
 // those writes must be a point of the sweep.
 var sweepTargets = []string{
 	"patch nodes/a", "patch nodes/b", "patch deployments/shop/web", "patch deployments/shop/idle", "create configmaps/shop",
+	"patch deployments/shop/pooled", "patch configmaps/shop/settings",
 }
 
 // A sweep has a lab, and what an undisturbed run makes of it.
@@ -93,11 +110,13 @@ func newSweep(t *testing.T) *sweep {
 	s.changes = drive.Admin(t, l).JSON(succeeded, s.run...).Lines()
 	s.end = capture(t, l)
 	for f, want := range map[field]string{
-		{"nodes/b", "metadata.labels.role"}:                              `"web"`,
-		{"nodes/a", "spec.taints[dedicated:NoSchedule]"}:                 `"web"`,
-		{"deployments/shop/web", "spec.template.spec.nodeSelector.role"}: `"web"`,
-		{"configmaps/shop/new", "data.k"}:                                `"v"`,
-		{"configmaps/shop/old", "data.k"}:                                "",
+		{"nodes/b", "metadata.labels.role"}:                                 `"web"`,
+		{"nodes/a", "spec.taints[dedicated:NoSchedule]"}:                    `"web"`,
+		{"deployments/shop/web", "spec.template.spec.nodeSelector.role"}:    `"web"`,
+		{"configmaps/shop/new", "data.k"}:                                   `"v"`,
+		{"deployments/shop/pooled", "spec.template.spec.nodeSelector.pool"}: `"new"`,
+		{"configmaps/shop/settings", "data.config"}:                         `"# Ours.\r\nhosts: [b, c]\r\n"`,
+		{"configmaps/shop/old", "data.k"}:                                   "",
 	} {
 		if got := s.end.values[f]; got != want {
 			t.Fatalf("after an undisturbed run %s is [%s], want [%s]", f, got, want)
