@@ -42,6 +42,16 @@ var Monitoring = Component{
 `,
 }
 
+// MonitoringWith is [Monitoring] with only those workloads, for a test that need not wait for the others' pods.
+func MonitoringWith(workloads ...string) Component {
+	smaller := Monitoring
+	smaller.operands = func(found snapshot) ([]operand, error) {
+		all, err := monitors(found)
+		return slices.DeleteFunc(all, func(o operand) bool { return !slices.Contains(workloads, o.name) }), err
+	}
+	return smaller
+}
+
 type monitorConfig struct {
 	nodePlacement `json:",inline"`
 	Enabled       bool   `json:"enabled"`

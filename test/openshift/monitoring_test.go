@@ -15,7 +15,7 @@ import (
 )
 
 func TestMonitoring(t *testing.T) {
-	c := newCluster(t, lab.Monitoring)
+	c := newCluster(t, lab.MonitoringWith("prometheus-operator", "prometheus-k8s")) // TestOpenShiftInfra has the whole stack
 	runbook := with("openshift-monitoring", "nodes=infra-1,infra-2")
 
 	c.then("a ConfigMap that it created stays for somebody's settings, without the run's", func(c cluster) {
@@ -50,7 +50,7 @@ steps:
 
 func TestDocuments(t *testing.T) {
 	const start = "# Ours.\r\nprometheusK8s: {retention: 15d}   # for now"
-	c := newCluster(t, lab.Monitoring)
+	c := newCluster(t, lab.MonitoringWith("kube-state-metrics"))
 	c.RunKubectl(t, "label", "node", "infra-1", infraRole+"=")
 	runbook := with(drive.Runbook(t, twoSteps))
 	then := func(name string, test func(c cluster)) {

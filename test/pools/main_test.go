@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// A world is a lab and its administrator. The tests take turns on one lab.
+// A world is a lab and its administrator.
 type world struct {
 	*lab.Lab
 	drive.User
@@ -24,6 +24,7 @@ type world struct {
 
 // newWorld starts with the nodes old-1 and old-2, which have the label pool=old.
 func newWorld(t *testing.T) world {
+	t.Parallel()
 	l := lab.Acquire(t)
 	w := world{l, drive.Admin(t, l), t}
 	w.addPool("old", "pool=old")

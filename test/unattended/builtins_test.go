@@ -59,6 +59,9 @@ func infrastructure(params string, components ...lab.Component) func(*testing.T,
 	}
 }
 
+// monitoring has one workload of each kind, since the others need the same rights.
+var monitoring = lab.MonitoringWith("thanos-querier", "prometheus-k8s")
+
 var builtins = map[string]builtin{
 	"argocd-placement": {custom: "argocds", prepare: func(t *testing.T, l *lab.Lab) string {
 		l.ArgoCD(t, lab.ArgoCDOptions{})
@@ -81,8 +84,8 @@ var builtins = map[string]builtin{
 		l.AddNodes(t, lab.Nodes("a", "b")...)
 		return fmt.Sprintf(`{release: lumi, namespace: lumi, chart: %q, nodeTypes: {data: {nodes: [b], taint: "imply.io/agent=true:NoExecute"}}}`, installLumi(t, l))
 	}},
-	"openshift-infra":      {custom: "ingresscontrollers configmaps", prepare: infrastructure("taint: true", lab.Router, lab.Registry, lab.Monitoring)},
-	"openshift-monitoring": {custom: "configmaps", prepare: infrastructure("", lab.Monitoring)},
+	"openshift-infra":      {custom: "ingresscontrollers configmaps", prepare: infrastructure("taint: true", lab.Router, lab.Registry, monitoring)},
+	"openshift-monitoring": {custom: "configmaps", prepare: infrastructure("", monitoring)},
 	"openshift-registry":   {custom: "configs.imageregistry.operator.openshift.io", prepare: infrastructure("", lab.Registry)},
 	"openshift-router":     {custom: "ingresscontrollers", prepare: infrastructure("", lab.Router)},
 	"operator-placement":   {custom: "subscriptions", prepare: infrastructure("namespace: openshift-logging, subscription: loki", lab.OLM)},
