@@ -30,6 +30,11 @@ var benchmarks = []benchmark{
 	{"requests", (*bench).countRequests},
 	{"plan", (*bench).planLive},
 	{"offline", (*bench).planOffline},
+	{"drain-20", func(b *bench, ctx context.Context) ([]row, error) { return b.drainDistantly(ctx, 20, 40) }},
+	{"drain-100", func(b *bench, ctx context.Context) ([]row, error) { return b.drainDistantly(ctx, 100, 80) }},
+	{"label", (*bench).labelDistantly},
+	{"history", (*bench).withHistory},
+	{"rolling", (*bench).drainInTurn},
 	{"wait", (*bench).noticeRollout},
 	{"validate", (*bench).validate},
 }
@@ -39,6 +44,7 @@ type bench struct {
 	binary string
 	scale  float64
 	rounds int
+	trace  bool
 	// dir holds runbooks, snapshots and the programs' output.
 	dir      string
 	progress io.Writer
@@ -49,6 +55,7 @@ func main() {
 	flag.StringVar(&b.binary, "binary", "bin/runbook", "the `program` to measure")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the size of every cluster by this")
 	flag.IntVar(&b.rounds, "rounds", 1, "repeat each measurement this often, and report the median")
+	flag.BoolVar(&b.trace, "trace", false, "print each round trip, with how many requests went beside it")
 	only := flag.String("only", "", "run only these of "+strings.Join(names(), ","))
 	flag.Parse()
 

@@ -19,6 +19,9 @@ func (r row) String() string {
 	if r.met {
 		result = "met"
 	}
+	if r.target == "" {
+		result = ""
+	}
 	return "| " + strings.Join([]string{r.work, r.ours, r.peer, r.theirs, r.ratio, r.target, result}, " | ") + " |"
 }
 
