@@ -46,6 +46,20 @@ func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object
 	for _, ref := range refs {
 		wanted[scope{ref.Resource, ref.Namespace}]++
 	}
+	queryFor := func(ref Ref) Query {
+		if wanted[scope{ref.Resource, ref.Namespace}] < worthAList {
+			return ref.Query()
+		}
+		return Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: detail != WithStatus, Managers: detail == WithManagers}
+	}
+	if len(refs) > 1 {
+		ctx = Together(ctx, func() (queries []Query) {
+			for _, ref := range refs {
+				queries = append(queries, queryFor(ref))
+			}
+			return queries
+		})
+	}
 	listed := map[scope]map[string]*Object{}
 	objects := make([]*Object, len(refs))
 	for i, ref := range refs {
@@ -59,7 +73,7 @@ func GetAll(ctx context.Context, s Source, refs []Ref, detail Detail) ([]*Object
 			continue
 		}
 		if listed[in] == nil {
-			all, err := s.Objects(ctx, Query{Resource: ref.Resource, Namespace: ref.Namespace, NoStatus: detail != WithStatus, Managers: detail == WithManagers})
+			all, err := s.Objects(ctx, queryFor(ref))
 			if err != nil {
 				return nil, err
 			}

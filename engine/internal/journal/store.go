@@ -11,6 +11,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +36,7 @@ const (
 	// partSize keeps a Secret well below the 1 MiB limit.
 	partSize = 768 << 10
 	// How many Secrets a page of a list holds: with their data, at most 24 MiB.
-	dataPage, metadataPage = 32, 500
+	dataPage, metadataPage = 32, 5000
 )
 
 var (
@@ -227,9 +228,17 @@ func (s *Store) NoRun(run string) error {
 // Runs returns the summary of every run, oldest first.
 func (s *Store) Runs(ctx context.Context) ([]Summary, error) { return s.summaries(ctx, runLabel) }
 
+// RunsOf is Runs for those with one of the ids.
+func (s *Store) RunsOf(ctx context.Context, ids ...string) ([]Summary, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return s.summaries(ctx, fmt.Sprintf("%s in (%s)", runLabel, strings.Join(ids, ",")))
+}
+
 // Run returns the summary of one run, or nil if the store has none of that id.
 func (s *Store) Run(ctx context.Context, id string) (*Summary, error) {
-	runs, err := s.summaries(ctx, runLabel+"="+id)
+	runs, err := s.RunsOf(ctx, id)
 	if len(runs) == 0 {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -18,8 +19,12 @@ import (
 // terms first, so that an administrator costs one request and a thousand named
 // nodes cost no more than one.
 func (c *Cluster) Missing(ctx context.Context, wanted []cluster.Access) ([]cluster.Access, error) {
+	if time.Now().UnixNano() < c.almighty.Load() {
+		return nil, nil
+	}
+	everything := cluster.Access{Verb: "*", Group: "*", Resource: "*"}
 	widenings := []func(cluster.Access) cluster.Access{
-		func(cluster.Access) cluster.Access { return cluster.Access{Verb: "*", Group: "*", Resource: "*"} },
+		func(cluster.Access) cluster.Access { return everything },
 		func(a cluster.Access) cluster.Access { a.Namespace, a.Name = "", ""; return a },
 		func(a cluster.Access) cluster.Access { a.Name = ""; return a },
 		func(a cluster.Access) cluster.Access { return a },
@@ -37,6 +42,9 @@ func (c *Cluster) Missing(ctx context.Context, wanted []cluster.Access) ([]clust
 			return nil, fmt.Errorf("checking permissions: %w", err)
 		}
 		missing = slices.DeleteFunc(missing, func(a cluster.Access) bool { return allowed[widen(a)] })
+	}
+	if allowed[everything] {
+		c.almighty.Store(time.Now().Add(10 * time.Second).UnixNano())
 	}
 	slices.SortFunc(missing, cluster.Access.Compare)
 	return missing, nil

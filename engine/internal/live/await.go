@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,31 +26,30 @@ const (
 
 // Await implements cluster.Cluster. The condition reads from caches that watches
 // keep current. Caches of different resources can be of different moments, so a
-// verdict counts only once fresh reads agree.
+// verdict counts only if it is made of fresh reads, as the first one is, or if such reads agree.
 func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (cluster.Progress, error) {
 	watching, stop := context.WithCancel(ctx)
 	w := c.newWatcher(watching, func(metav1.Object) {})
 	defer w.running.Wait()
 	defer stop()
 	var last cluster.Progress
-	for reader := cluster.Reader(c); ; {
+	for reader, first := cluster.Reader(w), true; ; first = false {
 		started := time.Now()
 		p, err := condition(ctx, reader)
 		if err == nil && !p.Done() {
 			last = p
 		}
+		fresh := reader == c || first && err == nil
 		switch settled := err == nil && p.Done() || err != nil && !Transient(err); {
-		case settled && reader == c && (err == nil || ctx.Err() == nil):
+		case settled && fresh && (err == nil || ctx.Err() == nil):
 			return p, err
 		case ctx.Err() != nil:
 			return last, ctx.Err()
 		case settled:
 			reader = c
 			continue
-		case reader == c && len(w.caches) == 0 && err == nil:
-			reader = w
-			continue
 		}
+		w.start()
 		// A burst of events is worth one look, and looking takes at most half the time.
 		_ = backoff.Sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
 		select {
@@ -79,6 +79,9 @@ func (c *Cluster) newWatcher(ctx context.Context, saw func(metav1.Object)) *watc
 type cache struct {
 	mu      sync.Mutex
 	objects map[types.NamespacedName]metav1.Object
+	// version is that of the first list, from which it is watched.
+	version string
+	watched bool
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {
@@ -93,21 +96,24 @@ func (w *watcher) Objects(ctx context.Context, q cluster.Query) ([]*cluster.Obje
 	return whole(w.read(ctx, q, asWhole))
 }
 
-func (w *watcher) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, err error) {
-	for _, f := range w.feedsFor(q, as) {
-		held := w.caches[f]
-		if held == nil {
-			held = &cache{}
-			version, err := w.fill(ctx, f, held)
-			if err != nil {
-				return nil, err
-			}
-			w.caches[f] = held
-			w.running.Go(func() { w.follow(f, held, version) })
+func (w *watcher) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, _ error) {
+	feeds := w.feedsFor(q, as)
+	uncached := func(f feed) bool { return w.caches[f] == nil }
+	missing := slices.DeleteFunc(slices.Clone(feeds), func(f feed) bool { return !uncached(f) })
+	for i, r := range w.together(ctx, missing, uncached, func(f feed) reading { return w.listAll(ctx, f) }) {
+		if r.err != nil {
+			return nil, r.err
 		}
+		held := &cache{version: r.version}
+		w.replace(held, r.objects)
+		w.caches[missing[i]] = held
+	}
+	matches := matcher(q)
+	for _, f := range feeds {
+		held := w.caches[f]
 		held.mu.Lock()
 		for _, object := range held.objects {
-			if matcher(q)(object) {
+			if matches(object) {
 				all = append(all, object)
 			}
 		}
@@ -117,18 +123,29 @@ func (w *watcher) read(ctx context.Context, q cluster.Query, as form) (all []met
 	return all, nil
 }
 
-func (w *watcher) fill(ctx context.Context, f feed, held *cache) (version string, err error) {
-	objects, version, err := w.list(ctx, f, func(metav1.Object) bool { return true })
-	if err == nil {
-		w.update(held, func() {
-			held.objects = make(map[types.NamespacedName]metav1.Object, len(objects))
-			for _, object := range objects {
-				w.saw(object)
-				held.objects[nameOf(object)] = object
-			}
-		})
+// start watches all that has been read since it was last called.
+func (w *watcher) start() {
+	for f, held := range w.caches {
+		if !held.watched {
+			held.watched = true
+			w.running.Go(func() { w.follow(f, held, held.version) })
+		}
 	}
-	return version, err
+}
+
+func (w *watcher) listAll(ctx context.Context, f feed) (r reading) {
+	r.objects, r.version, r.err = w.list(ctx, f, func(metav1.Object) bool { return true })
+	return r
+}
+
+func (w *watcher) replace(held *cache, objects []metav1.Object) {
+	w.update(held, func() {
+		held.objects = make(map[types.NamespacedName]metav1.Object, len(objects))
+		for _, object := range objects {
+			w.saw(object)
+			held.objects[nameOf(object)] = object
+		}
+	})
 }
 
 func (w *watcher) update(held *cache, edit func()) {
@@ -148,7 +165,10 @@ func (w *watcher) follow(f feed, held *cache, version string) {
 	for w.ctx.Err() == nil {
 		started := time.Now()
 		if version == "" {
-			version, _ = w.fill(w.ctx, f, held) // tried again in the next round
+			if r := w.listAll(w.ctx, f); r.err == nil { // or it is tried again in the next round
+				version = r.version
+				w.replace(held, r.objects)
+			}
 		}
 		if version != "" {
 			version = w.stream(f, held, version)

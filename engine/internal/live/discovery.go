@@ -67,7 +67,7 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (cluster.Resource, e
 		}
 		resource, err := catalog.Resolve(name)
 		// Only a run that is under way can have caused a resource to appear.
-		if err == nil || c.transport.gate.Load() == nil || fresh && (!c.definedLately() || backoff.Sleep(ctx, 200*time.Millisecond) != nil) {
+		if err == nil || !c.transport.stored.Load() || fresh && (!c.definedLately() || backoff.Sleep(ctx, 200*time.Millisecond) != nil) {
 			return resource, c.blameOutage(name, err)
 		}
 		c.mu.Lock()

@@ -37,5 +37,6 @@ func (c *Cluster) Follow(ctx context.Context, q cluster.Query) (func() []*corev1
 		stop()
 		return nil, err
 	}
+	w.start()
 	return stop, nil
 }

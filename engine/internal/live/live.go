@@ -64,6 +64,8 @@ type Cluster struct {
 	schemas map[string]map[string]*cluster.Schema // by apiVersion and kind
 	// defined is when a CRD was last written, in Unix nanoseconds.
 	defined atomic.Int64
+	// almighty is until when the user is taken to have every right, in the same unit.
+	almighty atomic.Int64
 	// nodes is the most that a list has given.
 	nodes   atomic.Int64
 	denials sync.Map // a pod's UID to its latest denial
@@ -78,6 +80,7 @@ func Connect(ctx context.Context, config *rest.Config, userAgent string) (*Clust
 	if err != nil {
 		return nil, fmt.Errorf("the connection settings cannot be used: %w; check the kubeconfig", err)
 	}
+	go func() { _, _ = c.Catalog(ctx) }() // nearly every command needs it, and asks again if this fails
 	info, err := c.contact(ctx)
 	if errors.Is(err, context.DeadlineExceeded) && (config.ExecProvider != nil || config.AuthProvider != nil) {
 		info, err = c.contact(ctx) // the time may have gone on a login, which is now kept

@@ -201,20 +201,29 @@ func matcher(q cluster.Query) func(metav1.Object) bool {
 	return func(object metav1.Object) bool { return q.Matches(object, cluster.NodeOf(object)) }
 }
 
-func (c *Cluster) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, err error) {
-	if q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced) {
-		object, err := c.get(ctx, feed{resource: q.Resource, namespace: q.Namespace, name: q.Name, form: as, noStatus: q.NoStatus})
-		if err != nil || object == nil || !matcher(q)(object) {
-			return nil, err
+func (c *Cluster) read(ctx context.Context, q cluster.Query, as form) (all []metav1.Object, _ error) {
+	onNodes := matcher(cluster.Query{Nodes: q.Nodes})
+	readings := c.together(ctx, c.feedsFor(q, as), func(feed) bool { return true }, func(f feed) (r reading) {
+		if f.name == "" || f.namespace == "" && f.resource.Namespaced {
+			r.objects, r.version, r.err = c.list(ctx, f, onNodes)
+			return r
 		}
-		return []metav1.Object{object}, nil
-	}
-	for _, f := range c.feedsFor(q, as) {
-		objects, _, err := c.list(ctx, f, matcher(q))
-		if err != nil {
-			return nil, err
+		object, err := c.get(ctx, f)
+		if object != nil {
+			r.objects = []metav1.Object{object}
 		}
-		all = append(all, objects...)
+		return reading{objects: r.objects, err: err}
+	})
+	matches := matcher(q)
+	for _, r := range readings {
+		if r.err != nil {
+			return nil, r.err
+		}
+		for _, object := range r.objects {
+			if matches(object) {
+				all = append(all, object)
+			}
+		}
 	}
 	cluster.Sort(all)
 	return all, nil

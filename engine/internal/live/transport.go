@@ -36,6 +36,8 @@ type transport struct {
 
 	gate      atomic.Pointer[Gate]
 	connected atomic.Bool
+	// stored is set once a write has come to the gate.
+	stored atomic.Bool
 	// notBefore is when the server allows the next request, in Unix nanoseconds.
 	notBefore atomic.Int64
 	// lastOutage is when a connection last failed, in the same unit.
@@ -66,6 +68,7 @@ func (t *transport) hold(ctx context.Context) (time.Time, error) {
 	if gate == nil {
 		return time.Time{}, lock.ErrNotTaken
 	}
+	t.stored.Store(true)
 	return (*gate).Hold(ctx)
 }
 

@@ -58,8 +58,10 @@ type Lock struct {
 
 	mu sync.Mutex
 	// seat is as it was last written, and has no State before that.
-	seat    Seat
-	doing   Activity
+	seat  Seat
+	doing Activity
+	// over is the version of the Lease that the last write replaced.
+	over    string
 	until   time.Time // on the monotonic clock
 	renewed chan struct{}
 }
@@ -187,6 +189,7 @@ func (l *Lock) changeOnce(ctx context.Context, edit func(*table, *Seat) error) e
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.renewed)
+	l.over = t.lease.ResourceVersion
 	l.seat, l.until, l.renewed = own, started.Add(validity), make(chan struct{})
 	l.keep.Do(func() { l.kept.Go(l.renew) })
 	return nil
@@ -235,6 +238,22 @@ func (l *Lock) Sit(ctx context.Context) error {
 		own.State, own.Claim, own.Ticket = Idle, journal.Claim{}, 0
 		return nil
 	})
+}
+
+// QuietVersion returns the Lease's version if there is one and nobody holds it, and else "".
+func (l *Lock) QuietVersion(ctx context.Context) string {
+	t, err := read(ctx, l.leases, l.namespace)
+	if err != nil || slices.ContainsFunc(t.seats, func(s Seat) bool { return s.State == Holding }) {
+		return ""
+	}
+	return t.lease.ResourceVersion
+}
+
+// Replaced returns the version of the Lease that the process's last write replaced.
+func (l *Lock) Replaced() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.over
 }
 
 // Show has others told what the process is doing.
@@ -313,7 +332,7 @@ func (t *table) part(own *Seat, parting Parting) {
 	if own.State == "" {
 		return
 	}
-	own.Doing = Activity{Summary: own.Doing.Summary}
+	own.Doing = Activity{Summary: own.Doing.Summary, Alone: own.Doing.Alone}
 	t.remove(func(s Seat) bool { return s.ID == own.ID || s.sameRun(*own) && !s.Present() })
 	done := slices.DeleteFunc(slices.Clone(t.seats), func(s Seat) bool { return s.State != Done })
 	if len(done) >= maxDone {

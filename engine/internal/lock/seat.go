@@ -57,6 +57,9 @@ type Activity struct {
 	// Deadline is when the wait is over, and Cutoff when the window's time for changes is.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Cutoff   time.Time `json:"cutoff,omitzero"`
+	// Alone is set if no other run of its state namespace was open when it began. While its seat is in
+	// the table, every open run therefore has one too.
+	Alone bool `json:"alone,omitempty"`
 	// Deaf is set if the process may not read the requests to stop it.
 	Deaf bool `json:"deaf,omitempty"`
 }

@@ -96,6 +96,7 @@ type Rehearsal struct {
 	// Undecided is set if it got no further than an action whose outcome is unknown.
 	Undecided error
 
+	// stage is as it was given, and remembers nothing that it has read.
 	stage   Stage
 	allowed []string
 	// usesRun is set if the changes may depend on the run's id or time.
@@ -105,9 +106,14 @@ type Rehearsal struct {
 // Forward rehearses the steps that the journal j has yet to end, and then their undo.
 // It takes the journal over.
 func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
+	r := s.guessing(ctx, j, func(ctx context.Context, s Stage, j *journal.Journal) *Rehearsal { return s.forward(ctx, j, inv) })
+	r.stage = s
+	return r
+}
+
+func (s Stage) forward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
 	opening := j.Fork()
-	p := s.remembering().begin(ctx, j)
-	p.origin = s
+	p := s.begin(ctx, j)
 	scout := &scout{targets: p.world.targets, ledger: p.txn.Ledger, progress: p.txn.Ledger.Progress}
 	outputs, err := p.txn.Forward(ctx, inv, scout)
 	plan := p.forecast(ctx)
@@ -122,6 +128,12 @@ func (s Stage) Forward(ctx context.Context, j *journal.Journal, inv *spec.Invoca
 
 // Backward rehearses the rollback of the journal j, which it takes over. The runbook may be nil.
 func (s Stage) Backward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
+	r := s.guessing(ctx, j, func(ctx context.Context, s Stage, j *journal.Journal) *Rehearsal { return s.backward(ctx, j, inv) })
+	r.stage = s
+	return r
+}
+
+func (s Stage) backward(ctx context.Context, j *journal.Journal, inv *spec.Invocation) *Rehearsal {
 	p := s.begin(ctx, j)
 	p.txn.Recall(inv)
 	p.txn.Ledger.Requested = p.txn.Ledger.Requested || s.terms.AskedFor
@@ -137,11 +149,10 @@ func (s Stage) Backward(ctx context.Context, j *journal.Journal, inv *spec.Invoc
 
 // A performance is one rehearsal while it is played.
 type performance struct {
-	// origin is the stage as it was given, which remembers nothing that it has read.
-	stage, origin Stage
-	world         *world
-	txn           *txn.Txn
-	journal       *journal.Journal
+	stage   Stage
+	world   *world
+	txn     *txn.Txn
+	journal *journal.Journal
 	// from is the index of its first record.
 	from int
 }
@@ -150,7 +161,7 @@ func (s Stage) begin(ctx context.Context, j *journal.Journal) *performance {
 	s.Settings.Concurrency, s.Settings.Claim, s.Settings.Ask = 1, nil, nil
 	s.Settings.Notice, s.Settings.Report = func(string) {}, func(txn.Progress) {}
 	w := newWorld(s, nil)
-	p := &performance{stage: s, origin: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
+	p := &performance{stage: s, world: w, txn: txn.New(ctx, w, j, s.Settings), journal: j, from: len(j.Whole())}
 	w.allowed = p.txn.Ledger.Allowed
 	return p
 }
@@ -198,7 +209,7 @@ func (p *performance) end(ctx context.Context, plan journal.Plan, end journal.En
 	p.txn.Record(journal.Record{Type: journal.Rehearsed, Plan: &plan}, journal.Record{Type: journal.Ended, End: &end})
 	return &Rehearsal{
 		Result: p.journal.Result(), Journal: p.journal, Plan: plan, Targets: p.world.targets, Undecided: undecided,
-		stage: p.origin, allowed: p.world.allowed, usesRun: need.Run,
+		allowed: p.world.allowed, usesRun: need.Run,
 		Access: need.All(), Charts: need.Charts, Taints: taintsOf(need, p.txn.Ledger), Namespaces: namespacesOf(p.txn.Ledger),
 	}
 }

@@ -69,7 +69,7 @@ func newProcess(command journal.Command, inv *spec.Invocation, opts Options) (*p
 	}
 	p.actor = p.opts.actor(command)
 	p.notifier = notify.New(opts.Notify, p.undelivered)
-	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Room: p.checkRoom, Settings: p.settings()}
+	p.stage = plan.Stage{Rights: plan.Nobody{}, Overhead: p.needState, Settings: p.settings()}
 	if inv != nil {
 		p.runbook = inv.Runbook.Name
 		inv.Conceal(p.secrets)
@@ -131,7 +131,7 @@ func (p *process) connect(ctx context.Context, dial dialer) (err error) {
 		return err
 	}
 	p.stage.Source, p.stage.Server, p.stage.Helm = p.site, p.site, p.site.Helm()
-	p.stage.Rights = stateRights{p.site, p}
+	p.stage.Rights = p.site
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
@@ -207,9 +207,9 @@ func (p *process) draft(id string, at time.Time) *journal.Journal {
 func (p *process) rehearse(ctx context.Context, terms plan.Terms) (*Rehearsal, error) {
 	terms.Strict = p.opts.Strict
 	if p.saved != nil {
-		return p.stage.On(terms).Repeat(ctx, p.saved, p.inv, p.draft, p.start())
+		return p.stageAnew(ctx).On(terms).Repeat(ctx, p.saved, p.inv, p.draft, p.start())
 	}
-	return p.stage.On(terms).Forward(ctx, p.draft(p.id, p.started), p.inv), nil
+	return p.stageAnew(ctx).On(terms).Forward(ctx, p.draft(p.id, p.started), p.inv), nil
 }
 
 // useRecorded goes back to the built-ins' text that a run or a plan was made with.

@@ -78,8 +78,10 @@ func causeOf(ctx context.Context, err error) error {
 type launch struct {
 	p     *process
 	hours guard.Hours
-	// runs are those that the store had at first.
-	runs []journal.Summary
+	// census waits for the list of the runs that the store had at first, and latest is the one
+	// that was last checked under the lock.
+	census func() census
+	latest census
 	// fresh is set while the run is known to have no journal.
 	fresh bool
 }
@@ -91,13 +93,16 @@ func (l *launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.runs, err = p.store().Runs(ctx)
-	if err != nil && !apierrors.IsForbidden(err) { // the rehearsal lists that with all else that is missing
-		return nil, err
+	if p.opts.RunID != "" {
+		begun, err := p.store().Run(ctx, p.id)
+		if err != nil && !apierrors.IsForbidden(err) { // the rehearsal lists that with all else that is missing
+			return nil, err
+		}
+		if begun != nil {
+			return l.again(ctx, begun)
+		}
 	}
-	if i := slices.IndexFunc(l.runs, func(r journal.Summary) bool { return r.RunID == p.id }); i >= 0 {
-		return l.again(ctx, &l.runs[i])
-	}
+	l.census = p.startCensus(ctx)
 	ctx, cancel := until(ctx, p.inbox.stopped)
 	defer cancel()
 	l.fresh = true
@@ -130,7 +135,7 @@ func (l *launch) again(ctx context.Context, run *journal.Summary) (_ *journal.Re
 // a wait, for whoever is there to see it, and again after.
 func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 	p := l.p
-	if err := l.checkAtOnce(ctx); err != nil {
+	if err := l.checkAtOnce(); err != nil {
 		return nil, err
 	}
 	for ; ; p.started = journal.Now() {
@@ -140,7 +145,7 @@ func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 		}
 		sound, claim := objection == nil && !ahead.refused(), l.claimOf(ahead)
 		if !sound && !l.mayPass(ctx, claim) {
-			return l.refuse(ahead, objection)
+			return l.refuse(ahead, cmp.Or(l.checkWay(ctx, claim), objection))
 		}
 		if sound {
 			waited, err := l.awaitGoAhead(ctx, ahead, claim)
@@ -155,25 +160,19 @@ func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		j, err := p.store().Open(ctx, p.id)
-		switch {
-		case err != nil:
-			return nil, err
-		case len(j.Lines()) > 0:
+		if l.latest.has(p.id) {
 			l.fresh = false
 			return runAgain.takeOver(ctx, p) // its twin has got in first
-		case sound && !waited:
-			return l.begin(ctx, j, ahead)
+		}
+		if sound && !waited {
+			return l.begin(ctx, ahead)
 		}
 	}
 }
 
 // checkAtOnce fails for what no rehearsal is needed to see.
-func (l *launch) checkAtOnce(ctx context.Context) (err error) {
+func (l *launch) checkAtOnce() (err error) {
 	if err := l.p.adoptSaved(); err != nil {
-		return err
-	}
-	if err := l.checkWay(ctx, journal.Claim{}); err != nil {
 		return err
 	}
 	l.hours, err = guard.HoursOf(l.p.start().Start)
@@ -185,7 +184,7 @@ func (l *launch) checkWay(ctx context.Context, claim journal.Claim) error {
 	if l.p.opts.WaitForWindow || l.p.opts.WaitForLock > 0 {
 		return nil
 	}
-	return l.p.peek(ctx, claim, l.runs)
+	return l.p.peek(ctx, claim, l.census().runs)
 }
 
 // checkHours fails if work may not begin now, unless it may be waited for.
@@ -266,11 +265,19 @@ func (l *launch) awaitTurn(ctx context.Context, claim journal.Claim) (waited boo
 		defer cancel()
 		ctx = watched
 	}
-	return l.p.take(ctx, claim, l.p.asNewcomer(), waitFor{sameRun: true})
+	first, terms := l.census(), l.p.asNewcomer()
+	terms.Check = func(ctx context.Context, claim journal.Claim) error {
+		l.latest = first
+		if !first.current(l.p.seats.main) {
+			l.latest.runs, l.latest.err = l.p.store().Runs(ctx)
+		}
+		return cmp.Or(l.latest.err, l.p.unsettledAmong(l.latest.runs, claim))
+	}
+	return l.p.take(ctx, claim, terms, waitFor{sameRun: true})
 }
 
 // begin carries the run out.
-func (l *launch) begin(ctx context.Context, j *journal.Journal, ahead preview) (*journal.Result, error) {
+func (l *launch) begin(ctx context.Context, ahead preview) (*journal.Result, error) {
 	p := l.p
 	if err := p.seats.takeHome(ctx); err != nil {
 		return nil, p.advise(err)
@@ -280,7 +287,10 @@ func (l *launch) begin(ctx context.Context, j *journal.Journal, ahead preview) (
 	if p.review != nil {
 		opening = append(opening, journal.Record{Type: journal.Reviewed, Review: p.review})
 	}
-	s := newSession(p, j)
+	if !slices.ContainsFunc(l.latest.runs, journal.Summary.Open) {
+		p.seats.show(func(a *lock.Activity) { a.Alone = true })
+	}
+	s := newSession(p, &journal.Journal{RunID: p.id, Store: p.store()})
 	defer s.close()
 	return s.conduct(ctx, append(opening, ahead.records()...), s.transact(ahead))
 }

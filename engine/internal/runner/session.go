@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -26,7 +27,8 @@ type session struct {
 	life  context.Context
 	close context.CancelFunc
 	// ended is set once its last record is stored.
-	ended bool
+	ended      bool
+	announcing sync.WaitGroup
 }
 
 // work is what a session is for. It says how that ended.
@@ -92,8 +94,8 @@ func (s *session) conduct(ctx context.Context, opening []journal.Record, do work
 	s.p.parting = lock.Unsettled
 	s.p.listen()
 	s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", actor.User, actor.Action, s.txn.Ledger.Start.Start.Runbook)
+	defer s.announcing.Wait()
 	result := s.finish(do(ctx))
-	s.announce(live.Announcement{Reason: "RunEnded", Warning: result.Outcome != journal.Succeeded}, "%s: %s", result.Runbook, result.State())
 	s.tellEnd(result)
 	return result, nil
 }
@@ -146,12 +148,20 @@ func (s *session) open(opening []journal.Record) error {
 	return errors.Join(err, s.txn.Flush())
 }
 
+// announce has an Event recorded, and does not wait for that.
 func (s *session) announce(event live.Announcement, format string, args ...any) {
 	event.Namespace, event.Run = s.p.opts.StateNamespace, s.p.id
 	event.Message = fmt.Sprintf("run %s: %s", s.p.id, fmt.Sprintf(format, args...))
-	if err := s.p.site.Announce(s.life, event); err != nil && s.life.Err() == nil {
-		s.p.notice("the Kubernetes Event could not be recorded: " + err.Error())
-	}
+	s.announcing.Go(func() {
+		if err := s.p.site.Announce(s.life, event); err != nil && s.life.Err() == nil {
+			s.p.notice("the Kubernetes Event could not be recorded: " + err.Error())
+		}
+	})
+}
+
+func (s *session) announceEnd(end journal.End) {
+	state := (&journal.Result{Outcome: end.Outcome, Undone: s.txn.Ledger.Reversed}).State()
+	s.announce(live.Announcement{Reason: "RunEnded", Warning: end.Outcome != journal.Succeeded}, "%s: %s", s.p.runbook, state)
 }
 
 // finish writes the last record. A run whose journal does not say how it ended, or
@@ -169,6 +179,7 @@ func (s *session) finish(end journal.End) *journal.Result {
 		end = s.unrecorded(end, err)
 	}
 	s.txn.Record(journal.Record{Type: journal.Ended, End: &end})
+	s.announceEnd(end)
 	err = s.txn.FlushToCluster()
 	if err == nil {
 		s.ended = true
@@ -185,6 +196,7 @@ func (s *session) finish(end journal.End) *journal.Result {
 		end.Outcome, end.Remaining = journal.Suspended, nil
 		end.Reason += fmt.Sprintf("\nAnother process has taken the run over, and it is now %s; `runbook report %s` shows it", current.State(), s.p.id)
 	}
+	s.announceEnd(end) // which corrects the first
 	local := s.journal.Fork()
 	local.Append(journal.Record{Type: journal.Ended, End: &end})
 	return local.Result()

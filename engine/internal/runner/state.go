@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/needs"
+	"github.com/runbook/runbook/engine/internal/plan"
 )
 
 func (p *process) store() *journal.Store { return p.site.Store(p.opts.StateNamespace) }
@@ -35,15 +37,49 @@ func (p *process) needState(n *needs.Needs) {
 	n.Offer(cluster.Namespaces.Access("get", "", metav1.NamespaceSystem), cluster.Namespaces.Access("get", "", in))
 }
 
+// A home is what a rehearsal needs to know of the namespaces of the journals and the lock.
+type home struct {
+	quotas []*corev1.ResourceQuota
+	// absent is set if one of them has to be created.
+	absent bool
+}
+
+// stageAnew returns the stage for one rehearsal, beside which the home is read.
+func (p *process) stageAnew(ctx context.Context) plan.Stage {
+	stage := p.stage
+	read := sync.OnceValue(func() home { return p.readHome(ctx) })
+	stage.Room = func(_ context.Context, secrets int) error { return read().checkRoom(secrets) }
+	if p.site != nil {
+		stage.Rights = homeRights{p.site, read}
+		go read()
+	}
+	return stage
+}
+
+// readHome goes without what it cannot read.
+func (p *process) readHome(ctx context.Context) (h home) {
+	if p.site == nil {
+		return h
+	}
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		in := p.opts.StateNamespace
+		if p.site.May(ctx, cluster.Quotas.Access("list", in, "")) {
+			h.quotas, _ = cluster.List[*corev1.ResourceQuota](ctx, p.site, cluster.Query{Resource: cluster.Quotas, Namespace: in})
+		}
+	})
+	for _, name := range slices.Compact([]string{p.opts.StateNamespace, p.lockNamespace()}) {
+		namespace, err := cluster.Get(ctx, p.site, cluster.Ref{Resource: cluster.Namespaces, Name: name})
+		h.absent = h.absent || err == nil && namespace == nil
+	}
+	reading.Wait()
+	return h
+}
+
 // checkRoom fails if a quota would stop the journal before it has that many more Secrets.
 // A run could then neither go on nor be undone.
-func (p *process) checkRoom(ctx context.Context, secrets int) error {
-	in := p.opts.StateNamespace
-	if !p.stage.Rights.May(ctx, cluster.Quotas.Access("list", in, "")) {
-		return nil
-	}
-	all, _ := cluster.List[*corev1.ResourceQuota](ctx, p.stage.Source, cluster.Query{Resource: cluster.Quotas, Namespace: in}) // what cannot be read refuses nothing
-	for _, quota := range all {
+func (h home) checkRoom(secrets int) error {
+	for _, quota := range h.quotas {
 		for _, name := range []corev1.ResourceName{corev1.ResourceSecrets, "count/secrets"} {
 			hard, limited := quota.Status.Hard[name]
 			used := quota.Status.Used[name]
@@ -56,19 +92,15 @@ func (p *process) checkRoom(ctx context.Context, secrets int) error {
 	return nil
 }
 
-// stateRights are the user's rights at a site where the namespaces of the journals and the lock
-// may have to be created.
-type stateRights struct {
+// homeRights are the user's rights at a site where a namespace may have to be created.
+type homeRights struct {
 	site
-	p *process
+	home func() home
 }
 
-func (r stateRights) Missing(ctx context.Context, required []cluster.Access) ([]cluster.Access, error) {
-	for _, name := range slices.Compact([]string{r.p.opts.StateNamespace, r.p.lockNamespace()}) {
-		namespace, err := cluster.Get(ctx, r.site, cluster.Ref{Resource: cluster.Namespaces, Name: name})
-		if create := cluster.Namespaces.Access("create", "", ""); err == nil && namespace == nil && !slices.Contains(required, create) {
-			required = append(required, create)
-		}
+func (r homeRights) Missing(ctx context.Context, required []cluster.Access) ([]cluster.Access, error) {
+	if create := cluster.Namespaces.Access("create", "", ""); r.home().absent && !slices.Contains(required, create) {
+		required = append(required, create)
 	}
 	return r.site.Missing(ctx, required)
 }

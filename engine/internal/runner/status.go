@@ -53,13 +53,30 @@ func fromSeatsAlone(seats []lock.Seat, id string, forbidden error) ([]status.Run
 
 func (p *process) summaries(ctx context.Context, id string) ([]journal.Summary, error) {
 	if id == "" {
-		return p.store().Runs(ctx)
+		return p.openRuns(ctx)
 	}
 	run, err := p.store().Run(ctx, id)
 	if run == nil {
 		return nil, err
 	}
 	return []journal.Summary{*run}, nil
+}
+
+// openRuns returns the summaries of at least the runs that have not ended. If the lock knows
+// them all, it spares reading the whole history.
+func (p *process) openRuns(ctx context.Context) ([]journal.Summary, error) {
+	seats, _ := lock.Seats(ctx, p.site, p.opts.StateNamespace) // without them, the journals say it
+	seats = slices.DeleteFunc(seats, func(s lock.Seat) bool { return s.StateNamespace != p.opts.StateNamespace })
+	if !slices.ContainsFunc(seats, func(s lock.Seat) bool { return s.Doing.Alone }) {
+		return p.store().Runs(ctx)
+	}
+	var ids []string
+	for _, seat := range seats {
+		if seat.State != lock.Done {
+			ids = append(ids, seat.Run)
+		}
+	}
+	return p.store().RunsOf(ctx, ids...)
 }
 
 // seatsOf returns the seats of this state namespace, from every table that they may be in.

@@ -172,7 +172,7 @@ func (t *takeover) rehearse(ctx context.Context, play course, terms plan.Terms) 
 	terms.AskedFor = actor.Command() == journal.RollbackCommand
 	actor.Action = string(journal.PlanCommand)
 	fork.Append(journal.Record{Type: journal.TookOver, Actor: &actor})
-	return play(ctx, t.p.stage.On(terms), fork)
+	return play(ctx, t.p.stageAnew(ctx).On(terms), fork)
 }
 
 // dryRun returns the rehearsal if no more than that was asked for, or else nil.

@@ -25,9 +25,13 @@ type Drain struct {
 // Run implements Action.
 func (d *Drain) Run(ctx context.Context, r Runner) (Outputs, error) {
 	r.MayEvict(cluster.ByDrain)
-	return nil, d.eachBatch(ctx, r, d.Pacing, func(nodes []found) error {
-		// No write to the nodes would show that they are no longer picked.
-		nodes, err := d.stillPicked(ctx, r, nodes)
+	justRead := true
+	return nil, d.eachBatch(ctx, r, d.Pacing, func(nodes []found) (err error) {
+		if !justRead {
+			// No write to the nodes would show that they are no longer picked.
+			nodes, err = d.stillPicked(ctx, r, nodes)
+		}
+		justRead = false
 		if err != nil || len(nodes) == 0 {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/spec"
 	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
@@ -150,10 +151,17 @@ func (w *walk) carryOut(task *spec.Task, do act) (map[string]any, error) {
 	case journal.Warned:
 		return outputs, spec.ErrWarned
 	}
-	if record.Status == journal.Changed || task.Kind == step.ApprovalKind {
+	if task.Kind == step.ApprovalKind || record.Status == journal.Changed && !showsItself(w.txn.Ledger.Step(task.Key)) {
 		return outputs, w.pass.flush()
 	}
 	return outputs, nil
+}
+
+// showsItself reports whether another process could tell from the cluster all that a step has
+// done. Its results can then wait for the next intent, wait or end, and go with that.
+func showsItself(entry *ledger.Entry) bool {
+	hidden := func(c journal.Change) bool { return c.Op != journal.Update || c.Consumed }
+	return entry.Action == nil && !slices.ContainsFunc(entry.Changes, hidden)
 }
 
 // isFinal reports whether a step that has ended is a point of no return. An action of which

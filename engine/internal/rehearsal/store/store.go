@@ -90,8 +90,10 @@ func (s *Store) Load(ctx context.Context, resource cluster.Resource, namespace s
 	if err, tried := t.loaded[namespace]; tried {
 		return err
 	}
-	// Past a few namespaces, one list of all is cheaper than one of each.
-	if namespace != "" && len(t.loaded) >= 8 && s.Load(ctx, resource, "") == nil {
+	// Past a few namespaces, one list of all is cheaper than one of each. So it is if all the pods have been read.
+	allPods, tried := s.table(cluster.Pods).loaded[""]
+	many := len(t.loaded) >= 8 || (resource == cluster.ReplicaSets || resource.IsWorkload()) && tried && allPods == nil
+	if namespace != "" && many && s.Load(ctx, resource, "") == nil {
 		return nil
 	}
 	objects, err := s.source.Typed(ctx, cluster.Query{Resource: resource, Namespace: namespace})

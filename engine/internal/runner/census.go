@@ -1,0 +1,43 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/lock"
+)
+
+// A census is the list of all the runs in the store. That grows with the history, so it is
+// read beside the rehearsal, and read again under the lock only if it may be out of date.
+type census struct {
+	runs []journal.Summary
+	err  error
+	// quietAt is the version of the lock that was read just before, if nobody then held it.
+	quietAt string
+}
+
+// startCensus returns a function that waits for one.
+func (p *process) startCensus(ctx context.Context) func() census {
+	main := p.seated().main
+	take := sync.OnceValue(func() (c census) {
+		if p.lockNamespace() == p.opts.StateNamespace {
+			c.quietAt = main.QuietVersion(ctx)
+		}
+		c.runs, c.err = p.store().Runs(ctx)
+		return c
+	})
+	go take()
+	return take
+}
+
+// current reports whether no process can have written a journal between the census and this
+// process's claim. Any that does writes to the lock first.
+func (c census) current(held *lock.Lock) bool {
+	return c.err == nil && c.quietAt != "" && c.quietAt == held.Replaced() && held.Seat().State == lock.Holding
+}
+
+func (c census) has(id string) bool {
+	return slices.ContainsFunc(c.runs, func(r journal.Summary) bool { return r.RunID == id })
+}
