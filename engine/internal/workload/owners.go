@@ -123,6 +123,14 @@ func Of(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UI
 
 // deploymentsOf returns, by its UID, the Deployment of each of the pods' ReplicaSets that has one.
 func deploymentsOf(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]*metav1.OwnerReference, error) {
+	ctx = cluster.Together(ctx, func() (queries []cluster.Query) {
+		for _, pod := range pods {
+			if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == cluster.ReplicaSets.Kind {
+				queries = append(queries, cluster.Query{Resource: cluster.ReplicaSets, Namespace: pod.Namespace})
+			}
+		}
+		return queries
+	})
 	deployments, listed := map[types.UID]*metav1.OwnerReference{}, map[string]*index{}
 	for _, pod := range pods {
 		owner := metav1.GetControllerOfNoCopy(pod)

@@ -64,25 +64,45 @@ func (w *Workload) IsCurrent(pod *corev1.Pod) bool { return w.current(pod) }
 func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workload, error) {
 	workloads := make([]*Workload, len(refs))
 	byNamespace := map[string][]*Workload{}
-	var namespaces []string
 	for i, ref := range refs {
 		workloads[i] = &Workload{
 			Ref: ref, Template: &corev1.PodTemplateSpec{}, marooned: map[types.UID]bool{},
 			current: func(*corev1.Pod) bool { return true }, held: func(*corev1.Pod) string { return "" },
 		}
-		if byNamespace[ref.Namespace] == nil {
-			namespaces = append(namespaces, ref.Namespace)
-		}
 		byNamespace[ref.Namespace] = append(byNamespace[ref.Namespace], workloads[i])
 	}
-	for _, namespace := range namespaces {
-		in := &survey{ctx: ctx, source: s, namespace: namespace, alone: len(byNamespace[namespace]) == 1, read: map[cluster.Resource]*index{}}
-		in.indexed = cluster.Indexes(ctx, s, namespace)
-		for _, w := range byNamespace[namespace] {
-			in.fill(w)
-			if err := cmp.Or(in.err, w.noteMarooned(ctx, s, Overdue)); err != nil {
-				return nil, err
+	surveys := map[string]*survey{}
+	for _, ref := range refs {
+		if namespace := ref.Namespace; surveys[namespace] == nil {
+			surveys[namespace] = &survey{
+				source: s, namespace: namespace, alone: len(byNamespace[namespace]) == 1, indexed: cluster.Indexes(ctx, s, namespace),
+				read: map[cluster.Resource]*index{},
 			}
+		}
+	}
+	// All the workloads are read together, and then all that they own.
+	for _, round := range []struct {
+		asks func(*survey, *Workload) []cluster.Query
+		does func(*survey, *Workload)
+	}{{(*survey).itself, (*survey).locate}, {(*survey).belongings, (*survey).fill}} {
+		together := cluster.Together(ctx, func() (queries []cluster.Query) {
+			for _, w := range workloads {
+				queries = append(queries, round.asks(surveys[w.Ref.Namespace], w)...)
+			}
+			return queries
+		})
+		for _, w := range workloads {
+			in := surveys[w.Ref.Namespace]
+			in.ctx = together
+			round.does(in, w)
+			if in.err != nil {
+				return nil, in.err
+			}
+		}
+	}
+	for _, w := range workloads {
+		if err := w.noteMarooned(ctx, s, Overdue); err != nil {
+			return nil, err
 		}
 	}
 	return workloads, nil
@@ -142,10 +162,7 @@ func (in *survey) list(q cluster.Query) *index {
 }
 
 func (in *survey) owned(resource cluster.Resource, owner metav1.Object) []metav1.Object {
-	q := cluster.Query{Resource: resource, Namespace: in.namespace}
-	if in.alone {
-		q.Selector = compile(in.selector)
-	}
+	q := in.within(resource, in.selector)
 	if !in.indexed || owner.GetUID() == "" {
 		return in.list(q).ownedBy(owner.GetUID())
 	}
@@ -155,6 +172,14 @@ func (in *survey) owned(resource cluster.Resource, owner metav1.Object) []metav1
 		objects, in.err = in.source.Typed(in.ctx, q)
 	}
 	return objects
+}
+
+func (in *survey) within(resource cluster.Resource, own *metav1.LabelSelector) cluster.Query {
+	q := cluster.Query{Resource: resource, Namespace: in.namespace}
+	if in.alone {
+		q.Selector = compile(own)
+	}
+	return q
 }
 
 // compile returns nil for a selector that is missing or invalid. Plain labels are spared
@@ -202,9 +227,35 @@ func (in *survey) find(ref cluster.Ref) metav1.Object {
 	return objects[0]
 }
 
+func (in *survey) locate(w *Workload) { w.Object = in.find(w.Ref) }
+
+// itself returns what locate will ask for.
+func (in *survey) itself(w *Workload) []cluster.Query {
+	if !w.Ref.IsWorkload() && w.Ref.Resource != cluster.Pods {
+		return nil
+	}
+	q := cluster.Query{Resource: w.Ref.Resource, Namespace: in.namespace}
+	if in.alone {
+		q.Name = w.Ref.Name
+	}
+	return []cluster.Query{q}
+}
+
+// belongings returns what fill will ask for.
+func (in *survey) belongings(w *Workload) []cluster.Query {
+	switch object := w.Object.(type) {
+	case *appsv1.Deployment:
+		return []cluster.Query{in.within(cluster.ReplicaSets, object.Spec.Selector), in.within(cluster.Pods, object.Spec.Selector)}
+	case *appsv1.StatefulSet:
+		return []cluster.Query{in.within(cluster.Pods, object.Spec.Selector)}
+	case *appsv1.DaemonSet:
+		return []cluster.Query{in.within(cluster.Revisions, object.Spec.Selector), in.within(cluster.Pods, object.Spec.Selector)}
+	}
+	return nil
+}
+
 func (in *survey) fill(w *Workload) {
 	in.selector = nil
-	w.Object = in.find(w.Ref)
 	switch object := w.Object.(type) {
 	case *cluster.Object:
 		in.other(w, object)
