@@ -15,7 +15,7 @@ items:
     rules:
       - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create, get, list, watch, delete]}
       - {apiGroups: [""], resources: [events], verbs: [create]}
-      - {apiGroups: [batch], resources: [jobs], verbs: [create, get, delete]}
+      - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [create, get, delete]}
       - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
       - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [runbook], verbs: [get, update]}
   - apiVersion: rbac.authorization.k8s.io/v1
@@ -29,7 +29,7 @@ items:
     kind: Role
     metadata: {name: runbook-runner, namespace: shop}
     rules:
-      - {apiGroups: ["", apps, policy], resources: ["*"], verbs: [get, list, watch, create, patch, delete]}
+      - {apiGroups: ["", apps, batch, policy], resources: ["*"], verbs: [get, list, watch, create, patch, delete]}
 
   # An approver follows runs, lets them go on and stops them. Approving a plan takes only a key.
   - apiVersion: rbac.authorization.k8s.io/v1
@@ -74,7 +74,7 @@ items:
     subjects: [{kind: Group, name: shop-readers}]
 
   # The command asks the API server who its user is, and writes that into the request. This policy
-  # (Kubernetes 1.30) keeps anybody from writing a request by hand under another's name.
+  # (Kubernetes 1.30) keeps anybody from writing a request by hand under another's name. It does not check the groups.
   - apiVersion: admissionregistration.k8s.io/v1
     kind: ValidatingAdmissionPolicy
     metadata: {name: runbook-requests}

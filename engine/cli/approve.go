@@ -120,7 +120,8 @@ func (a *app) approvePlan(ctx context.Context, path string, flags *runFlags, opt
 	if a.out.format == "json" {
 		return report.JSON(os.Stdout, saved.Result())
 	}
-	_, err = fmt.Printf("%s now has %s.\n", oneLine(path), text.Count(len(saved.Result().Approvals), "approval"))
+	others := slices.DeleteFunc(saved.Result().Approvals, func(s journal.Signoff) bool { return s.ByAuthor })
+	_, err = fmt.Printf("%s now has %s. A run counts those whose keys are among its --approvers.\n", oneLine(path), text.Count(len(others), "approval"))
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/runbook/runbook/engine/internal/notify"
 	"github.com/runbook/runbook/engine/internal/spec"
 )
 
@@ -37,6 +38,31 @@ func (in *input) readText(path string) (string, error) {
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
 	return text, fileError(path, err)
+}
+
+// readAddresses reads a URL from each line that is no comment. Its errors never quote one.
+func (in *input) readAddresses(path string) (addresses []string, _ error) {
+	if notify.Check(path) == nil {
+		return nil, errors.New("it takes a file; give a URL with --notify")
+	}
+	text, err := in.readText(path)
+	if err != nil {
+		return nil, err
+	}
+	for i, line := range strings.Split(text, "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "#") {
+			continue
+		}
+		if err := notify.Check(line); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
+		}
+		addresses = append(addresses, line)
+	}
+	if addresses == nil {
+		return nil, fmt.Errorf("%s has no URL; put one on each line", path)
+	}
+	return addresses, nil
 }
 
 // readUpTo reads the start of a file, or for "-" of standard input.

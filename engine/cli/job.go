@@ -58,7 +58,12 @@ can never delete the journals.`,
 		if err := describeRun(&wanted, invocation, options, command.Flags()); err != nil {
 			return err
 		}
-		// The window, the id and the log are those of the run to come.
+		a.warnOfWindow(options)
+		if options.SignKey != nil && slices.ContainsFunc(options.Quorum.Approvers, func(a runner.Approver) bool { return a.Key.Equal(options.SignKey.Public()) }) {
+			a.out.warn("--sign-key is among the approvers' keys, and whoever can read the Job's Secret can approve with it; give the Job a key of its own")
+		}
+		// The window, the id, the log and the rights are those of the run to come.
+		options.DryRun = false
 		options.Window, options.WaitForWindow, options.RollbackReserve, options.RunID, options.AuditLog = "", false, 0, "", ""
 		target, err := a.cluster.target(snapshot)
 		if err != nil {
@@ -71,7 +76,7 @@ can never delete the journals.`,
 		if result := rehearsal.Result; result.Outcome != journal.Succeeded && (options.SavedPlan != nil || options.Strict) {
 			return refusal{fmt.Errorf("the Job would be refused: %s", strings.Join(append([]string{result.Reason}, blocking(result)...), "\n"))}
 		}
-		if err := a.judgeForJob(rehearsal.Result); err != nil {
+		if err := a.judgeForJob(rehearsal.Result, wanted); err != nil {
 			return err
 		}
 		if err := describeNeeds(&wanted, rehearsal); err != nil {
@@ -135,7 +140,7 @@ func describeNeeds(s *job.Spec, rehearsal *runner.Rehearsal) error {
 
 // judgeForJob refuses a rehearsal that did not reach its end, since the rights
 // of the later steps are then unknown. All else may be mended before the Job runs.
-func (a *app) judgeForJob(result *journal.Result) error {
+func (a *app) judgeForJob(result *journal.Result, wanted job.Spec) error {
 	brokeOff := slices.ContainsFunc(result.Steps, func(s journal.Step) bool {
 		return !s.Undo && (s.Status == journal.Failed || s.Status == journal.Running)
 	})
@@ -149,7 +154,9 @@ func (a *app) judgeForJob(result *journal.Result) error {
 		a.out.warn("the Job will be refused while this stands " + finding)
 	}
 	if plan := result.Plan; plan != nil {
-		if len(plan.Missing) > 0 {
+		if wanted.ServiceAccount != "" {
+			a.out.warn("the rights of " + wanted.ServiceAccount + " are not checked; `runbook plan --as system:serviceaccount:" + wanted.StateNamespace + ":" + wanted.ServiceAccount + "` does that")
+		} else if len(plan.Missing) > 0 {
 			a.out.warn("you lack " + text.Count(len(plan.Missing), "permission") + " that the Job is given; whoever applies its roles must hold them")
 		}
 		if plan.Unverified > 0 {

@@ -125,14 +125,11 @@ func (f *runFlags) resolve(a *app) (runner.Options, error) {
 		}
 	}
 	if f.notifyFile != "" {
-		addresses, err := a.in.readText(f.notifyFile)
+		addresses, err := a.in.readAddresses(f.notifyFile)
 		if err != nil {
 			return options, fmt.Errorf("--notify-file: %w", err)
 		}
-		if strings.TrimSpace(addresses) == "" {
-			return options, fmt.Errorf("--notify-file: %s is empty; put one URL on each line", f.notifyFile)
-		}
-		options.Notify = slices.Concat(options.Notify, strings.Fields(addresses))
+		options.Notify = slices.Concat(options.Notify, addresses)
 	}
 	options.Charts = map[string]string{}
 	for _, pair := range f.chartFiles {

@@ -58,6 +58,7 @@ func (a *app) planAndConclude(ctx context.Context, invocation *spec.Invocation, 
 	if err != nil {
 		return err
 	}
+	a.warnOfWindow(options)
 	rehearsal, err := a.rehearse(ctx, invocation, options, snapshot)
 	switch {
 	case isRefusal(err):
@@ -80,6 +81,12 @@ func (a *app) planAndConclude(ctx context.Context, invocation *spec.Invocation, 
 	return a.out.conclude(rehearsal.Result)
 }
 
+func (a *app) warnOfWindow(options runner.Options) {
+	if err := options.CheckWindow(); err != nil {
+		a.out.warn("the run will be refused: " + err.Error())
+	}
+}
+
 // rehearse plans on the snapshot, or without one on the cluster.
 func (a *app) rehearse(ctx context.Context, invocation *spec.Invocation, options runner.Options, snapshot string) (*runner.Rehearsal, error) {
 	target, err := a.cluster.target(snapshot)
@@ -92,7 +99,7 @@ func (a *app) rehearse(ctx context.Context, invocation *spec.Invocation, options
 func rehearseOn(ctx context.Context, target runner.Target, invocation *spec.Invocation, options runner.Options) (*runner.Rehearsal, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	options.DryRun, options.SkipRehearsal = false, false
+	options.SkipRehearsal = false
 	return runner.Plan(ctx, target, invocation, options)
 }
 

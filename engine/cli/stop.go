@@ -52,11 +52,8 @@ type halt struct {
 // that a signal has suspended.
 func (how halt) isDone(run status.Run) bool { return run.Outcome == how.goal && !run.AwaitsJob() }
 
-// hasListener reports whether a process can be asked, or is worth waiting for. Nothing else can
-// suspend a run that is between two pods of its Job, whereas rollback can undo it.
-func (how halt) hasListener(run status.Run) bool {
-	return run.Attended() || how.kind == journal.Suspend && run.AwaitsJob()
-}
+// hasListener reports whether a process can be asked, or is worth waiting for.
+func hasListener(run status.Run) bool { return run.Attended() || run.AwaitsJob() }
 
 func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how halt) error {
 	options, err := flags.resolve(a)
@@ -68,10 +65,10 @@ func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how h
 		return err
 	}
 	run := runs[0]
-	if !how.hasListener(run) && !how.isDone(run) {
+	if !hasListener(run) && !how.isDone(run) {
 		return a.nothingToStop(run)
 	}
-	if how.hasListener(run) {
+	if hasListener(run) {
 		if err := a.askAbout(ctx, flags, run, fmt.Sprintf("%s run %s?", how.verb, run.RunID)); err != nil {
 			return err
 		}
@@ -87,8 +84,11 @@ func (a *app) stopRun(ctx context.Context, args []string, flags *runFlags, how h
 	case how.isDone(run), run.Outcome == journal.Refused:
 		return a.out.printStatus(run)
 	case run.Outcome == how.goal:
-		return refusal{fmt.Errorf("run %s is suspended, but no process has recorded the request, so its Job would go on with it; ask again once that has a pod, or delete the Job", run.RunID)}
+		return refusal{fmt.Errorf("run %s is suspended, but no process has heard the request; it stands for its Job's next pod", run.RunID)}
 	case run.Outcome == journal.NeedsAttention, run.Outcome == journal.Suspended, run.State == status.Lost:
+		if run.State != status.Ended {
+			a.out.warn("the process has gone before it had done that. The request stands for a Job's next pod, or for `run` with this --run-id; `resume` overrules it")
+		}
 		return cmp.Or(a.out.printStatus(run), error(exitFor(run.Outcome)))
 	}
 	return a.nothingToStop(run)

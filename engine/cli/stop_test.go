@@ -20,8 +20,8 @@ func TestASuspensionThatAJobWouldEndIsNotDone(t *testing.T) {
 	} {
 		summary := journal.Summary{RunID: "night", Outcome: journal.Suspended, Standing: &c.standing}
 		run := status.Of([]journal.Summary{summary}, nil, "night", time.Now())[0]
-		if suspend.isDone(run) != c.done || suspend.hasListener(run) == c.done {
-			t.Errorf("%s: done is %v, and waiting for a process %v", name, suspend.isDone(run), suspend.hasListener(run))
+		if suspend.isDone(run) != c.done || hasListener(run) == c.done {
+			t.Errorf("%s: done is %v, and waiting for a process %v", name, suspend.isDone(run), hasListener(run))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/runbook/runbook/engine/internal/text"
@@ -42,6 +43,9 @@ type Standing struct {
 	Question *Question `json:"question,omitempty"`
 	// Parked is set if a person has suspended the run, so that only a person resumes it.
 	Parked bool `json:"parked,omitempty"`
+	// Address is what a request to stop the run names. A Job's next process has the same one, and
+	// so heeds what its last did not hear. It changes when a person takes the run on.
+	Address string `json:"address"`
 }
 
 // A Place is a step as a status names it.
@@ -68,6 +72,12 @@ func (s Summary) Claim() Claim {
 	return s.Standing.Claim
 }
 
+// Summary returns that of the journal as it is now.
+func (j *Journal) Summary() Summary { return summarize(j.lines) }
+
+// Parked reports whether a person has suspended the run, and nobody has taken it on since.
+func (s Summary) Parked() bool { return s.Standing != nil && s.Standing.Parked }
+
 func summarize(lines []Line) Summary {
 	body := Body(lines)
 	first, last := body[0], body[len(body)-1]
@@ -93,6 +103,9 @@ func standingOf(lines []Line) *Standing {
 	for i := range lines {
 		switch r := &lines[i].Record; r.Type {
 		case Started, TookOver:
+			if r.Type == Started || r.Actor.Command() != RunCommand || s.Parked {
+				s.Address = fmt.Sprintf("%d.%d", lines[0].Time.UnixMilli(), r.Seq)
+			}
 			s.LockNamespace, s.InJob, s.Parked = r.Actor.LockNamespace, r.Actor.InJob, false
 		case Claimed:
 			s.Claim = *r.Claim

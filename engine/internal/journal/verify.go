@@ -108,7 +108,7 @@ func (v *verifier) run() error {
 		case v.keys != nil && len(line.Sig) == 0:
 			fault.Problem = "is not signed"
 		case v.keys != nil && !slices.ContainsFunc(v.keys, line.SignedBy):
-			fault.Problem = "was edited, or signed with another key: its signature does not match"
+			fault.Problem = "was edited, or signed with another key: its signature matches none of the keys that were given"
 		case line.Seq == 1 && line.Type == Started && (at < 0 || v.chains[at][0].Hash != line.Hash):
 			v.chains, latest = append(v.chains, []Line{line}), len(v.chains)
 			continue

@@ -240,13 +240,13 @@ func (l *Lock) Sit(ctx context.Context) error {
 	})
 }
 
-// QuietVersion returns the Lease's version if there is one and nobody holds it, and else "".
-func (l *Lock) QuietVersion(ctx context.Context) string {
+// QuietVersion returns the Lease's version, and whether nobody holds it.
+func (l *Lock) QuietVersion(ctx context.Context) (version string, quiet bool) {
 	t, err := read(ctx, l.leases, l.namespace)
 	if err != nil || slices.ContainsFunc(t.seats, func(s Seat) bool { return s.State == Holding }) {
-		return ""
+		return "", false
 	}
-	return t.lease.ResourceVersion
+	return t.lease.ResourceVersion, true
 }
 
 // Replaced returns the version of the Lease that the process's last write replaced.

@@ -16,6 +16,7 @@ type Seat struct {
 	Runbook        string `json:"runbook,omitempty"`
 	User           string `json:"user,omitempty"`
 	Host           string `json:"host,omitempty"`
+	InJob          bool   `json:"inJob,omitempty"`
 
 	State State         `json:"state"`
 	Claim journal.Claim `json:"claim,omitzero"`

@@ -115,6 +115,9 @@ func (l *Lock) queue(ctx context.Context, claim journal.Claim) error {
 // since the queue may be waiting for it. If it fails, the holder keeps what it had.
 func (l *Lock) Grow(ctx context.Context, claim journal.Claim, terms Terms) error {
 	had := l.Seat().Claim
+	if had.Covers(claim) {
+		return nil
+	}
 	terms.InTurn = false
 	if err := l.hold(ctx, had.With(claim), terms); err != nil {
 		return err

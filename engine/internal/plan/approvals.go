@@ -9,6 +9,7 @@ import (
 
 	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
+	"github.com/runbook/runbook/engine/internal/step"
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
@@ -42,6 +43,26 @@ func (saved *Saved) Unshown() []string {
 	shown := saved.Result()
 	bound := journal.Plan{Approved: journal.Net(saved.plan.Approved), ApprovedActions: saved.plan.ApprovedActions}
 	return guard.Approve(bound).Beyond(guard.Approve(journal.Plan{Approved: slices.Concat(shown.Changes, shown.Reverted), ApprovedActions: shown.Actions}))
+}
+
+// checkShown fails if the approvers were shown a step or an action that the run does not have.
+func (saved *Saved) checkShown(now *journal.Result) error {
+	shown := saved.Result()
+	for _, was := range shown.Steps {
+		acts := was.Status == journal.Changed || was.Kind == step.ApprovalKind && was.Status != journal.Skipped
+		same := func(s journal.Step) bool {
+			return s.Key == was.Key && s.Kind == was.Kind && s.Status != journal.Skipped
+		}
+		if acts && !slices.ContainsFunc(now.Steps, same) {
+			return fmt.Errorf("the approved plan shows step %s (%s), which the run would not carry out; plan again, and have that approved", was.Key, was.Name)
+		}
+	}
+	for _, is := range now.Actions {
+		if !slices.ContainsFunc(shown.Actions, func(a journal.Action) bool { return a.Step == is.Step && a.What == is.What }) {
+			return fmt.Errorf("step %s would run %s, which the approved plan does not show; plan again, and have that approved", is.Step, is.What)
+		}
+	}
+	return nil
 }
 
 // Approve adds an approval, and returns the whole file.

@@ -20,7 +20,8 @@ import (
 type guesser struct {
 	rehearsal.Server
 	asking errgroup.Group
-	// wrong ends the rehearsal that has been misled.
+	// life outlasts the step that asks, and wrong ends it once the rehearsal has been misled.
+	life  context.Context
 	wrong context.CancelCauseFunc
 }
 
@@ -36,7 +37,7 @@ func (s Stage) guessing(ctx context.Context, j *journal.Journal, play func(conte
 	spare.Key = j.Key
 	hopeful, wrong := context.WithCancelCause(ctx)
 	defer wrong(nil)
-	g := &guesser{Server: s.Server, wrong: wrong}
+	g := &guesser{Server: s.Server, life: hopeful, wrong: wrong}
 	g.asking.SetLimit(atOnce)
 	hasty := s
 	hasty.Server = g
@@ -57,7 +58,7 @@ func (g *guesser) DryRun(ctx context.Context, w cluster.Write) (*cluster.Object,
 	guess.SetResourceVersion(w.Before.GetResourceVersion())
 	guess.SetManagedFields(nil)
 	g.asking.Go(func() error {
-		if g.isStoredAsSent(ctx, w) {
+		if g.isStoredAsSent(g.life, w) {
 			return nil
 		}
 		g.wrong(errMisled)

@@ -55,6 +55,8 @@ type Terms struct {
 	Binding bool
 	// Strict has every warning and every unverified step refuse.
 	Strict bool
+	// Approved has a saved plan refuse whose steps were not shown as they are.
+	Approved bool
 	// AskedFor is set if a person asks for the rollback, which then goes back past checkpoints.
 	AskedFor bool
 	// salt is that of a saved plan's secret digest.
@@ -255,10 +257,16 @@ func (p *performance) objections(plan journal.Plan, failure error) (reasons []st
 
 // scruples says what a strict rehearsal objects to, beside its findings.
 func (p *performance) scruples(plan journal.Plan) (reasons []string) {
-	if len(plan.Warnings) == 1 {
-		reasons = append(reasons, "--strict refuses every warning: "+plan.Warnings[0])
-	} else if len(plan.Warnings) > 1 {
-		reasons = append(reasons, "--strict refuses every warning:\n  "+text.Fold(plan.Warnings, "\n  "))
+	warnings := slices.Clone(plan.Warnings)
+	for _, record := range p.records() {
+		if s := record.Step; s != nil && s.Status == journal.Warned {
+			warnings = append(warnings, fmt.Sprintf("step %s (%s) fails: %s", s.Key, s.Name, s.Message))
+		}
+	}
+	if len(warnings) == 1 {
+		reasons = append(reasons, "--strict refuses every warning: "+warnings[0])
+	} else if len(warnings) > 1 {
+		reasons = append(reasons, "--strict refuses every warning:\n  "+text.Fold(warnings, "\n  "))
 	}
 	if keys := slices.SortedFunc(maps.Keys(p.world.unverified), journal.CompareKeys); len(keys) > 0 {
 		reasons = append(reasons, "--strict refuses every step that is unverified: "+text.Fold(keys, ", "))

@@ -95,6 +95,11 @@ func (s Stage) Repeat(ctx context.Context, saved *Saved, inv *spec.Invocation, o
 	if err := saved.checkChanges(r); err != nil {
 		return nil, err
 	}
+	if s.terms.Approved {
+		if err := saved.checkShown(r.Result); err != nil {
+			return nil, err
+		}
+	}
 	if r.usesRun {
 		return s.Forward(ctx, open(own.RunID, own.Time), inv), nil
 	}
@@ -133,6 +138,9 @@ func (saved *Saved) checkChanges(r *Rehearsal) error {
 	}
 	if dropped := was.Beyond(is); len(dropped) > 0 {
 		drift = append(drift, "In the plan, but no longer so:\n  "+text.Fold(dropped, "\n  "))
+	}
+	if drift != nil && len(r.Plan.Missing) > 0 {
+		return fmt.Errorf("the saved plan is stale, or cannot be checked without the right to %s.\n%s", r.Plan.Missing[0], strings.Join(drift, "\n"))
 	}
 	if drift != nil {
 		return fmt.Errorf("the saved plan is stale: the cluster has changed, and so would the run. Plan again, and have that reviewed.\n%s", strings.Join(drift, "\n"))

@@ -17,7 +17,7 @@ import (
 func Status(w io.Writer, runs []status.Run, style Style, suffix string) error {
 	s := &screen{Style: style}
 	if len(runs) == 0 {
-		s.line(0, piece{plain, "No run is under way, suspended or lost. `runbook history` lists those that have ended."})
+		s.line(0, piece{plain, "No run is under way, suspended or lost. `runbook history` lists those that have ended, and any that need attention."})
 	}
 	for _, run := range runs {
 		s.gap()
@@ -131,6 +131,7 @@ func statusCommands(run status.Run, suffix string) (commands []command) {
 		offers = append(offers, next{"To approve", "approve", " --step " + shellWord(run.Question.Step)})
 	}
 	switch unattended := run.State == status.Lost || run.State == status.Suspended; {
+	case run.StartedAt.IsZero():
 	case unattended && run.RollingBack:
 		offers = append(offers, finishUndoing)
 	case unattended:

@@ -6,7 +6,6 @@ package request
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,8 +22,8 @@ const label = "runbook.dev/request"
 // A Request is an intervention on its way.
 type Request struct {
 	journal.Intervention
-	// To is the one process that is to stop, or the token of the one question that is
-	// answered. A request that is left over therefore does nothing.
+	// To is the address of the run or the process that is to stop, or the token of the one question
+	// that is answered. A request that is left over therefore does nothing.
 	To string
 }
 
@@ -62,17 +61,22 @@ type Watcher interface {
 	Await(context.Context, cluster.Condition) (cluster.Progress, error)
 }
 
-// Await returns the oldest request of one of those kinds to that addressee, once there is one.
-func Await(ctx context.Context, w Watcher, q cluster.Query, to string, kinds ...journal.InterventionKind) (journal.Intervention, error) {
-	var found []journal.Intervention
-	_, err := w.Await(ctx, func(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
-		objects, err := from.Objects(ctx, q)
-		found = nil
-		for _, object := range objects {
-			if r := of(object); r.To == to && slices.Contains(kinds, r.Kind) {
-				found = append(found, r.Intervention)
-			}
+// Find returns the oldest request that is wanted, or nil.
+func Find(ctx context.Context, from cluster.Source, q cluster.Query, wanted func(Request) bool) (oldest *journal.Intervention, _ error) {
+	objects, err := from.Objects(ctx, q)
+	for _, object := range objects {
+		if r := of(object); wanted(r) && (oldest == nil || r.Time.Before(oldest.Time)) {
+			oldest = &r.Intervention
 		}
+	}
+	return oldest, err
+}
+
+// Await is Find, once there is one.
+func Await(ctx context.Context, w Watcher, q cluster.Query, wanted func(Request) bool) (journal.Intervention, error) {
+	var found *journal.Intervention
+	_, err := w.Await(ctx, func(ctx context.Context, from cluster.Reader) (p cluster.Progress, err error) {
+		found, err = Find(ctx, from, q, wanted)
 		if found == nil {
 			p.Wait("", "nobody has asked")
 		}
@@ -81,5 +85,5 @@ func Await(ctx context.Context, w Watcher, q cluster.Query, to string, kinds ...
 	if err != nil {
 		return journal.Intervention{}, err
 	}
-	return slices.MinFunc(found, func(a, b journal.Intervention) int { return a.Time.Compare(b.Time) }), nil
+	return *found, nil
 }

@@ -38,6 +38,9 @@ func (goForward) prepare(ctx context.Context, t *takeover) (*journal.Result, err
 }
 
 func (goForward) perform(ctx context.Context, t *takeover, s *session) (*journal.Result, error) {
+	if t.p.inbox.request() != nil {
+		return t.obey(ctx, s)
+	}
 	if err := t.checkHours(); err != nil {
 		return nil, err
 	}
@@ -53,6 +56,11 @@ func (goForward) perform(ctx context.Context, t *takeover, s *session) (*journal
 		return nil, err
 	}
 	return s.conduct(ctx, t.opening(ahead), s.transact(ahead))
+}
+
+// obey rolls back or suspends a run that a person has stopped while this process waited to go on with it.
+func (t *takeover) obey(ctx context.Context, s *session) (*journal.Result, error) {
+	return s.conduct(ctx, t.opening(t.unrehearsed()), func(context.Context) journal.End { return s.fail(t.p.inbox.request()) })
 }
 
 // hours returns when the run may go forward. It fails if it never can.
@@ -86,6 +94,9 @@ func (retry) prepare(ctx context.Context, t *takeover) (*journal.Result, error) 
 }
 
 func (retry) perform(ctx context.Context, t *takeover, s *session) (*journal.Result, error) {
+	if t.p.inbox.request() != nil {
+		return t.obey(ctx, s)
+	}
 	hours, err := t.hours()
 	if err != nil {
 		return nil, err

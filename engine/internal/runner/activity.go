@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ func waitingFor(what lock.Awaited, deadline time.Time, lines ...string) func(*lo
 }
 
 func summedUp(summary journal.Summary) func(*lock.Activity) {
+	summary.Reason = withoutData(summary.Reason)
 	return func(a *lock.Activity) { a.Summary = &summary }
 }
 
@@ -40,7 +42,12 @@ func briefly(lines []string) []string {
 	const shown, longest = 5, 250
 	brief := slices.Clone(lines[:min(len(lines), shown)])
 	for i, line := range brief {
-		brief[i] = text.Shorten(line, longest)
+		brief[i] = text.Shorten(withoutData(line), longest)
 	}
 	return brief
 }
+
+var configMapData = regexp.MustCompile(`(?s)(configmap \S+: .*?\bdata\b[^=]* = ).*`)
+
+// withoutData cuts off what a check saw in a ConfigMap, which a reader of the lock may have no right to.
+func withoutData(message string) string { return configMapData.ReplaceAllString(message, "$1…") }

@@ -111,6 +111,7 @@ func TestStrictRefusesWhatIsOnlyWarnedOfOrUnverified(t *testing.T) {
 	const label = "\n  - {name: Label a, label: {resource: configmaps, name: a, set: {moved: \"yes\"}}}"
 	for steps, refusal := range map[string]string{
 		label: "",
+		label + "\n  - {name: Check, onFailure: warn, assert: {that: 1 > 2}}":                  "step 2 (Check) fails",
 		label + "\n  - {name: Ask, approval: {message: Go on}}":                                "every step that is unverified: 2",
 		label + "\n  - {name: Drop, delete: {resource: nodes, name: one}, allow: [unmanaged]}": "--allow irreversible",
 	} {
@@ -122,4 +123,23 @@ func TestStrictRefusesWhatIsOnlyWarnedOfOrUnverified(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestApprovalsAreDemandedOfARunThatHasBegunWithout(t *testing.T) {
+	play(t, gated, func(s *scene) {
+		plan := s.approved(s.save(Options{SignKey: keyOf("author")}), "dba")
+		s.suspend(Options{})
+		s.want(s.run(Options{SavedPlan: plan, Quorum: quorum(1, "author", "dba")}), journal.Refused, "was not begun with this saved plan")
+	})
+}
+
+func TestAnAuthorCannotShowAStepThatTheRunLacks(t *testing.T) {
+	play(t, gated, func(s *scene) {
+		forged := s.rechained(s.save(Options{}), keyOf("author"), func(r *journal.Record) {
+			if r.Step != nil && r.Step.Name == "Gate" {
+				r.Step.Kind = "approval"
+			}
+		})
+		s.want(s.run(Options{SavedPlan: s.approved(forged, "dba"), Quorum: quorum(1, "author", "dba")}), journal.Refused, "shows step 2 (Gate), which the run would not")
+	})
 }

@@ -25,7 +25,7 @@ func (p *process) ask(ctx context.Context, question journal.Question) (journal.I
 	}
 	ways := []func() (journal.Intervention, error){
 		func() (journal.Intervention, error) {
-			return request.Await(ctx, p.site, p.requests(), question.Token, journal.Approve)
+			return request.Await(ctx, p.site, p.requests(), func(r request.Request) bool { return r.Kind == journal.Approve && r.To == question.Token })
 		},
 		func() (journal.Intervention, error) { return p.askAtHand(ctx, question) },
 	}
@@ -69,9 +69,11 @@ func (p *process) approveCommand(question journal.Question) string {
 }
 
 // command spells one that is about this run.
-func (p *process) command(name string) string {
+func (p *process) command(name string) string { return p.commandOn(p.id, name) }
+
+func (p *process) commandOn(run, name string) string {
 	if p.opts.StateNamespace == DefaultStateNamespace {
-		return fmt.Sprintf("runbook %s %s", name, p.id)
+		return fmt.Sprintf("runbook %s %s", name, run)
 	}
-	return fmt.Sprintf("runbook %s %s --state-namespace %s", name, p.id, p.opts.StateNamespace)
+	return fmt.Sprintf("runbook %s %s --state-namespace %s", name, run, p.opts.StateNamespace)
 }

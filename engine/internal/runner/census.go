@@ -14,8 +14,9 @@ import (
 type census struct {
 	runs []journal.Summary
 	err  error
-	// quietAt is the version of the lock that was read just before, if nobody then held it.
-	quietAt string
+	// version is that of the lock just before, and quiet is set if nobody then held it.
+	version string
+	quiet   bool
 }
 
 // startCensus returns a function that waits for one.
@@ -23,7 +24,7 @@ func (p *process) startCensus(ctx context.Context) func() census {
 	main := p.seated().main
 	take := sync.OnceValue(func() (c census) {
 		if p.lockNamespace() == p.opts.StateNamespace {
-			c.quietAt = main.QuietVersion(ctx)
+			c.version, c.quiet = main.QuietVersion(ctx)
 		}
 		c.runs, c.err = p.store().Runs(ctx)
 		return c
@@ -35,7 +36,7 @@ func (p *process) startCensus(ctx context.Context) func() census {
 // current reports whether no process can have written a journal between the census and this
 // process's claim. Any that does writes to the lock first.
 func (c census) current(held *lock.Lock) bool {
-	return c.err == nil && c.quietAt != "" && c.quietAt == held.Replaced() && held.Seat().State == lock.Holding
+	return c.err == nil && c.quiet && c.version == held.Replaced() && held.Seat().State == lock.Holding
 }
 
 func (c census) has(id string) bool {

@@ -60,7 +60,7 @@ type command struct {
 // runAgain is `runbook run` with the id of a run that has begun, as when a Job is retried.
 var runAgain = command{
 	name: journal.RunCommand, waits: waitFor{deadHolder: true, sameRun: true}, open: (*journal.Store).Open,
-	checks: []func(*takeover) error{(*takeover).sameCluster, (*takeover).sameInput},
+	checks: []func(*takeover) error{(*takeover).sameCluster, (*takeover).sameInput, (*takeover).sameApprovals},
 	actions: map[standing]action{
 		halfDone:     retry{},
 		halfUndone:   finishRollback{},

@@ -67,6 +67,9 @@ func (d *Desk) Follow(ctx context.Context, runs []status.Run, see func(status.Ru
 			if run.Attended() || attended[run.RunID].IsZero() {
 				attended[run.RunID] = time.Now()
 			}
+			if run.State == status.Suspended {
+				attended[run.RunID] = run.UpdatedAt
+			}
 			if run.Attended() || run.AwaitsJob() && time.Since(attended[run.RunID]) < restartWait {
 				open = append(open, run)
 			}
@@ -87,7 +90,7 @@ func (d *Desk) Follow(ctx context.Context, runs []status.Run, see func(status.Ru
 // refresh returns the runs as they are now, with any that are new.
 func (d *Desk) refresh(ctx context.Context, earlier []status.Run) ([]status.Run, error) {
 	runs, err := d.p.statuses(ctx, d.id)
-	if err != nil {
+	if err != nil && !errors.Is(err, errUnlisted) {
 		return nil, err
 	}
 	for _, was := range earlier {
@@ -95,7 +98,7 @@ func (d *Desk) refresh(ctx context.Context, earlier []status.Run) ([]status.Run,
 			continue
 		}
 		ended, err := d.p.statuses(ctx, was.RunID)
-		if err != nil {
+		if err != nil && !errors.Is(err, errUnlisted) {
 			return nil, err
 		}
 		if len(ended) == 0 {
@@ -107,7 +110,7 @@ func (d *Desk) refresh(ctx context.Context, earlier []status.Run) ([]status.Run,
 }
 
 // Stop asks the run's process to roll back or to suspend, and then follows the run as far as
-// that goes. If a Job replaces the process meanwhile, it asks the new one.
+// that goes. If the process dies meanwhile, the request stands for a Job's next one.
 func (d *Desk) Stop(ctx context.Context, run status.Run, kind journal.InterventionKind, see func(status.Run) error) (status.Run, error) {
 	asked := map[string]cluster.Ref{}
 	err := d.Follow(ctx, []status.Run{run}, func(now status.Run) (err error) {
@@ -117,16 +120,18 @@ func (d *Desk) Stop(ctx context.Context, run status.Run, kind journal.Interventi
 				return fmt.Errorf("the process of run %s on %s cannot hear requests: it is of an earlier release, or may not list the ConfigMaps of namespace %s. SIGINT has it roll back, and SIGTERM suspends it",
 					d.id, seat.Host, d.p.opts.StateNamespace)
 			}
-			if _, done := asked[seat.ID]; done {
+		}
+		for _, address := range now.Addresses() {
+			if _, done := asked[address]; done {
 				continue
 			}
-			if asked[seat.ID], err = d.post(ctx, kind, seat.ID); err != nil {
+			if asked[address], err = d.post(ctx, kind, address); err != nil {
 				return err
 			}
 		}
 		return see(now)
 	})
-	if err == nil {
+	if err == nil && run.State == status.Ended {
 		d.p.withdraw(slices.Collect(maps.Values(asked)))
 	}
 	return run, err

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ type inbox struct {
 
 	mu      sync.Mutex
 	records []journal.Record
+	// address is the run's, once the process has a session.
+	address string
 }
 
 func newInbox() *inbox {
@@ -80,20 +83,55 @@ func (p *process) listen() {
 	ctx, cancel := context.WithCancel(context.Background())
 	in.hangUp = cancel
 	in.listening.Go(func() {
-		kinds := []journal.InterventionKind{journal.Suspend, journal.Stop}
 		// Most short runs are over before the first look, and so never pay for it.
 		for backoff.Sleep(ctx, time.Second/2) == nil && in.suspended.Err() == nil {
-			heard, err := request.Await(ctx, p.site, p.requests(), p.seats.id, kinds...)
+			heard, err := request.Await(ctx, p.site, p.requests(), p.heeds)
 			if cluster.LacksPermission(err) {
 				p.seats.show(func(a *lock.Activity) { a.Deaf = true })
 				return
 			}
 			if err == nil {
 				p.heed(heard)
-				kinds = kinds[:1] // its rollback can still be suspended
 			}
 		}
 	})
+}
+
+// catchUp heeds what was asked while the run had no process, before this one does anything.
+func (p *process) catchUp(ctx context.Context) {
+	if heard, _ := request.Find(ctx, p.site, p.requests(), p.heeds); heard != nil { // listen tries again
+		p.heed(*heard)
+	}
+}
+
+// heeds reports whether a request is for this process, and new to it. A rollback can still be suspended.
+func (p *process) heeds(r request.Request) bool {
+	in := p.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	isNew := r.Kind == journal.Suspend || r.Kind == journal.Stop && in.stopped.Err() == nil
+	return isNew && (r.To == p.seats.id || r.To == in.address && r.To != "")
+}
+
+func (in *inbox) moveTo(address string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.address = address
+}
+
+// interrupts returns a context that also ends when a person asks to stop in either way.
+func (in *inbox) interrupts(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, first := until(ctx, in.suspended)
+	ctx, second := until(ctx, in.stopped)
+	return ctx, func() {
+		second()
+		first()
+	}
+}
+
+// request returns what a person has asked for, or nil.
+func (in *inbox) request() error {
+	return cmp.Or(context.Cause(in.suspended), context.Cause(in.stopped))
 }
 
 func (p *process) requests() cluster.Query { return request.Query(p.opts.StateNamespace, p.id) }

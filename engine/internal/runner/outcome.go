@@ -22,7 +22,7 @@ func (s *session) transact(ahead preview) work {
 	return func(ctx context.Context) journal.End {
 		ctx, cancel := s.whileHeld(ctx)
 		defer cancel()
-		ctx, stop := until(ctx, s.p.inbox.stopped)
+		ctx, stop := s.p.inbox.interrupts(ctx)
 		defer stop()
 		s.p.tellStart(s.txn.Ledger.Start)
 		guards, err := s.guards(ahead)
@@ -94,6 +94,8 @@ func (s *session) rollBack(ctx context.Context) journal.End {
 func (s *session) reverse(ctx context.Context, reason string) journal.End {
 	ctx, cancel := s.whileHeld(ctx)
 	defer cancel()
+	ctx, unhook := until(ctx, s.p.inbox.suspended)
+	defer unhook()
 	s.p.tell(notify.Rollback, "", "is being rolled back: %s", cmp.Or(s.txn.Ledger.Reason, reason))
 	remains, err := s.txn.RollBack(ctx, reason)
 	reason = s.txn.Ledger.Reason // of the process that began it

@@ -2,10 +2,13 @@ package runner
 
 import (
 	"context"
+	"time"
 
+	"github.com/runbook/runbook/engine/internal/guard"
 	"github.com/runbook/runbook/engine/internal/journal"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // A Rehearsal is a run, or the rest of one, played on a copy of the cluster.
@@ -34,9 +37,18 @@ func (p *process) plan(ctx context.Context, target Target) (*Rehearsal, error) {
 	if err := p.adoptSaved(); err != nil {
 		return nil, err
 	}
-	r, err := p.rehearse(ctx, plan.Terms{Binding: true})
+	r, err := p.rehearse(ctx, plan.Terms{Binding: true, ForRun: p.opts.DryRun && p.saved != nil})
 	if err != nil {
 		return nil, err
 	}
 	return r, p.logged(r.Journal)
+}
+
+// CheckWindow fails if the window of the options never has time for changes again.
+func (o Options) CheckWindow() error {
+	hours, err := guard.HoursOf(&journal.Start{Window: o.Window, RollbackReserve: text.OptionalDuration(o.RollbackReserve)})
+	if err == nil {
+		_, err = hours.Next(time.Now())
+	}
+	return err
 }

@@ -205,7 +205,7 @@ func (p *process) draft(id string, at time.Time) *journal.Journal {
 
 // rehearse plays the whole run, and holds that to the saved plan if there is one.
 func (p *process) rehearse(ctx context.Context, terms plan.Terms) (*Rehearsal, error) {
-	terms.Strict = p.opts.Strict
+	terms.Strict, terms.Approved = p.opts.Strict, p.opts.Quorum.Approvers != nil
 	if p.saved != nil {
 		return p.stageAnew(ctx).On(terms).Repeat(ctx, p.saved, p.inv, p.draft, p.start())
 	}
@@ -269,8 +269,6 @@ func (p *process) suspendable(ctx context.Context) (context.Context, context.Can
 		select {
 		case <-p.opts.Suspend:
 			cancel(txn.ErrSuspended)
-		case <-p.inbox.suspended.Done():
-			cancel(context.Cause(p.inbox.suspended))
 		case <-ctx.Done():
 			cancel(txn.ErrInterrupted)
 		case <-inner.Done():

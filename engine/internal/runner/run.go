@@ -46,7 +46,7 @@ func run(ctx context.Context, to dialer, inv *spec.Invocation, opts Options) (*j
 		err = fmt.Errorf("%w: %w", txn.ErrSuspended, err)
 	}
 	if err != nil {
-		result = p.refuse(causeOf(ctx, err))
+		result = p.refuse(cmp.Or(context.Cause(ctx), err))
 	}
 	if result.Outcome == journal.Refused && l.fresh && p.seats != nil {
 		p.leaveWord(result)
@@ -62,16 +62,6 @@ func (p *process) leaveWord(refusal *journal.Result) {
 		RunID: p.id, Runbook: p.runbook, Outcome: journal.Refused, Reason: journal.Brief(refusal.Reason),
 		User: p.actor.User, Ticket: refusal.Ticket, StartedAt: refusal.StartedAt, UpdatedAt: refusal.EndedAt,
 	}))
-}
-
-// causeOf says why a process ends before its session. If a person has stopped it, that is a
-// refusal, or a Job would start it again.
-func causeOf(ctx context.Context, err error) error {
-	err = cmp.Or(context.Cause(ctx), err)
-	if stop, is := errors.AsType[*stopError](err); is {
-		return errors.New("it was stopped before it began, " + stop.By())
-	}
-	return err
 }
 
 // A launch is all that comes before the first record of a run.
@@ -103,20 +93,27 @@ func (l *launch) run(ctx context.Context, to dialer) (*journal.Result, error) {
 		}
 	}
 	l.census = p.startCensus(ctx)
-	ctx, cancel := until(ctx, p.inbox.stopped)
-	defer cancel()
 	l.fresh = true
-	result, err := l.anew(ctx)
-	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
+	waiting, cancel := p.inbox.interrupts(ctx)
+	defer cancel()
+	result, err := l.anew(waiting)
+	if errors.Is(err, errBegun) {
+		l.fresh = false
+		return runAgain.takeOver(ctx, p)
 	}
-	return result, nil
+	if stop, is := errors.AsType[*stopError](p.inbox.request()); is && err != nil {
+		// It is a refusal even if the run was to be suspended, or a Job would start it again.
+		return nil, errors.New("it was stopped before it began, " + stop.By())
+	}
+	return result, err
 }
+
+var errBegun = errors.New("another process of this run has got in first")
 
 // again goes on with a run that has begun. A Job leaves one alone while a person has it suspended.
 func (l *launch) again(ctx context.Context, run *journal.Summary) (_ *journal.Result, err error) {
 	p := l.p
-	parked := func() bool { return p.actor.InJob && run != nil && run.Standing != nil && run.Standing.Parked }
+	parked := func() bool { return p.actor.InJob && run != nil && run.Parked() }
 	if parked() {
 		p.notice(fmt.Sprintf("a person has suspended this run; waiting for `%s` or `%s`", p.command("resume"), p.command("rollback")))
 	}
@@ -161,8 +158,7 @@ func (l *launch) anew(ctx context.Context) (*journal.Result, error) {
 			return nil, err
 		}
 		if l.latest.has(p.id) {
-			l.fresh = false
-			return runAgain.takeOver(ctx, p) // its twin has got in first
+			return nil, errBegun
 		}
 		if sound && !waited {
 			return l.begin(ctx, ahead)

@@ -64,6 +64,7 @@ func (s *seats) atHome(do func(*lock.Lock) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.home = nil
+	s.main.Show(s.doing)
 	return nil
 }
 
@@ -84,24 +85,19 @@ func (s *seats) takeHome(ctx context.Context) error {
 }
 
 func (s *seats) grow(ctx context.Context, claim journal.Claim, terms lock.Terms) error {
-	if s.main.Seat().Claim.Covers(claim) {
-		return nil
-	}
 	if err := s.main.Grow(ctx, claim, terms); err != nil {
 		return err
 	}
 	return s.atHome(func(home *lock.Lock) error { return home.Grow(ctx, claim, lock.Terms{}) })
 }
 
-// show changes what others are told of the process.
+// show changes what others are told of the process. Other teams are told nothing, if it has a seat at home.
 func (s *seats) show(edit func(*lock.Activity)) {
 	all := s.all()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit(&s.doing)
-	for _, l := range all {
-		l.Show(s.doing)
-	}
+	all[len(all)-1].Show(s.doing)
 }
 
 // Hold implements live.Gate.

@@ -37,6 +37,7 @@ type work func(ctx context.Context) journal.End
 func newSession(p *process, j *journal.Journal) *session {
 	life, end := context.WithCancelCause(context.Background())
 	stopping, stop := p.suspendable(life)
+	stopping, unhook := until(stopping, p.inbox.suspended)
 	context.AfterFunc(stopping, func() { time.AfterFunc(grace, func() { end(txn.ErrSuspended) }) })
 	s := &session{p: p, journal: j}
 	life, release := s.whileHeld(life)
@@ -44,6 +45,7 @@ func newSession(p *process, j *journal.Journal) *session {
 	s.close = func() {
 		release()
 		end(nil)
+		unhook()
 		stop()
 	}
 	return s
@@ -74,6 +76,13 @@ func (s *session) widen(ctx context.Context, claim journal.Claim) (journal.Claim
 	return claim, s.p.seats.grow(ctx, claim, terms)
 }
 
+func (s *session) stored(summary journal.Summary) {
+	if summary.Standing != nil {
+		s.p.inbox.moveTo(summary.Standing.Address)
+	}
+	s.p.seats.show(summedUp(summary))
+}
+
 func (s *session) observe(record journal.Record) {
 	if record.Type == journal.StepBegan {
 		s.p.seats.show(atStep(record.Step))
@@ -92,6 +101,9 @@ func (s *session) conduct(ctx context.Context, opening []journal.Record, do work
 	}
 	actor := s.p.actor
 	s.p.parting = lock.Unsettled
+	if opening[0].Type == journal.TookOver && actor.Command() == journal.RunCommand {
+		s.p.catchUp(ctx)
+	}
 	s.p.listen()
 	s.announce(live.Announcement{Reason: "RunStarted"}, "%s began to %s %s", actor.User, actor.Action, s.txn.Ledger.Start.Start.Runbook)
 	defer s.announcing.Wait()
@@ -119,7 +131,7 @@ func (s *session) tellEnd(result *journal.Result) {
 func (s *session) open(opening []journal.Record) error {
 	p, j := s.p, s.journal
 	j.Log, j.Key, j.Secrets = p.log, p.opts.SignKey, p.secrets
-	j.Observe, j.Stored = s.observe, func(summary journal.Summary) { p.seats.show(summedUp(summary)) }
+	j.Observe, j.Stored = s.observe, s.stored
 	s.txn = txn.New(s.life, p.site, j, s.settings())
 	s.txn.Recall(p.inv)
 	l := s.txn.Ledger

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -42,11 +43,13 @@ func (p *process) statuses(ctx context.Context, id string) ([]status.Run, error)
 	return nil, err
 }
 
+var errUnlisted = errors.New("not among the runs that are under way or have lately ended")
+
 // fromSeatsAlone is for a user who may not read the journals.
 func fromSeatsAlone(seats []lock.Seat, id string, forbidden error) ([]status.Run, error) {
 	runs := status.Of(status.Summaries(seats), seats, id, time.Now())
 	if len(runs) == 0 && id != "" {
-		return nil, fmt.Errorf("run %s is not among the runs that are under way or have lately ended, and older ones are only in the journals: %w", id, forbidden)
+		return nil, fmt.Errorf("run %s is %w, and older ones are only in the journals: %w", id, errUnlisted, forbidden)
 	}
 	return runs, nil
 }
@@ -79,23 +82,26 @@ func (p *process) openRuns(ctx context.Context) ([]journal.Summary, error) {
 	return p.store().RunsOf(ctx, ids...)
 }
 
-// seatsOf returns the seats of this state namespace, from every table that they may be in.
+// seatsOf returns the seats of this state namespace, from every table that they may be in. Of a
+// process with two, it takes the one at home, which says what it is doing.
 func (p *process) seatsOf(ctx context.Context, runs []journal.Summary) (all []lock.Seat, _ error) {
-	namespaces := []string{p.opts.StateNamespace, p.lockNamespace()}
+	namespaces := slices.Compact([]string{p.opts.StateNamespace, p.lockNamespace()})
 	for _, run := range runs {
-		if run.Standing != nil && run.Standing.LockNamespace != "" {
+		if run.Standing != nil && run.Standing.LockNamespace != "" && !slices.Contains(namespaces, run.Standing.LockNamespace) {
 			namespaces = append(namespaces, run.Standing.LockNamespace)
 		}
 	}
 	var forbidden error
 	readable := false
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+	for _, namespace := range namespaces {
 		seats, err := lock.Seats(ctx, p.site, namespace)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 		forbidden, readable = cmp.Or(forbidden, err), readable || err == nil
-		all = append(all, slices.DeleteFunc(seats, func(s lock.Seat) bool { return s.StateNamespace != p.opts.StateNamespace })...)
+		all = append(all, slices.DeleteFunc(seats, func(s lock.Seat) bool {
+			return s.StateNamespace != p.opts.StateNamespace || slices.ContainsFunc(all, func(home lock.Seat) bool { return home.ID == s.ID })
+		})...)
 	}
 	if !readable {
 		return nil, forbidden

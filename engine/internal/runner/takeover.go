@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/lock"
 	"github.com/runbook/runbook/engine/internal/plan"
 	"github.com/runbook/runbook/engine/internal/spec"
+	"github.com/runbook/runbook/engine/internal/txn"
 )
 
 // call is the command as a process of its own.
@@ -36,7 +38,7 @@ func (c command) call(ctx context.Context, to dialer, id string, opts Options) (
 		}
 	}
 	if err != nil {
-		result = p.refuse(causeOf(ctx, err))
+		result = p.refuse(cmp.Or(context.Cause(ctx), err))
 	}
 	return p.concluded(result), nil
 }
@@ -51,12 +53,13 @@ func (c command) takeOver(ctx context.Context, p *process) (*journal.Result, err
 	if err != nil {
 		return nil, err
 	}
-	waiting, cancel := until(ctx, p.inbox.stopped)
+	waiting, cancel := p.inbox.interrupts(ctx)
 	defer cancel()
-	if result, err := act.prepare(waiting, t); result != nil || err != nil {
+	// A request ends the wait for the window, but it takes the lock to obey it.
+	if result, err := act.prepare(waiting, t); result != nil || err != nil && p.inbox.request() == nil {
 		return result, err
 	}
-	if err := p.lock(waiting, t.claim(), c.waits); err != nil {
+	if err := p.lock(ctx, t.claim(), c.waits); err != nil {
 		return nil, err
 	}
 	return c.goOn(ctx, p)
@@ -71,6 +74,9 @@ func (c command) goOn(ctx context.Context, p *process) (*journal.Result, error) 
 	t, act, err := c.adopt(p, j)
 	if err != nil {
 		return nil, err
+	}
+	if p.actor.InJob && c.name == journal.RunCommand && j.Summary().Parked() {
+		return nil, fmt.Errorf("%w: a person has suspended it meanwhile", txn.ErrSuspended) // the Job's next pod waits
 	}
 	if err := p.seats.grow(ctx, t.claim(), lock.Terms{}); err != nil {
 		return nil, p.advise(err)
@@ -153,6 +159,19 @@ func (t *takeover) sameInput() error {
 	}
 	masked := t.journal.Lines()[0].Start.Difference(p.draft(p.id, p.started).Lines()[0].Start)
 	return fmt.Errorf("run %s exists with other input: %s; choose another --run-id", p.id, masked)
+}
+
+// sameApprovals fails if the process demands approvals that the run was not begun with.
+func (t *takeover) sameApprovals() error {
+	p := t.p
+	if p.opts.Quorum.Approvers == nil {
+		return nil
+	}
+	if t.result.Review == nil || t.result.Review.Digest != p.saved.Digest() {
+		return fmt.Errorf("run %s exists, and was not begun with this saved plan; choose another --run-id", p.id)
+	}
+	_, err := p.saved.Review(p.opts.Quorum)
+	return err
 }
 
 // A course is a way to rehearse the rest of a run.

@@ -281,3 +281,87 @@ func TestAbandonFreesTheClaimOfARunThatDiedBeforeItsFirstRecord(t *testing.T) {
 		}
 	})
 }
+
+// pod starts a Job's process that the test can kill.
+func (s *scene) pod(opts Options) (kill func()) {
+	var process *txntest.Process
+	s.intercept = func(p *txntest.Process, r txntest.Request) error {
+		process = p
+		return r.Send()
+	}
+	opts.OwnPod = "pod"
+	wait := s.start(opts)
+	return func() {
+		_ = process.Kill()
+		wait()
+	}
+}
+
+// ask has a stop asked for beside the test, and returns where the run then stood.
+func (s *scene) ask(kind journal.InterventionKind) (wait func() status.Run) {
+	desk, now := s.look("test")
+	done := make(chan status.Run, 1)
+	go func() {
+		now, _ = desk.Stop(s.Context(), now, kind, func(status.Run) error { return nil }) // the status says it all
+		done <- now
+	}()
+	synctest.Wait()
+	return func() status.Run { return <-done }
+}
+
+func TestAJobsNextProcessObeysAStopThatTheLastDidNotHear(t *testing.T) {
+	play(t, gated+inShop, func(s *scene) {
+		s.pod(Options{})()
+		s.ask(journal.Stop)()
+		s.setLabel("b", "gate", "open")
+		s.want(s.run(Options{OwnPod: "next"}), journal.RolledBack, "stopped by tester")
+		s.wantStory("a moved=yes; a -moved")
+	})
+}
+
+func TestAResumeOverrulesAStopThatNobodyHeard(t *testing.T) {
+	play(t, gated+"\n  - {name: Pause, pause: {for: 1m}}", func(s *scene) {
+		s.pod(Options{})()
+		s.ask(journal.Stop)()
+		s.setLabel("b", "gate", "open")
+		s.want(s.give(resume, Options{}), journal.Succeeded, "")
+	})
+}
+
+func TestAHalfDoneRunObeysWhileItWaitsForItsWindow(t *testing.T) {
+	for kind, outcome := range map[journal.InterventionKind]journal.Outcome{journal.Stop: journal.RolledBack, journal.Suspend: journal.Suspended} {
+		play(t, gated, func(s *scene) {
+			job := Options{Window: "00:00-01:00 UTC", WaitForWindow: true, OwnPod: "pod"}
+			s.suspend(job)
+			time.Sleep(2 * time.Hour)
+			wait := s.start(job)
+			s.wantStatus("test", status.Waiting, lock.Window)
+			if ended := s.stop("test", kind); ended.Outcome != outcome || ended.AwaitsJob() {
+				s.Errorf("the status is %+v", ended)
+			}
+			s.want(wait(), outcome, "by tester")
+		})
+	}
+}
+
+func TestAJobDoesNotTakeOverARunThatIsSuspendedASecondTime(t *testing.T) {
+	play(t, gated, func(s *scene) {
+		first := s.start(Options{})
+		twin := s.start(Options{OwnPod: "pod"})
+		s.stop("test", journal.Suspend)
+		first()
+		s.want(twin(), journal.Suspended, "a person has suspended it meanwhile")
+		s.setLabel("b", "gate", "open")
+		s.want(s.run(Options{}), journal.Succeeded, "") // the request that is left over is not for this one
+	})
+}
+
+func TestStatusShowsNothingOfAConfigMapsData(t *testing.T) {
+	play(t, "\n  - {name: Wait, timeout: 1m, wait: {resource: configmaps, name: b, until: '\"go\" in object.data'}}", func(s *scene) {
+		wait := s.start(Options{})
+		if waiting := s.wantStatus("test", status.Running, "").Waiting; !strings.HasSuffix(waiting[0], "object.data = …") {
+			s.Errorf("it shows %q", waiting)
+		}
+		wait()
+	})
+}

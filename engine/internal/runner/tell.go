@@ -34,7 +34,7 @@ func (p *process) tellQuestion(question journal.Question) {
 var endings = map[journal.Outcome]string{
 	journal.Succeeded:      "has succeeded.",
 	journal.RolledBack:     "has been rolled back.",
-	journal.Refused:        "was refused, and nothing was changed.",
+	journal.Refused:        "was refused, so this attempt has changed nothing.",
 	journal.NeedsAttention: "needs attention: changes remain that should not.",
 	journal.Suspended:      "is suspended.",
 	journal.Abandoned:      "was abandoned.",

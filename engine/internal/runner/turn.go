@@ -27,7 +27,7 @@ func (p *process) useLockOf(last journal.Actor) {
 // seated returns the process's seats, which store nothing until they are used.
 func (p *process) seated() *seats {
 	if p.seats == nil {
-		as := lock.Seat{StateNamespace: p.opts.StateNamespace, Run: p.id, Runbook: p.runbook, User: p.actor.User, Host: p.actor.Host}
+		as := lock.Seat{StateNamespace: p.opts.StateNamespace, Run: p.id, Runbook: p.runbook, User: p.actor.User, Host: p.actor.Host, InJob: p.actor.InJob}
 		p.seats = newSeats(p.site, p.lockNamespace(), as)
 	}
 	return p.seats
@@ -100,17 +100,20 @@ func (p *process) peek(ctx context.Context, claim journal.Claim, runs []journal.
 	if apierrors.IsForbidden(err) || (waitFor{sameRun: true}).covers(err) {
 		return nil // the rehearsal lists what is missing, and a twin is waited for
 	}
-	return errors.Join(p.advise(err), p.unsettledAmong(runs, claim))
+	return cmp.Or(p.advise(err), p.unsettledAmong(runs, claim))
 }
 
 // advise adds to an obstacle what can be done about it.
 func (p *process) advise(err error) error {
-	_, isRival := errors.AsType[*lock.Rival](err)
+	rival, isRival := errors.AsType[*lock.Rival](err)
 	switch {
 	case lock.Obstructed(err) && p.opts.WaitForLock > 0:
 		return fmt.Errorf("--wait-for-lock %s has run out: %w", p.opts.WaitForLock, err)
+	case isRival && rival.StateNamespace == p.opts.StateNamespace && rival.State == lock.Holding:
+		return fmt.Errorf("%w; wait for it, or queue with --wait-for-lock. `%s` shows where it is. If its process has died, %s",
+			err, p.commandOn(rival.Run, "status"), p.waysToSettle(rival.Run))
 	case isRival:
-		return fmt.Errorf("%w; wait for that run to end, or queue with --wait-for-lock. If its process has died, the lock runs out in half a minute", err)
+		return fmt.Errorf("%w; wait for that run to end, or queue with --wait-for-lock", err)
 	}
 	return err
 }
@@ -121,9 +124,12 @@ func (p *process) unsettledAmong(runs []journal.Summary, claim journal.Claim) er
 	if i < 0 {
 		return nil
 	}
-	return lock.Obstacle(fmt.Errorf(
-		"run %[1]s (%[2]s) is %[3]s, and claims %[4]s; unless it is still going, settle it first with `runbook resume %[1]s`, `runbook rollback %[1]s` or `runbook abandon %[1]s`",
-		runs[i].RunID, runs[i].Runbook, runs[i].Outcome, runs[i].Claim()))
+	run := runs[i]
+	return lock.Obstacle(fmt.Errorf("run %s (%s) is %s, and claims %s; unless it is still going, %s", run.RunID, run.Runbook, run.Outcome, run.Claim(), p.waysToSettle(run.RunID)))
+}
+
+func (p *process) waysToSettle(run string) string {
+	return fmt.Sprintf("settle it first with `%s`, `%s` or `%s`", p.commandOn(run, "resume"), p.commandOn(run, "rollback"), p.commandOn(run, "abandon"))
 }
 
 // checkDormant fails unless the run that has left a seat is known to be settled.

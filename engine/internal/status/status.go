@@ -58,6 +58,7 @@ type Run struct {
 	processes []lock.Seat
 	awaitsJob bool
 	approved  string
+	address   string
 }
 
 // Of returns the status of the run with that id, if there is one, or without an id those of
@@ -72,6 +73,11 @@ func Of(runs []journal.Summary, seats []lock.Seat, id string, now time.Time) []R
 	for _, seat := range seats {
 		if seat.Present() {
 			add(journal.Summary{RunID: seat.Run, Runbook: seat.Runbook})
+		}
+	}
+	for _, seat := range seats {
+		if seat.State == lock.Idle || seat.State == lock.Queued { // which may have lapsed
+			add(journal.Summary{RunID: seat.Run, Runbook: seat.Runbook, User: seat.User})
 		}
 	}
 	for _, summary := range Summaries(seats) {
@@ -113,7 +119,9 @@ func Summaries(seats []lock.Seat) (runs []journal.Summary) {
 func fromJournal(s journal.Summary) Run {
 	r := Run{RunID: s.RunID, Runbook: s.Runbook, User: s.User, Ticket: s.Ticket, StartedAt: s.StartedAt, UpdatedAt: s.UpdatedAt, approved: s.Approved}
 	switch s.Outcome {
-	case "", journal.Unfinished:
+	case "":
+		r.State, r.Reason = Lost, unbegun
+	case journal.Unfinished:
 		r.State = Lost
 	case journal.Suspended:
 		r.State, r.Outcome, r.Reason = Suspended, s.Outcome, s.Reason
@@ -122,7 +130,7 @@ func fromJournal(s journal.Summary) Run {
 	}
 	if at := s.Standing; at != nil {
 		r.Claim, r.Step, r.RollingBack, r.Question = &at.Claim, at.Step, at.Undoing, at.Question
-		r.awaitsJob = at.InJob && !at.Parked
+		r.awaitsJob, r.address = at.InJob && !at.Parked, at.Address
 	}
 	return r
 }
@@ -161,7 +169,7 @@ func (r *Run) attend(processes []lock.Seat, now time.Time) {
 	case r.Question != nil:
 		r.WaitingFor, r.Waiting = lock.Approval, []string{r.Question.Message}
 	}
-	r.State = Running
+	r.State, r.awaitsJob = Running, r.awaitsJob || r.StartedAt.IsZero() && seat.InJob
 	if r.WaitingFor != "" {
 		r.State = Waiting
 	}
@@ -199,10 +207,23 @@ func (r Run) Approved(q journal.Question) bool { return r.approved == q.Token }
 // AwaitsJob reports whether a Job should start another process for the run.
 func (r Run) AwaitsJob() bool { return r.awaitsJob }
 
+// Addresses returns those that a request to stop the run goes to: the run's own, and that of each
+// process which has yet to take the run up.
+func (r Run) Addresses() (all []string) {
+	if r.address != "" {
+		all = append(all, r.address)
+	}
+	for _, process := range r.processes {
+		if process.Doing.Summary == nil {
+			all = append(all, process.ID)
+		}
+	}
+	return all
+}
+
+const unbegun = "the run had not begun, and nothing was changed; give its command again"
+
 // Unbegun returns the status of a run whose process has gone without leaving a journal.
 func (r Run) Unbegun() Run {
-	return Run{
-		RunID: r.RunID, Runbook: r.Runbook, User: r.User, Host: r.Host, State: Ended, Outcome: journal.Refused,
-		Reason: "its process ended before the run began, and nothing was changed; that process's log says why",
-	}
+	return Run{RunID: r.RunID, Runbook: r.Runbook, User: r.User, State: Lost, Reason: unbegun, awaitsJob: r.awaitsJob}
 }

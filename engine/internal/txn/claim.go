@@ -25,9 +25,13 @@ func (l *loop) claim(ctx context.Context, intents []ledger.Deed) error {
 		return nil
 	}
 	grown, err := t.settings.Claim(ctx, held.With(l.step.Claim))
-	if err != nil {
-		return fmt.Errorf("it needs %s, and the run has claimed %s: %w", l.step.Claim, held, err)
+	if err == nil {
+		t.Record(journal.Record{Type: journal.Claimed, Claim: &grown})
+		return nil
 	}
-	t.Record(journal.Record{Type: journal.Claimed, Claim: &grown})
-	return nil
+	err = fmt.Errorf("it needs %s, and the run has claimed %s: %w", l.step.Claim, held, err)
+	if len(l.pass.guards) > 0 {
+		return refusal{err} // which no step can take for a mere warning
+	}
+	return err
 }

@@ -70,7 +70,10 @@ func byEffect(trails []*ledger.Trail) iter.Seq2[effect.Effect, []*ledger.Trail] 
 // Moves says where the pods of the affected workloads were, and where they are.
 func (t *Txn) Moves(ctx context.Context) (moves []journal.Move) {
 	baselines := ledger.Baselines(t.Ledger.Steps)
-	workloads, _ := workload.Survey(ctx, t.world, workload.Refs(baselines)) // the picture is no reason to fail
+	workloads := t.lastSeen
+	if len(workloads) != len(baselines) {
+		workloads, _ = workload.Survey(ctx, t.world, workload.Refs(baselines)) // the picture is no reason to fail
+	}
 	for i, w := range workloads {
 		if move := moveOf(w, baselines[i]); move.Replaced > 0 || !slices.Equal(move.From, move.To) {
 			moves = append(moves, move)

@@ -45,7 +45,13 @@ func (w *walk) checkHealth(ctx context.Context) error {
 		return nil
 	}
 	t.world.Begin(task)
-	if t.holdsNow(ctx, reprieved.over) && t.holdsNow(ctx, owed.met) && t.world.End(ctx, task, nil) == "" {
+	var seen []*workload.Workload
+	met := func(ctx context.Context, from cluster.Reader) (_ cluster.Progress, err error) {
+		seen, err = owed.survey(ctx, from)
+		return owed.judge(seen), err
+	}
+	if t.holdsNow(ctx, reprieved.over) && t.holdsNow(ctx, met) && t.world.End(ctx, task, nil) == "" {
+		t.lastSeen = seen
 		return nil
 	}
 	_, err := w.carryOut(task, func(ctx context.Context, l *loop) (map[string]any, error) {
@@ -97,12 +103,16 @@ func (owed standards) survey(ctx context.Context, from cluster.Source) ([]*workl
 }
 
 // met is the condition that no workload is worse off, or about to be.
-func (owed standards) met(ctx context.Context, from cluster.Reader) (p cluster.Progress, _ error) {
+func (owed standards) met(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
 	workloads, err := owed.survey(ctx, from)
+	return owed.judge(workloads), err
+}
+
+func (owed standards) judge(workloads []*workload.Workload) (p cluster.Progress) {
 	for i, w := range workloads {
 		p.Add(w.Threat(owed.each[i]))
 	}
-	return p, err
+	return p
 }
 
 // awaitHealth waits until the standards are met. It has the step's timeout to itself, and

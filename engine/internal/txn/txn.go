@@ -19,6 +19,7 @@ import (
 	"github.com/runbook/runbook/engine/internal/ledger"
 	"github.com/runbook/runbook/engine/internal/needs"
 	"github.com/runbook/runbook/engine/internal/text"
+	"github.com/runbook/runbook/engine/internal/workload"
 )
 
 // Why work may be stopped from outside.
@@ -88,6 +89,8 @@ type Txn struct {
 	declined map[types.UID]bool
 	// awaited holds the orders that their operators have been given time for.
 	awaited map[order]bool
+	// lastSeen holds the workloads as the check at the end has found them, until an undo begins.
+	lastSeen []*workload.Workload
 	// inDoubtUntil is when a write that had no answer can no longer be stored.
 	inDoubtUntil time.Time
 }

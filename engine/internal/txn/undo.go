@@ -45,6 +45,7 @@ const AskedFor = "a rollback was asked for"
 
 // RollBack undoes the run as far as its last barrier. It fails only if it could not go on at all.
 func (t *Txn) RollBack(ctx context.Context, reason string) (Remains, error) {
+	t.lastSeen = nil
 	if !t.Ledger.Reversed {
 		t.Record(journal.Record{Type: journal.Reversed, Reason: reason})
 	}
