@@ -50,6 +50,7 @@ type Cluster struct {
 	Version string
 
 	transport *transport
+	ahead     lookahead
 	// direct goes around the transport, for a command: that is a stream, and is never repeated.
 	direct   *rest.Config
 	clients  kubernetes.Interface

@@ -208,7 +208,7 @@ func (c *Cluster) read(ctx context.Context, q cluster.Query, as form) (all []met
 			r.objects, r.version, r.err = c.list(ctx, f, onNodes)
 			return r
 		}
-		object, err := c.get(ctx, f)
+		object, err := c.getSoonest(ctx, f)
 		if object != nil {
 			r.objects = []metav1.Object{object}
 		}

@@ -21,6 +21,7 @@ import (
 
 // Write implements cluster.Cluster.
 func (c *Cluster) Write(ctx context.Context, w cluster.Write) (*cluster.Object, error) {
+	c.readAheadOf(ctx, w.Ref)
 	for started := time.Now(); ; {
 		stored, err := c.send(ctx, w, nil)
 		switch {

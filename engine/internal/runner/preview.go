@@ -1,6 +1,9 @@
 package runner
 
-import "github.com/runbook/runbook/engine/internal/journal"
+import (
+	"github.com/runbook/runbook/engine/internal/cluster"
+	"github.com/runbook/runbook/engine/internal/journal"
+)
 
 // A preview is what a person is shown before a session.
 type preview struct {
@@ -19,6 +22,30 @@ func (v preview) undecided() error {
 		return nil
 	}
 	return v.rehearsal.Undecided
+}
+
+// successors returns, by the one object that a step updates, another that the next step does.
+func (v preview) successors() map[cluster.Key]cluster.Ref {
+	next := map[cluster.Key]cluster.Ref{}
+	if v.rehearsal == nil {
+		return next
+	}
+	var last *cluster.Ref
+	for _, record := range v.rehearsal.Journal.Whole() {
+		if record.Type != journal.Intended {
+			continue
+		}
+		only := record.Changes[0]
+		if len(record.Changes) > 1 || only.Op != journal.Update {
+			last = nil
+			continue
+		}
+		if last != nil && last.Resource == only.Object.Resource && last.Key() != only.Object.Key() {
+			next[last.Key()] = only.Object
+		}
+		last = &only.Object
+	}
+	return next
 }
 
 // records returns what the run's journal keeps of the preview.

@@ -286,6 +286,7 @@ func (l *launch) begin(ctx context.Context, ahead preview) (*journal.Result, err
 	if !slices.ContainsFunc(l.latest.runs, journal.Summary.Open) {
 		p.seats.show(func(a *lock.Activity) { a.Alone = true })
 	}
+	p.site.Expect(ahead.successors())
 	s := newSession(p, &journal.Journal{RunID: p.id, Store: p.store()})
 	defer s.close()
 	return s.conduct(ctx, append(opening, ahead.records()...), s.transact(ahead))

@@ -176,6 +176,8 @@ func (memorySite) Catalog(context.Context) (cluster.Catalog, error) { return txn
 
 func (memorySite) Helm() *release.Client { return nil }
 
+func (memorySite) Expect(map[cluster.Key]cluster.Ref) {}
+
 func (memorySite) WriteUnder(live.Gate) {}
 
 func (memorySite) Announce(context.Context, live.Announcement) error { return nil }

@@ -37,6 +37,7 @@ type site interface {
 	Helm() *release.Client
 	lock.Leases
 	WriteUnder(live.Gate)
+	Expect(next map[cluster.Key]cluster.Ref)
 	Store(namespace string) *journal.Store
 	CreateStateNamespace(ctx context.Context, namespace string) error
 	Announce(ctx context.Context, event live.Announcement) error

@@ -208,7 +208,9 @@ func (t *takeover) preview(ctx context.Context, play course) preview {
 		return t.unrehearsed()
 	}
 	t.p.notice("rehearsing")
-	return previewOf(t.rehearse(ctx, play, plan.Terms{ForRun: true}))
+	ahead := previewOf(t.rehearse(ctx, play, plan.Terms{ForRun: true}))
+	t.p.site.Expect(ahead.successors())
+	return ahead
 }
 
 // unrehearsed shows the run as it stands.
