@@ -142,7 +142,6 @@ func (p *process) heed(heard journal.Intervention) {
 		cancel, cause.as = p.inbox.suspend, txn.ErrSuspended
 	}
 	p.inbox.add(journal.Record{Type: journal.Intervened, Intervention: &heard})
-	p.notice(cause.Error())
 	cancel(cause)
 }
 
