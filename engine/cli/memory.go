@@ -13,7 +13,7 @@ const (
 	headroom = 48 << 20
 	// softMemoryLimit makes the collector work harder still on the largest clusters. It gives way
 	// to a heap that nearly fills it, which would otherwise be collected without pause.
-	softMemoryLimit = 900 << 20
+	softMemoryLimit = 880 << 20
 )
 
 // tuneCollector sets when the next collection is due, and is called again after it. It leaves
@@ -24,7 +24,7 @@ func tuneCollector() {
 	metrics.Read(sample)
 	live := int64(max(sample[0].Value.Uint64(), smallestHeap))
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(softMemoryLimit, live+live/3))
+		debug.SetMemoryLimit(max(softMemoryLimit, live+live/5))
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(int(max(40, 100*headroom/live)))

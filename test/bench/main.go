@@ -35,6 +35,7 @@ var benchmarks = []benchmark{
 	{"label", (*bench).labelDistantly},
 	{"history", (*bench).withHistory},
 	{"rolling", (*bench).drainInTurn},
+	{"rehearsal", (*bench).rehearseRollingDrain},
 	{"wait", (*bench).noticeRollout},
 	{"validate", (*bench).validate},
 }

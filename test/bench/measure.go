@@ -53,8 +53,9 @@ func (cs costs) typical() (c cost) {
 // An outcome is what a program that exited with 0 cost and printed.
 type outcome struct {
 	cost
-	ended  time.Time
-	stdout []byte
+	processor time.Duration
+	ended     time.Time
+	stdout    []byte
 }
 
 // measure runs a program that can reach no cluster but the kubeconfig's. Its
@@ -80,6 +81,7 @@ func (b *bench) measure(ctx context.Context, kubeconfig, program string, args ..
 		return o, fmt.Errorf("%s %s: %w\n%.2000s\n%.2000s", filepath.Base(program), strings.Join(args, " "), failure, &stderr, o.stdout)
 	}
 	o.cost = cost{o.ended.Sub(started), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
+	o.processor = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 	if runtime.GOOS != "darwin" {
 		o.peak *= 1024
 	}

@@ -41,7 +41,7 @@ func (b *bench) planLive(ctx context.Context) ([]row, error) {
 	}
 	work := fmt.Sprintf("Plan a NoExecute taint on %s of %s", number(f.nodes()/10), f)
 	return []row{
-		timeRow(work, ours.typical(), "`kubectl get pods -A -o wide`", theirs.typical(), 1/2.5),
+		timeRow(work, ours.typical(), "`kubectl get pods -A -o wide`", theirs.typical(), 0.33),
 		memoryRow(ours.typical(), 300*mebibyte),
 	}, nil
 }
@@ -67,7 +67,7 @@ func (b *bench) planOffline(ctx context.Context) ([]row, error) {
 	work := fmt.Sprintf("Plan it offline on %s of %s", number(large.nodes()/10), large)
 	return []row{
 		timeRow(work, spent[large].typical(), "a tenth of that", spent[small].typical(), 12),
-		memoryRow(spent[large].typical(), 1536*mebibyte),
+		memoryRow(spent[large].typical(), 1024*mebibyte),
 	}, nil
 }
 

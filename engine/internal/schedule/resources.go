@@ -72,6 +72,29 @@ func requestsOf(pod *corev1.Pod) resources {
 	return r
 }
 
+// A containerList identifies a slice.
+type containerList struct {
+	first  *corev1.Container
+	length int
+}
+
+// requestsOf remembers the latest few answers, which must not be edited.
+func (s *State) requestsOf(pod *corev1.Pod) resources {
+	const most = 1000
+	spec := &pod.Spec
+	if len(spec.Containers) == 0 || len(spec.InitContainers)+len(spec.Overhead)+len(pod.Status.ContainerStatuses) > 0 || spec.Resources != nil {
+		return requestsOf(pod)
+	}
+	list := containerList{&spec.Containers[0], len(spec.Containers)}
+	if _, known := s.requests[list]; !known {
+		if len(s.requests) >= most {
+			clear(s.requests)
+		}
+		s.requests[list] = requestsOf(pod)
+	}
+	return s.requests[list]
+}
+
 // withDefaultRequests lets a limit stand for a missing request. The API server
 // does that to pods but not to templates.
 func withDefaultRequests(pod *corev1.Pod) *corev1.Pod {

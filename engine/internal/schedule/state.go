@@ -28,6 +28,8 @@ type State struct {
 	repellers  repellers
 	topologies map[string]*topology
 	placements map[string]*placement
+	// requests holds those of plain pods, by the containers that a controller's pods share.
+	requests map[containerList]resources
 }
 
 // host is a node and the pods bound to it. The pods may be known before the
@@ -65,6 +67,7 @@ func NewState() *State {
 		repellers:  repellers{},
 		topologies: map[string]*topology{},
 		placements: map[string]*placement{},
+		requests:   map[containerList]resources{},
 	}
 }
 
@@ -115,7 +118,7 @@ func (s *State) AddPod(pod *corev1.Pod) {
 		return
 	}
 	h := s.host(pod.Spec.NodeName)
-	r := &resident{pod: pod, host: h, requests: requestsOf(pod)}
+	r := &resident{pod: pod, host: h, requests: s.requestsOf(pod)}
 	s.pods[pod] = r
 	h.residents = append(h.residents, r)
 	h.requested.add(r.requests, 1)

@@ -57,6 +57,7 @@ func decode(text *bufio.Reader, split splitter) ([]*document, error) {
 		workers.Go(func() error {
 			for t := range tasks {
 				t.as.err = d.piece(t.piece, t.in, t.as)
+				t.release()
 				if t.as.err != nil {
 					return t.as.err
 				}
@@ -146,7 +147,7 @@ func (e foreignError) Error() string { return string(e) }
 
 func peek(text []byte) (envelope, error) {
 	var head envelope
-	if fastjson.Unmarshal(text, &head) != nil {
+	if fastjson.Unmarshal(only(text, "apiVersion", "kind", "metadata", "items", "snapshot"), &head) != nil {
 		return head, foreignError("this is not a Kubernetes object; give kubectl get the flag -o yaml or -o json")
 	}
 	return head, nil

@@ -92,6 +92,22 @@ func TestADamagedListIsSplitOnlyIfItIsStillJSON(t *testing.T) {
 	}
 }
 
+func TestAListLongerThanTheWindowKeepsEveryItem(t *testing.T) {
+	const node = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n%04d","labels":{"a":"%s"},"managedFields":[{"fieldsV1":{}}]}}`
+	items := make([]string, 2000)
+	for i := range items {
+		items[i] = fmt.Sprintf(node, i, strings.Repeat("x", i))
+	}
+	s := must(Load(file(t, `{"items":[`+strings.Join(items, ",")+`],"kind":"List"}`)))
+	q := cluster.Query{Resource: cluster.Nodes}
+	whole, trimmed := must(s.Objects(t.Context(), q)), must(s.Typed(t.Context(), q))
+	for i := range items {
+		if want := strings.Repeat("x", i); whole[i].GetLabels()["a"] != want || trimmed[i].GetLabels()["a"] != want {
+			t.Fatalf("%s has another's label", whole[i].GetName())
+		}
+	}
+}
+
 func TestPackedTextsComeBackWhole(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
 	var texts [][]byte

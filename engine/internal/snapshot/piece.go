@@ -2,8 +2,10 @@ package snapshot
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"gopkg.in/yaml.v3"
@@ -22,6 +24,26 @@ type piece struct {
 	line int
 	// gaps are where a document's items were.
 	gaps []gap
+	// buffer holds the text, if that is borrowed.
+	buffer *bytes.Buffer
+}
+
+// buffers spares the collector a copy of the whole file.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// jsonItem returns a piece with a copy of the text.
+func jsonItem(text []byte, line int) piece {
+	buffer := buffers.Get().(*bytes.Buffer)
+	buffer.Reset()
+	buffer.Write(text)
+	return piece{isItem: true, isJSON: true, text: buffer.Bytes(), line: line, buffer: buffer}
+}
+
+// release says that nothing holds any of the piece's text now.
+func (p piece) release() {
+	if p.buffer != nil {
+		buffers.Put(p.buffer)
+	}
 }
 
 // A gap says that a piece's line is the given line of the file.

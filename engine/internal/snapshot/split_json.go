@@ -37,10 +37,11 @@ func splitJSON(text *bufio.Reader, emit func(piece) error) error {
 // A jsonSplitter follows the outer levels of a file, and cuts out the values below them.
 type jsonSplitter struct {
 	from io.Reader
-	// ahead is what has been read and not passed, and starts on that line. Pieces share its memory.
-	ahead []byte
-	line  int
-	ended bool
+	// ahead is the part of the window that has not been passed, and starts on that line. What
+	// has been passed lasts until the next read.
+	window, ahead []byte
+	line          int
+	ended         bool
 	// document takes in all that is passed, unless it is nil.
 	document *piece
 	emit     func(piece) error
@@ -60,7 +61,7 @@ func (s *jsonSplitter) items() error {
 		if err != nil {
 			return err
 		}
-		return s.emit(piece{isItem: true, isJSON: true, text: item, line: line})
+		return s.emit(jsonItem(item, line))
 	})
 }
 
@@ -95,11 +96,11 @@ func (s *jsonSplitter) member() (key string, value []byte, err error) {
 	if err != nil {
 		return "", nil, err
 	}
+	key = string(unquote(quoted))
 	if err := s.expect(':', "after object key"); err != nil {
 		return "", nil, err
 	}
 	s.pass(1)
-	key = string(unquote(quoted))
 	next, err := s.peek()
 	switch {
 	case err != nil:
@@ -209,10 +210,12 @@ func (s *jsonSplitter) read() error {
 	case len(s.ahead) >= MaxItemSize:
 		return &lineError{s.line, errItemSize}
 	}
-	grown := make([]byte, min(2*len(s.ahead)+chunk, MaxItemSize))
-	kept := copy(grown, s.ahead)
-	n, err := io.ReadFull(s.from, grown[kept:])
-	s.ahead, s.ended = grown[:kept+n], errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if len(s.ahead) >= len(s.window)/2 {
+		s.window = make([]byte, min(2*len(s.window)+chunk, MaxItemSize))
+	}
+	kept := copy(s.window, s.ahead)
+	n, err := io.ReadFull(s.from, s.window[kept:])
+	s.ahead, s.ended = s.window[:kept+n], errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	if s.ended {
 		return nil
 	}

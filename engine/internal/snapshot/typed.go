@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -198,4 +200,26 @@ func (f *filler) text(quoted []byte) string {
 		f.texts[key] = text
 	}
 	return text
+}
+
+// only returns valid JSON with no other members than those, in any case. A text that is no
+// compact map comes back whole.
+func only(text []byte, keys ...string) []byte {
+	if !bytes.HasPrefix(text, []byte("{")) {
+		return text
+	}
+	var members [][]byte
+	f := filler{rest: text}
+	compact := f.members(func(quoted []byte) bool {
+		from, name := len(text)-len(f.rest)-len(quoted)-len(":"), string(unquote(quoted))
+		value := f.next()
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, name) }) {
+			members = append(members, text[from:len(text)-len(f.rest)])
+		}
+		return len(value) > 0
+	})
+	if !compact {
+		return text
+	}
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 }

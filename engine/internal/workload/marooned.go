@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 )
@@ -46,6 +47,9 @@ func (w *Workload) noteMarooned(ctx context.Context, s cluster.Source, suspect f
 	for _, pod := range w.Pods {
 		if !suspect(pod) {
 			continue
+		}
+		if w.marooned == nil {
+			w.marooned = map[types.UID]bool{}
 		}
 		if w.marooned[pod.UID], err = Marooned(ctx, s, pod); err != nil {
 			return err

@@ -59,6 +59,9 @@ func (w *Workload) Placement() placement.Placement { return placement.Of(&w.Temp
 // IsCurrent reports whether a pod is of the workload's template.
 func (w *Workload) IsCurrent(pod *corev1.Pod) bool { return w.current(pod) }
 
+// noTemplate stands in for one that is not known. Like any template, it is never edited.
+var noTemplate = &corev1.PodTemplateSpec{}
+
 // Survey reads the workloads, in order. The requests that it makes grow with
 // their namespaces, not with their number.
 func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workload, error) {
@@ -66,7 +69,7 @@ func Survey(ctx context.Context, s cluster.Source, refs []cluster.Ref) ([]*Workl
 	byNamespace := map[string][]*Workload{}
 	for i, ref := range refs {
 		workloads[i] = &Workload{
-			Ref: ref, Template: &corev1.PodTemplateSpec{}, marooned: map[types.UID]bool{},
+			Ref: ref, Template: noTemplate,
 			current: func(*corev1.Pod) bool { return true }, held: func(*corev1.Pod) string { return "" },
 		}
 		byNamespace[ref.Namespace] = append(byNamespace[ref.Namespace], workloads[i])

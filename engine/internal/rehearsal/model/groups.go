@@ -28,6 +28,8 @@ type group struct {
 	revision string
 	// sibling is a real pod, which shows what admission adds to the template.
 	sibling *corev1.Pod
+	// references are the ownerReferences of the latest new pod.
+	references []metav1.OwnerReference
 	// departed holds the nodes of the real pods that went.
 	departed []string
 	// wasPending counts the pods that had no node before the rehearsal, once counted.
@@ -60,6 +62,14 @@ func (g *group) count(w *World, pod *corev1.Pod) {
 	case slices.ContainsFunc(pod.Status.Conditions, saysUnready) && !w.isDown(pod.Spec.NodeName):
 		g.wasAiling = true
 	}
+}
+
+// referencesTo returns the ownerReferences of a new pod, which those of one owner share.
+func (g *group) referencesTo(owner metav1.Object, of cluster.Resource) []metav1.OwnerReference {
+	if len(g.references) == 0 || g.references[0].UID != owner.GetUID() {
+		g.references = []metav1.OwnerReference{*metav1.NewControllerRef(owner, of.GVK())}
+	}
+	return g.references
 }
 
 // groups holds every group that a model has met.

@@ -29,9 +29,11 @@ func (p *Pods) draft(ctx context.Context, g *group, template *corev1.PodTemplate
 	uid := p.world.Store.NewUID()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: owner.GetNamespace(), Name: fmt.Sprint(g.ref.Name, "-new-", p.world.Store.Version()), UID: uid,
-		Labels: maps.Collect(maps.All(template.Labels)), Annotations: template.Annotations,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, of.GVK())},
+		Labels: template.Labels, Annotations: template.Annotations, OwnerReferences: g.referencesTo(owner, of),
 	}}
+	if of != cluster.ReplicaSets { // other controllers add labels of their own
+		pod.Labels = maps.Collect(maps.All(template.Labels))
+	}
 	if of != cluster.StatefulSets {
 		pod.GenerateName = owner.GetName() + "-"
 	}
