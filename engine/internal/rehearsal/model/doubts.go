@@ -25,6 +25,8 @@ type Doubts struct {
 	// awaited says why checks on an object cannot be trusted, though what the run
 	// does to it can still be foreseen.
 	awaited map[types.UID]string
+	// beyondNodes is set once anything but a node is awaited.
+	beyondNodes bool
 }
 
 func newDoubts(copied *store.Store) *Doubts {
@@ -48,7 +50,7 @@ func (d *Doubts) About(object metav1.Object) string {
 
 // Spare reports whether there is no doubt about any object that is loaded of a namespace.
 func (d *Doubts) Spare(namespace string, resources ...cluster.Resource) bool {
-	if len(d.doubtful)+len(d.awaited) == 0 {
+	if len(d.doubtful) == 0 && !d.beyondNodes {
 		return true
 	}
 	for _, resource := range resources {
@@ -107,12 +109,22 @@ func (d *Doubts) Distrust(ctx context.Context, ref cluster.Ref, why string) {
 func (d *Doubts) StopWaiting(p cluster.Progress, why string) {
 	for _, uid := range slices.Concat(p.On, p.Awaits) {
 		d.awaited[uid] = why
+		d.beyondNodes = d.beyondNodes || uid != "" && !d.isNode(uid)
 	}
 	for _, uid := range p.On {
 		d.doubtful[uid] = cmp.Or(d.doubtful[uid], why)
 	}
 	delete(d.awaited, "")
 	delete(d.doubtful, "")
+}
+
+func (d *Doubts) isNode(uid types.UID) bool {
+	for node := range store.In[metav1.Object](d.store, cluster.Nodes, "") {
+		if node.GetUID() == uid {
+			return true
+		}
+	}
+	return false
 }
 
 // startAfresh forgets that a workload's last rollout was stuck.
