@@ -29,6 +29,13 @@ func TestBenchmarksDoTheirWork(t *testing.T) {
 	}
 }
 
+func TestRoundTripsAreTheRequestsThatDoNotOverlap(t *testing.T) {
+	at := func(from, till int64) span { return span{from: time.Unix(from, 0), till: time.Unix(till, 0)} }
+	if chain := longestChain([]span{at(0, 9), at(1, 2), at(1, 3), at(2, 4), at(3, 5), at(6, 7)}); len(chain) != 3 {
+		t.Errorf("the chain is %v", chain)
+	}
+}
+
 func TestRowsAreJudgedByTheMedianAndTheHighestPeak(t *testing.T) {
 	ours := costs{{9 * time.Second, 10 * mebibyte}, {time.Second, 2000 * mebibyte}, {2 * time.Second, 0}}.typical()
 	for _, c := range []struct {

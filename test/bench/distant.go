@@ -194,18 +194,34 @@ func (b *bench) drainInTurn(ctx context.Context) ([]row, error) {
 			return nil, err
 		}
 		d.roundTrips(d.distance, "the rolling drain")
-		var theirs cost
-		for i := range nodes {
-			for _, verb := range []string{"drain", "uncordon"} {
-				peer, err := d.kubectl(ctx, verb, fmt.Sprint("rolling-", i+1))
-				if err != nil {
-					return nil, err
-				}
-				theirs = theirs.then(peer.cost)
-			}
+		blind, err := d.drainWithKubectl(ctx, nodes)
+		if err != nil {
+			return nil, err
 		}
-		return []row{timeRow(fmt.Sprintf("Rolling drain of %d nodes", nodes), ours, "a loop of `kubectl drain` and `uncordon`", theirs, 0.5)}, nil
+		careful, err := d.drainWithKubectl(ctx, nodes, "wait", "deployments", "--all", "-A", "--for=condition=Available")
+		return []row{
+			timeRow(fmt.Sprintf("Rolling drain of %d nodes", nodes), ours, "a loop of `kubectl drain` and `uncordon`", blind, 0.5),
+			timeRow("The same", ours, "that loop, with `kubectl wait` for the workloads", careful, 0.5),
+		}, err
 	})
+}
+
+// drainWithKubectl gives the command, if there is one, before each node is opened again.
+func (d distantLab) drainWithKubectl(ctx context.Context, nodes int, command ...string) (spent cost, _ error) {
+	for i := range nodes {
+		node := fmt.Sprint("rolling-", i+1)
+		for _, args := range [][]string{{"drain", node}, command, {"uncordon", node}} {
+			if args == nil {
+				continue
+			}
+			peer, err := d.kubectl(ctx, args...)
+			if err != nil {
+				return spent, err
+			}
+			spent = spent.then(peer.cost)
+		}
+	}
+	return spent, nil
 }
 
 // withHistory times a small run and its status in an empty state namespace, and in one with

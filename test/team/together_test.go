@@ -58,6 +58,13 @@ func TestTeamsShareOneLock(t *testing.T) {
 	}
 }
 
+func TestATeamsPlanKnowsItsOwnBudgets(t *testing.T) {
+	shop := newTeam(t, newLab(t), "shop")
+	shop.Apply(t, "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: shop}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}")
+	restart := drive.Runbook(t, "steps: [{name: Restart, restart: {resource: deployments, name: web}}]")
+	shop.runner.run("plan", restart).Exits(3).Says("--allow budget")
+}
+
 func TestALostRunIsShownWithTheCommandThatTakesItOver_Full(t *testing.T) {
 	shop := newTeam(t, newLab(t), "shop")
 	night := shop.runner.start("run", drive.Runbook(t, upgrade+ask), "--yes", "--run-id", "night")

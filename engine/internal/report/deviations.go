@@ -73,6 +73,7 @@ func fromReview(r *journal.Result) []remark {
 			}
 		}
 	}
+	delete(unreached, "end") // the last wait is a step only if it takes time
 	if keys := slices.SortedFunc(maps.Keys(unreached), journal.CompareKeys); len(keys) > 0 {
 		first := stepTitle(keys[0], unreached[keys[0]].Name)
 		failures = append(failures, remark{caution, fmt.Sprintf("%s of the plan did not run, beginning with %s", text.Count(len(keys), "step"), first)})
@@ -208,9 +209,13 @@ func unforeseenFindings(r *journal.Result, plan *journal.Plan) (remarks []remark
 
 func excessDisruption(r *journal.Result, plan *journal.Plan) (remarks []remark) {
 	predicted, actual := lossesOf(plan.Moves, plan.Evictions), lossesOf(r.Moves, r.Evictions)
+	caveat := ""
+	if plan.Unverified > 0 {
+		caveat = ", by a plan that could not verify every step"
+	}
 	for _, workload := range slices.Sorted(maps.Keys(actual)) {
 		if loss := actual[workload]; loss.exceeds(predicted[workload]) {
-			remarks = append(remarks, remark{caution, fmt.Sprintf("More pods of %s were disturbed: %s (predicted: %s)", workload, loss, predicted[workload])})
+			remarks = append(remarks, remark{caution, fmt.Sprintf("More pods of %s were disturbed: %s (predicted: %s%s)", workload, loss, predicted[workload], caveat)})
 		}
 	}
 	return remarks

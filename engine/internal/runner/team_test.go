@@ -365,3 +365,22 @@ func TestStatusShowsNothingOfAConfigMapsData(t *testing.T) {
 		wait()
 	})
 }
+
+func TestARunThatIsLeftOpenDuringAnothersRehearsalIsSeen(t *testing.T) {
+	play(t, gated, func(s *scene) {
+		meanwhile := func(context.Context, *journal.Result) (bool, error) {
+			first := s.start(Options{})
+			s.stop("test", journal.Suspend)
+			first()
+			s.cluster.BreakLocks()
+			s.runOther(inShop, Options{RunID: "third"}) // which leaves a table without the suspended run
+			return true, nil
+		}
+		s.want(s.runOther(gated, Options{Confirm: meanwhile}), journal.Refused, "run test (test) is suspended")
+		desk, err := openDesk(s.Context(), s.dial, "", Options{})
+		s.must(err)
+		if open, err := desk.Status(s.Context()); err != nil || len(open) != 1 || open[0].RunID != "test" {
+			s.Errorf("the open runs are %+v: %v", open, err)
+		}
+	})
+}

@@ -152,7 +152,7 @@ func (bs *Budgets) in(ctx context.Context, namespace string) []*budget {
 	if known {
 		return budgets
 	}
-	bs.world.load(ctx, cluster.Budgets, "", "disruption budgets")
+	bs.world.loadAround(ctx, cluster.Budgets, namespace, "disruption budgets")
 	for pdb := range store.In[*policyv1.PodDisruptionBudget](bs.world.Store, cluster.Budgets, namespace) {
 		if _, compiled := bs.selectors[pdb]; !compiled {
 			bs.selectors[pdb], _ = metav1.LabelSelectorAsSelector(pdb.Spec.Selector)

@@ -204,7 +204,7 @@ func (p *Pods) volumeOf(ctx context.Context, claim *corev1.PersistentVolumeClaim
 // claims returns those of a pod's claims that exist.
 func (p *Pods) claims(ctx context.Context, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
 	for _, v := range pod.Spec.Volumes {
-		if v.PersistentVolumeClaim == nil || !p.world.load(ctx, cluster.Claims, "", "pods' volume claims") {
+		if v.PersistentVolumeClaim == nil || !p.world.loadAround(ctx, cluster.Claims, pod.Namespace, "pods' volume claims") {
 			continue
 		}
 		if claim := store.Get[*corev1.PersistentVolumeClaim](p.world.Store, cluster.Claims, pod.Namespace, v.PersistentVolumeClaim.ClaimName); claim != nil {

@@ -29,7 +29,7 @@ type quotaPlugin struct {
 }
 
 func (p *quotaPlugin) vet(ctx context.Context, w *World, pod *corev1.Pod) *Obstacle {
-	w.load(ctx, cluster.Quotas, "", "resource quotas")
+	w.loadAround(ctx, cluster.Quotas, pod.Namespace, "resource quotas")
 	all := slices.Collect(store.In[*corev1.ResourceQuota](w.Store, cluster.Quotas, pod.Namespace))
 	cluster.Sort(all)
 	for _, quota := range all {

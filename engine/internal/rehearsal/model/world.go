@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -150,6 +151,15 @@ func (w *World) stir(g *group) {
 // not, the plan says that it could not check what is named.
 func (w *World) load(ctx context.Context, resource cluster.Resource, namespace, what string) bool {
 	return w.Report.tolerate(w.Store.Load(ctx, resource, namespace), what)
+}
+
+// loadAround is load for a resource that is small enough to read for all namespaces at once. A
+// user who may not do that gets the one namespace.
+func (w *World) loadAround(ctx context.Context, resource cluster.Resource, namespace, what string) bool {
+	if !apierrors.IsForbidden(w.Store.Load(ctx, resource, "")) {
+		namespace = ""
+	}
+	return w.load(ctx, resource, namespace, what)
 }
 
 // custom returns the objects of a resource that not every cluster has.
