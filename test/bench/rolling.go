@@ -51,7 +51,7 @@ func (b *bench) rehearseRollingDrain(ctx context.Context) ([]row, error) {
 	return []row{timeRow(work, spent[large].typical(), "a tenth of that", spent[small].typical(), 15)}, nil
 }
 
-// planRollingDrain demands that every node is foreseen to be marked, and every pod to be replaced.
+// planRollingDrain demands that every node is foreseen to be cordoned and marked, and every pod replaced.
 func (b *bench) planRollingDrain(ctx context.Context, f fleet, snapshot string) (cost, error) {
 	path, err := b.writeRunbook("service-each-node", serviceEachNode)
 	if err != nil {
@@ -68,7 +68,7 @@ func (b *bench) planRollingDrain(ctx context.Context, f fleet, snapshot string) 
 		placed += move.Replaced - move.Pending
 	}
 	return cost{time: planned.processor, peak: planned.peak}, cmp.Or(err,
-		expect("changes in the plan", len(result.Changes), f.nodes()),
+		expect("changes in the plan", len(result.Changes), 2*f.nodes()),
 		expect("pods that the plan moves", placed, f.pods()),
 	)
 }
