@@ -1,6 +1,7 @@
 package yamltext
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -63,8 +64,15 @@ func diagnose(read string, err error) *Fault {
 		}
 	}
 	indent := len(source) - len(strings.TrimLeft(source, " "))
-	return &Fault{Line: line, Column: indent + 1, Message: "not valid YAML: " + message + "; check the indentation, the quotes and the brackets, here and just above"}
+	advice := "check the indentation, the quotes and the brackets, here and just above"
+	if isInFlow(message) {
+		advice = "check the commas and the brackets, here and just above, and put a value that has punctuation in quotes"
+	}
+	return &Fault{Line: line, Column: indent + 1, Message: "not valid YAML: " + message + "; " + advice}
 }
+
+// isInFlow reports whether the parser's message is about the inside of { } or [ ].
+func isInFlow(message string) bool { return strings.Contains(message, "expected ','") }
 
 // brokenLine returns the first line, from the parser's on, up to which the text
 // has the same fault. In a large text it settles for a later one, to stay quick.
@@ -91,7 +99,7 @@ var bracketedExpression = regexp.MustCompile(`^(\[.*\]|".*"|'.*') +[^ #]`)
 
 // suspect finds what in a line usually breaks YAML, given the parser's message.
 func suspect(line, message string) (column int, cause string) {
-	inFlow := strings.Contains(message, "expected ','")
+	inFlow := isInFlow(message)
 	at := func(offset int) int { return utf8.RuneCountInString(line[:offset]) + 1 }
 	if column, cause := characterFault(line); cause != "" {
 		return column, cause
@@ -113,6 +121,9 @@ func suspect(line, message string) (column int, cause string) {
 	if quoted := strings.Count(before, `"`)%2 == 1 || strings.Count(before, "'")%2 == 1; inFlow && hasTemplate && !quoted {
 		return at(len(before)), templateInFlow
 	}
+	if offset := markInFlowValue(line); inFlow && offset >= 0 {
+		return at(offset), fmt.Sprintf("inside { } or [ ], YAML ends a value at %q; put the whole value in quotes", line[offset:offset+1])
+	}
 	key, value, _ := strings.Cut(line, ": ")
 	switch start := len(key) + len(": "); {
 	case value == "", strings.HasPrefix(strings.TrimSpace(line), "#"):
@@ -124,4 +135,29 @@ func suspect(line, message string) (column int, cause string) {
 		return at(start + strings.Index(value, ": ")), `YAML reads ": " inside this value as the start of a map; put the whole value in quotes`
 	}
 	return 0, ""
+}
+
+var (
+	flowStart = regexp.MustCompile(`^[ -]*([\w./-]+: +)?[{\[]`)
+	// flowPiece is a quoted value, a bare one with its key, or any other character.
+	flowPiece = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'[^']*'|(?:[\w./-]+: +)|([^\s,:?{}\[\]](?:[^,:?{}\[\]]|:\S)*)|.`)
+)
+
+// markInFlowValue returns the offset of the first character that cuts a bare value short,
+// in a line that opens { } or [ ]. It returns -1 if there is none.
+func markInFlowValue(line string) int {
+	start := len(flowStart.FindString(line))
+	if start == 0 {
+		return -1
+	}
+	line, _, _ = strings.Cut(line, " #")
+	afterKey := false
+	for _, piece := range flowPiece.FindAllStringSubmatchIndex(line[start:], -1) {
+		end, isBare := start+piece[1], piece[2] >= 0
+		if isBare && end < len(line) && (strings.Contains("?{[", line[end:end+1]) || afterKey && line[end] == ':') {
+			return end
+		}
+		afterKey = strings.HasSuffix(line[:end], ": ")
+	}
+	return -1
 }
