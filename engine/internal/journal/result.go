@@ -58,7 +58,20 @@ type Result struct {
 	Approvals []Signoff `json:"approvals,omitempty"`
 	// Interventions are the stops, and the answers to approval steps.
 	Interventions []Intervention `json:"interventions,omitempty"`
+
+	// Absence is not on the record. The process that returns the result sets it.
+	Absence Absence `json:"-"`
 }
+
+// An Absence says why a process that was suspended cannot tell how the run stands.
+type Absence int
+
+// The reasons for an absence.
+const (
+	InCharge   Absence = iota // there is none
+	NotBegun                  // it was suspended before its first record
+	Superseded                // another process has gone on with the run
+)
 
 // A StepAssertion is an assertion with the key of its step.
 type StepAssertion struct {

@@ -29,7 +29,7 @@ func (n next) about(run, suffix string) command {
 }
 
 func commandsFor(r *journal.Result, flags Flags) []command {
-	if r.Rehearsal || r.RunID == "" || unrehearsed(r) {
+	if r.Rehearsal || r.RunID == "" || unrehearsed(r) || r.Absence != journal.InCharge {
 		return nil
 	}
 	var commands []command

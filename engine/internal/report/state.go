@@ -7,6 +7,8 @@ func stateOf(r *journal.Result) string {
 	switch {
 	case r.Outcome == journal.Refused:
 		return "The cluster is as it was."
+	case r.Absence != journal.InCharge:
+		return "" // the process does not know
 	case r.Outcome == journal.Unfinished:
 		return "The run has no end on record, so what it has changed so far may all be in place."
 	case len(r.Remaining) > 0:

@@ -39,6 +39,10 @@ func outcomeWords(r *journal.Result) (tone, string) {
 		return bad, "Interrupted: nothing was changed"
 	case r.Outcome == journal.Refused:
 		return bad, "Refused: nothing was changed"
+	case r.Absence == journal.NotBegun:
+		return caution, "Stopped before it began"
+	case r.Absence == journal.Superseded:
+		return caution, "Taken over by another process"
 	case unrehearsed(r):
 		return caution, "Not rehearsed: what this would change is not known"
 	case r.Outcome == journal.Succeeded:
@@ -54,6 +58,9 @@ func outcomeWords(r *journal.Result) (tone, string) {
 	case journal.RolledBack:
 		if interrupted(r) {
 			return bad, "Interrupted and rolled back"
+		}
+		if stopped(r) {
+			return caution, "Stopped and rolled back as asked"
 		}
 		return bad, "Failed and rolled back"
 	case journal.NeedsAttention:
@@ -75,6 +82,13 @@ func outcomeWords(r *journal.Result) (tone, string) {
 // the runner's words.
 func interrupted(r *journal.Result) bool {
 	return strings.HasSuffix(r.Reason, "the run was interrupted")
+}
+
+// stopped reports whether a person's stop ended the run, and not a failure that came before it.
+func stopped(r *journal.Result) bool {
+	return slices.ContainsFunc(r.Interventions, func(i journal.Intervention) bool {
+		return i.Kind == journal.Stop && strings.Contains(r.Reason, "the run was stopped "+i.By())
+	})
 }
 
 func successWords(r *journal.Result) string {

@@ -117,6 +117,7 @@ func TestARunnerThatWasSupersededListsNothing(t *testing.T) {
 		})
 		result := s.run(Options{})
 		s.want(result, journal.Suspended, "it is now rolled-back")
+		s.reads(result, "Taken over by another process", "runbook report test", "!runbook resume", "!runbook rollback", "!known to remain")
 		if len(result.Remaining) > 0 {
 			s.Errorf("it lists %+v", result.Remaining)
 		}

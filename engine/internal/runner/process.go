@@ -251,8 +251,11 @@ func (p *process) refuse(reason error, why ...journal.Record) *journal.Result {
 	j.Append(journal.Record{Type: journal.Ended, End: end})
 	if end.Outcome == journal.Refused {
 		p.logRefusal(j)
+		return j.Result()
 	}
-	return j.Result()
+	result := j.Result()
+	result.Absence = journal.NotBegun
+	return result
 }
 
 func (p *process) logRefusal(j *journal.Journal) {

@@ -203,7 +203,9 @@ func (s *session) finish(end journal.End) *journal.Result {
 	if end.Outcome != journal.Suspended {
 		end = s.unrecorded(end, err)
 	}
+	absence := journal.InCharge
 	if current := s.successorsAccount(); current != nil {
+		absence = journal.Superseded
 		// What this process knows of the changes is out of date.
 		end.Outcome, end.Remaining = journal.Suspended, nil
 		end.Reason += fmt.Sprintf("\nAnother process has taken the run over, and it is now %s; `runbook report %s` shows it", current.State(), s.p.id)
@@ -211,7 +213,9 @@ func (s *session) finish(end journal.End) *journal.Result {
 	s.announceEnd(end) // which corrects the first
 	local := s.journal.Fork()
 	local.Append(journal.Record{Type: journal.Ended, End: &end})
-	return local.Result()
+	result := local.Result()
+	result.Absence = absence
+	return result
 }
 
 // successorsAccount returns the run as it is stored, if another process has gone on with it.

@@ -83,6 +83,7 @@ func TestAStopRollsBackInTheMiddleOfAWait(t *testing.T) {
 		s.stop("test", journal.Stop)
 		result := wait()
 		s.want(result, journal.RolledBack, "the run was stopped by tester: because")
+		s.reads(result, "Stopped and rolled back as asked", "!Failed and")
 		s.wantMoved(false)
 		if got := result.Interventions; len(got) != 1 || got[0].Kind != journal.Stop || got[0].Reason != "because" {
 			s.Errorf("it has recorded %+v", got)

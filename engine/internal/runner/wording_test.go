@@ -57,6 +57,13 @@ func TestHowAProcedureReads(t *testing.T) {
 			s.reads(s.give(rollback, dryRun), "For the undo: Set", "Undo: Call", "Back", "Lift: Set  lifted", "would run: the call un-work",
 				"1 action to be run", "!the call work", "!Temporary:")
 		}},
+		"a run that is suspended before it has begun": {list(set("a", "x", "1")), func(s *scene) {
+			terminated := make(chan struct{})
+			close(terminated)
+			result := s.run(Options{Suspend: terminated, Window: "02:00-04:00 UTC", WaitForWindow: true})
+			s.want(result, journal.Suspended, "")
+			s.reads(result, "Stopped before it began", "give the same command again", "!runbook resume", "!runbook rollback")
+		}},
 		"a measure alone leaves nothing to undo": {list(under(calls("hold"), set("a", "tier", "old"))), func(s *scene) {
 			s.reads(s.run(Options{}), "the call hold", "the call un-hold", "Succeeded", "!To undo")
 		}},
