@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) history() *cobra.Command {
-	command := &cobra.Command{Use: "history", Short: "List the runs that the cluster has journals of"}
+	command := &cobra.Command{Use: "history", Short: "List past and present runs, with their ids"}
 	a.out.formatFlag(command, "text", "json")
 	command.AddCommand(a.prune())
 	command.RunE = func(command *cobra.Command, _ []string) error {

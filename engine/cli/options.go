@@ -49,17 +49,17 @@ func (f *runFlags) addRehearsal(command *cobra.Command) {
 
 // addStart adds the flags of every command that starts a journal.
 func (f *runFlags) addStart() {
-	f.set.StringVar(&f.Ticket, "ticket", "", "the `reference` of the change ticket, for the record")
+	f.set.StringVar(&f.Ticket, "ticket", "", "record this `reference` to a change ticket")
 	f.set.BoolVar(&f.Strict, "strict", false, "refuse if the rehearsal has any warning or unverified step")
 }
 
 func (f *runFlags) addReason() {
-	f.set.StringVar(&f.Reason, "reason", "", "the `text` that says why, for the record")
+	f.set.StringVar(&f.Reason, "reason", "", "record this `text` as your reason")
 }
 
 func (f *runFlags) addNotify() {
 	f.set.StringArrayVar(&f.Notify, "notify", nil, "tell the webhook at this `URL` what becomes of the run; may be repeated")
-	f.set.StringVar(&f.notifyFile, "notify-file", "", "read such URLs from this `file`, one on each line")
+	f.set.StringVar(&f.notifyFile, "notify-file", "", "read the URLs to notify from this `file`, one on each line")
 }
 
 // addExecution adds the flags of every command that changes a cluster.

@@ -17,10 +17,11 @@ func (a *app) stop() *cobra.Command {
 	var suspend bool
 	command := &cobra.Command{
 		Use:   "stop ID",
-		Short: "Have the process that carries a run out roll it back, or suspend it",
-		Long: `Have the process that carries a run out, such as a Job's, roll it back or suspend
-it. The command waits, and exits with 0 once that is done. A run that still waits for
-its window or for the lock ends as refused.
+		Short: "Roll back or suspend a run that is under way, from any machine",
+		Long: `Ask a run that is under way, as in a Job, to roll back, or with --suspend to stay
+where it is. The command waits, and exits with 0 once that is done. A run that still
+waits for its window or for the lock ends as refused. For a run that no process is
+at work on, use rollback.
 
 A Job does not go on with a run that was suspended in this way; resume and rollback do.`,
 		Example: `  runbook stop ID --reason "checkout errors are rising"

@@ -99,20 +99,28 @@ func (u unwinding) forecast() *journal.RollbackForecast {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(u.unverified), journal.CompareKeys) {
 		forecast.Status = journal.Unverified
-		note("undoing step %s: %s", key, u.unverified[key])
+		note("%s: %s", undoing(key), u.unverified[key])
 	}
 	if u.err != nil {
 		forecast.Status = journal.Unverified
 		note("%v", u.err)
 	}
 	for _, f := range u.harms {
-		note("undoing step %s: %s: %s", f.Step, f.Object, f.Cause)
+		note("%s: %s: %s", undoing(f.Step), f.Object, f.Cause)
 	}
 	for _, left := range slices.Concat(u.Left, u.Kept[:min(1, len(u.Kept))]) {
 		forecast.Status = journal.Failed
 		note("%s", left)
 	}
 	return forecast
+}
+
+// undoing names the part of a rollback that has that key.
+func undoing(key string) string {
+	if txn.IsRecovery(key) {
+		return "the rollback's last wait"
+	}
+	return "undoing step " + key
 }
 
 // findings has one if the rollback would leave what it should put back. To stop at a barrier is no fault.
@@ -157,7 +165,7 @@ func withoutDigits(text string) string {
 func failedSteps(records []journal.Record) (failed []string) {
 	for _, record := range records {
 		if s := record.Step; record.Type == journal.StepEnded && s.Status == journal.Failed {
-			failed = append(failed, fmt.Sprintf("undoing step %s (%s) would fail: %s", s.Key, s.Name, s.Message))
+			failed = append(failed, fmt.Sprintf("%s (%s) would fail: %s", undoing(s.Key), s.Name, s.Message))
 		}
 	}
 	return failed

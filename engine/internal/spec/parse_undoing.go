@@ -65,7 +65,7 @@ func (s *Step) checkUndoing(d decoder, node *yaml.Node) {
 		{l.Temporary != nil && l.Steps == nil, "temporary", "temporary goes on a group; put what the measures are for under steps"},
 		{l.ReadOnly && !isAction, "readOnly", "readOnly is only for an action: job, exec or http; remove it"},
 		{l.Repeatable && !isAction, "repeatable", "repeatable is only for an action, since any other step can be repeated anyway; remove it"},
-		{isAction && !settled, s.Kind, "a rollback cannot know what " + s.Kind + " changes; give the step undo, irreversible: true or readOnly: true"},
+		{isAction && !settled, s.Kind, "a rollback cannot know what this " + s.Kind + " step changes; give the step undo, irreversible: true or readOnly: true"},
 		{isAction && !l.ReadOnly && hasAny(s.body, "until"), s.Kind, "until repeats the action, so the step must be readOnly: true; split it into an action and a check"},
 		{l.ReadOnly && l.Irreversible, "irreversible", "the step is both readOnly and irreversible; keep one"},
 		{hasUndo && l.Irreversible, "irreversible", "the step has an undo, and is also irreversible; keep one"},

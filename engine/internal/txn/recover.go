@@ -15,6 +15,12 @@ import (
 	"github.com/runbook/runbook/engine/internal/workload"
 )
 
+// recoveryKey ends the key of an undo's last wait, which no step of a runbook has.
+const recoveryKey = "0"
+
+// IsRecovery reports whether a key is that of the wait that ends a rollback.
+func IsRecovery(key string) bool { return key == ledger.WholeRun.Key(recoveryKey) }
+
 // recover waits until every workload that the scope affected is as healthy as it was.
 func (u *undo) recover(ctx context.Context) error {
 	t := u.txn
@@ -28,7 +34,7 @@ func (u *undo) recover(ctx context.Context) error {
 	if t.holdsNow(ctx, condition) {
 		return nil
 	}
-	err := u.asStep(journal.Step{Key: u.scope.Key("0"), Name: "Wait for the workloads to recover"}, func(ctx context.Context, l *loop) error {
+	err := u.asStep(journal.Step{Key: u.scope.Key(recoveryKey), Name: "Wait for the workloads to recover"}, func(ctx context.Context, l *loop) error {
 		return l.Await(ctx, condition)
 	})
 	if err != nil && !u.pass.halts(err) {

@@ -79,7 +79,7 @@ func (b *budget) grants(pod *corev1.Pod) bool {
 
 // shortfall says why the budget grants nothing.
 func (b *budget) shortfall() string {
-	return cmp.Or(b.uncountable, fmt.Sprintf("it needs %d healthy pods, and there can be %d", b.needed, b.healthy))
+	return cmp.Or(b.uncountable, fmt.Sprintf("the budget needs %s to stay healthy, and there can be only %d in all", text.Count(b.needed, "pod"), b.healthy))
 }
 
 // goesByScale reports whether the budget is relative to its workloads' replicas.
