@@ -83,7 +83,7 @@ func TestRouter(t *testing.T) {
 		c.RunKubectl(c.t, "label", "node", "infra-1", "infra-2", "tier=new")
 		c.patchRouter(`{"nodePlacement": {"nodeSelector": {"matchLabels": {"tier": "old", "kubernetes.io/os": "linux"}}}}`)
 		defer c.Kubelet.Give(lab.Behaviour{EndAfter: lab.Never})()
-		c.succeeds(with("openshift-router", "nodeSelector=tier=new"))
+		run := c.succeeds(with("openshift-router", "nodeSelector=tier=new"))
 		c.areOnInfra(lab.Router.Namespace)
 		c.equal(c.routerSelector(), `{"matchLabels":{"kubernetes.io/os":"linux","tier":"new"}}`)
 	})

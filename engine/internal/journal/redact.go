@@ -22,7 +22,7 @@ func (s *Secrets) redact(record Record) (Record, bool) {
 	record.Plan = edited(record.Plan, r.plan)
 	record.Step = edited(record.Step, r.step)
 	record.Action = edited(record.Action, r.action)
-	record.Care = edited(record.Care, func(c *Care) { c.Drained = each(c.Drained, r.inPlace) })
+	record.Care = edited(record.Care, func(c *Care) { c.Drained, c.Lingering = each(c.Drained, r.inPlace), each(c.Lingering, r.ref) })
 	record.Assertion = edited(record.Assertion, r.assertion)
 	record.End = edited(record.End, r.end)
 	record.Actor = edited(record.Actor, func(a *Actor) { r.inPlace(&a.Reason) })

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runbook/runbook/engine/internal/cluster"
 )
 
 // A Status is how a step ended.
@@ -58,6 +60,8 @@ type Care struct {
 	Pause string `json:"pause,omitempty"`
 	// Drained holds nodes that it clears.
 	Drained []string `json:"drained,omitempty"`
+	// Lingering holds workloads whose terminating pods it does not wait for.
+	Lingering []cluster.Ref `json:"lingering,omitempty"`
 }
 
 // The parts of a key that are no numbers. "2.temporary.1" is the first temporary measure of

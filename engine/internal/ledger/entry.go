@@ -207,6 +207,7 @@ func (e *Entry) care(more journal.Care) {
 	if more.Batch > 0 {
 		e.Care.Batch, e.Care.Pause = more.Batch, more.Pause
 	}
+	e.Care.Lingering = append(e.Care.Lingering, more.Lingering...)
 	for _, node := range more.Drained {
 		if !slices.Contains(e.Care.Drained, node) {
 			e.Care.Drained = append(e.Care.Drained, node)

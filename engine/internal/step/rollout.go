@@ -17,7 +17,7 @@ type Rollout struct {
 	WorkloadTarget
 	Expect            spec.Expr `json:"expect" sees:"workload" doc:"What each workload is like once its operator has acted. Needed after a patch of a custom resource, where a late operator looks like a finished one."`
 	EvictStale        bool      `json:"evictStale" doc:"Evicts old pods one at a time where they keep their replacements out, or where the strategy is OnDelete."`
-	IgnoreTerminating bool      `json:"ignoreTerminating" doc:"Does not wait for old pods that are already terminating, as a proxy's do for as long as they have connections."`
+	IgnoreTerminating bool      `json:"ignoreTerminating" doc:"Does not wait for old pods that are already terminating, as a proxy's do for as long as they have connections. Nor does a rollback."`
 }
 
 // Run implements Action.
@@ -44,6 +44,9 @@ func (s *Rollout) Run(ctx context.Context, r Runner) (Outputs, error) {
 		}
 		if s.EvictStale && len(refs) > 0 {
 			r.MayEvict(cluster.ByDeadlock, refs...)
+		}
+		if s.IgnoreTerminating {
+			r.Outruns(refs)
 		}
 		return s.progress(ctx, reader, refs, freer)
 	})
@@ -73,10 +76,10 @@ func (s *Rollout) progress(ctx context.Context, r cluster.Reader, refs []cluster
 		if err := held(); err != nil {
 			return p, unmet("%w", err)
 		}
-		own := w.Rollout()
 		if s.IgnoreTerminating {
-			own = w.Handover()
+			w.LetLinger()
 		}
+		own := w.Rollout()
 		own.Vital = own.On
 		if s.EvictStale && !own.Done() {
 			if own.Remove, err = freer.Next(ctx, r, w); err != nil {

@@ -63,9 +63,10 @@ type Runner interface {
 	MayEvict(cause cluster.Cause, workloads ...cluster.Ref)
 	// Restores has a rollback put these fields back as they are now.
 	Restores(object cluster.Ref, fields []change.Field)
-	// Paces and Drains say what care the step takes, so that an undo takes it too.
+	// Paces, Drains and Outruns say what care the step takes, so that an undo takes it too.
 	Paces(batch int, pause time.Duration)
 	Drains(nodes []string)
+	Outruns(workloads []cluster.Ref)
 	// Warn tells the user something, and records it.
 	Warn(format string, args ...any)
 	// Asserted records a check.

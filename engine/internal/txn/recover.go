@@ -80,13 +80,15 @@ type restored struct {
 	changes   []journal.Change
 	// retemplated holds those whose template the undo may have changed.
 	retemplated map[cluster.Key]bool
+	// lingering holds those whose terminating pods the run has not waited for.
+	lingering []cluster.Ref
 	// last is set for the final wait. Any other also ends for a workload whose pods
 	// have no node, since an earlier step may be what keeps them out.
 	last bool
 }
 
 func (u *undo) restored(baselines []workload.Baseline, changes []journal.Change) restored {
-	return restored{baselines: baselines, changes: changes, retemplated: u.retemplated}
+	return restored{baselines: baselines, changes: changes, retemplated: u.retemplated, lingering: u.lingering}
 }
 
 // retemplatedBy returns the workloads whose templates some steps may have changed, themselves
@@ -113,6 +115,9 @@ func (r restored) revisit(ctx context.Context, from cluster.Source) ([]*workload
 	for _, w := range workloads {
 		if !r.retemplated[w.Ref.Key()] {
 			w.KeepPods()
+		}
+		if slices.ContainsFunc(r.lingering, func(ref cluster.Ref) bool { return ref.Key() == w.Ref.Key() }) {
+			w.LetLinger()
 		}
 	}
 	return workloads, err

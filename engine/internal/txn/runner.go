@@ -82,6 +82,13 @@ func (r stepRunner) Paces(batch int, pause time.Duration) {
 
 func (r stepRunner) Drains(nodes []string) { r.takes(journal.Care{Drained: nodes}) }
 
+func (r stepRunner) Outruns(workloads []cluster.Ref) {
+	unknown := slices.DeleteFunc(slices.Clone(workloads), func(ref cluster.Ref) bool { return slices.Contains(r.entry.Care.Lingering, ref) })
+	if len(unknown) > 0 {
+		r.takes(journal.Care{Lingering: unknown})
+	}
+}
+
 func (r stepRunner) takes(care journal.Care) {
 	r.txn.Record(journal.Record{Type: journal.Cared, StepKey: r.entry.Key, Care: &care})
 }

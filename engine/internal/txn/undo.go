@@ -27,6 +27,8 @@ type undo struct {
 	vacancies     []ledger.Vacancy
 	// retemplated holds the workloads whose templates those steps may have changed.
 	retemplated map[cluster.Key]bool
+	// lingering holds those whose terminating pods a step has not waited for.
+	lingering []cluster.Ref
 	// tried holds the steps that it has taken up, each with how that ended.
 	tried map[*ledger.Entry]error
 	// stop says why it could not go on safely, or is nil.
@@ -127,6 +129,9 @@ func (u *undo) reckon() {
 	slices.SortStableFunc(u.entries, ledger.ByKey)
 	u.debt = u.txn.Ledger.Owed(u.entries, u.precautions)
 	u.retemplated = retemplatedBy(u.entries)
+	for _, entry := range u.entries {
+		u.lingering = append(u.lingering, entry.Care.Lingering...)
+	}
 	u.enqueue(u.entries...)
 }
 

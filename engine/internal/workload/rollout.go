@@ -26,8 +26,8 @@ func (w *Workload) Rollout() cluster.Progress {
 	return w.progress(w.Desired, func(*corev1.Pod) bool { return false })
 }
 
-// Handover is Rollout, except that old pods which have been told to end need not be gone.
-func (w *Workload) Handover() cluster.Progress { return w.progress(w.Desired, Terminating) }
+// LetLinger has no wait for the workload be held up by a pod that has been told to end.
+func (w *Workload) LetLinger() { w.mayLinger = true }
 
 // progress waits for want available pods, and for every pod that is old or leaving
 // to be gone, unless it is excused.
@@ -45,6 +45,9 @@ func (w *Workload) progress(want int, excused func(*corev1.Pod) bool) cluster.Pr
 	var old []string
 	quoted := map[string]bool{} // the scheduler's reasons, which are long
 	for _, pod := range w.Pods {
+		if w.mayLinger && Terminating(pod) {
+			continue
+		}
 		outdated := (!w.current(pod) || w.evicted[pod.UID]) && !excused(pod)
 		switch {
 		case w.Abandoned(pod):

@@ -39,6 +39,8 @@ type Workload struct {
 	uncounted bool
 	// marooned holds the pods that are known to be on a node that is down or gone.
 	marooned map[types.UID]bool
+	// mayLinger is set if its terminating pods are not waited for.
+	mayLinger bool
 	// unseen is set until the controller has seen the latest spec.
 	unseen  bool
 	current func(*corev1.Pod) bool
