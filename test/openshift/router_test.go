@@ -72,6 +72,15 @@ func TestRouter(t *testing.T) {
 		c.equal(c.routerSelector(), "")
 	})
 
+	c.then("a rollback lets old pods linger", func(c cluster) {
+		run := c.succeeds(runbook)
+		c.settle()
+		defer c.settle()
+		defer c.Kubelet.Give(lab.Behaviour{EndAfter: lab.Never})()
+		c.rollBack(run, 0)
+		c.equal(c.routerSelector(), "")
+	})
+
 	c.then("an operator that does nothing fails the run, though its ClusterOperator is content", func(c cluster) {
 		c.operators.Pause()
 		defer c.operators.Resume()
@@ -83,7 +92,7 @@ func TestRouter(t *testing.T) {
 		c.RunKubectl(c.t, "label", "node", "infra-1", "infra-2", "tier=new")
 		c.patchRouter(`{"nodePlacement": {"nodeSelector": {"matchLabels": {"tier": "old", "kubernetes.io/os": "linux"}}}}`)
 		defer c.Kubelet.Give(lab.Behaviour{EndAfter: lab.Never})()
-		run := c.succeeds(with("openshift-router", "nodeSelector=tier=new"))
+		c.succeeds(with("openshift-router", "nodeSelector=tier=new"))
 		c.areOnInfra(lab.Router.Namespace)
 		c.equal(c.routerSelector(), `{"matchLabels":{"kubernetes.io/os":"linux","tier":"new"}}`)
 	})

@@ -35,7 +35,7 @@ var neverMasked = []string{
 	"Start.Runbook", "Start.Digest", "Start.Root", "Start.Cluster", "Start.Window", "Start.RollbackReserve", "Start.Settle", "Start.StepTimeout",
 	"Step.Key", "Step.Kind", "Step.Timeout", "Change.Step", "Change.ResourceVersion", "Release.Digest", "Eviction.Step", "Eviction.After",
 	"Finding.Step", "Move.ToSet", "Plan.SecretDigest", "Ref.Resource", "Access.Verb", "Access.Group", "Access.Resource",
-	"Step.UndoneBy", "Action.Step", "Action.Kind", "Barrier.Step", "Leftover.Step", "Care.Pause",
+	"Step.UndoneBy", "Step.Loops", "Action.Step", "Action.Kind", "Barrier.Step", "Leftover.Step", "Care.Pause",
 }
 
 // fill puts the marker into every string below value. Named string types are

@@ -36,7 +36,7 @@ const (
 	// partSize keeps a Secret well below the 1 MiB limit.
 	partSize = 768 << 10
 	// How many Secrets a page of a list holds: with their data, at most 24 MiB.
-	dataPage, metadataPage = 32, 5000
+	dataPage, metadataPage = 32, 500
 )
 
 var (
