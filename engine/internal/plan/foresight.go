@@ -71,14 +71,14 @@ func (f foresight) Admit(ctx context.Context, task *spec.Task, intents []ledger.
 	findings := slices.DeleteFunc(w.judged(w.Forecast(ctx).Findings), func(found journal.Finding) bool {
 		return !found.Blocks || f.cleared[subject{workload: found.Object.String()}]
 	})
-	for _, d := range unforeseen {
-		f.cleared[subjectOf(*d.Eviction)] = true
-	}
 	if err := w.Err(); err != nil {
 		return fmt.Errorf("rehearsing the removal of %s: %w", unforeseen[0].Object, err)
 	}
 	if len(findings) > 0 {
 		return txn.Harmful(fmt.Sprintf("the cluster has changed since the rehearsal; to accept this, add --allow %s", findings[0].Kind), findings)
+	}
+	for _, d := range unforeseen {
+		f.cleared[subjectOf(*d.Eviction)] = true
 	}
 	return nil
 }

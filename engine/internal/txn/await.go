@@ -31,6 +31,9 @@ func (l *loop) Await(ctx context.Context, condition cluster.Condition) error {
 	var halt error
 	l.step.Waited = true
 	last, err := l.txn.world.Await(ctx, func(ctx context.Context, from cluster.Reader) (cluster.Progress, error) {
+		if halt != nil {
+			return reported, ErrInterrupted // no second look can take it back
+		}
 		p, err := condition(ctx, l.txn.reader(from, l.txn.Needs.Watch))
 		if err != nil || p.Done() {
 			return p, err
