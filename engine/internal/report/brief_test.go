@@ -43,11 +43,13 @@ func readsInOrder(t *testing.T, r *journal.Result, phrases ...string) {
 	if lines := strings.Count(got, "\n"); lines > screenful {
 		t.Errorf("it has %d lines:\n%s", lines, got)
 	}
-	rest, found := got, false
+	rest := got
 	for _, phrase := range phrases {
-		if _, rest, found = strings.Cut(rest, phrase); !found {
+		_, after, found := strings.Cut(rest, phrase)
+		if !found {
 			t.Fatalf("it does not go on to say %q:\n%s", phrase, got)
 		}
+		rest = after
 	}
 }
 
