@@ -26,7 +26,7 @@ FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm 
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
 MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))),$(OTHER))
-TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 2 -parallel 3 -timeout 30m
+TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 3 -parallel 3 -timeout 30m
 
 test: build lab-programs ## Run the main suite, in memory and against a real control plane
 	$(TEST) -skip '_Full$$' -race $(RACE)
