@@ -3,7 +3,10 @@
 MODULE   = github.com/runbook/runbook
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 IMAGE   ?= runbook:$(VERSION)
-RELEASE  = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/runbook/runbook/engine/internal/runner.version=$(VERSION)'
+RELEASE  = go build -trimpath -ldflags '-s -w -X github.com/runbook/runbook/engine/internal/runner.version=$(VERSION)'
+
+# Everything is built without C, as the image has it, so that the dependencies are compiled once.
+export CGO_ENABLED = 0
 
 # golangci-lint from the PATH, or else built on first use.
 LINTER ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
@@ -29,7 +32,7 @@ MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '
 TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 3 -parallel 3 -timeout 30m
 
 test: build lab-programs ## Run the main suite, in memory and against a real control plane
-	$(TEST) -skip '_Full$$' -race $(RACE)
+	CGO_ENABLED=1 $(TEST) -skip '_Full$$' -race $(RACE)
 	$(TEST) -skip '_Full$$' $(filter-out $(RACE),$(OTHER))
 
 test-full: build lab-programs ## Run the tests that `make test` leaves out
