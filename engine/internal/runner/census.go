@@ -33,10 +33,16 @@ func (p *process) startCensus(ctx context.Context) func() census {
 	return take
 }
 
-// current reports whether no process can have written a journal between the census and this
-// process's claim. Any that does writes to the lock first.
-func (c census) current(held *lock.Lock) bool {
-	return c.err == nil && c.quiet && c.version == held.Replaced() && held.Seat().State == lock.Holding
+// renewCensus waits for the first census, and reads the runs again if a process can have written
+// a journal between that and this process's claim. Any that does writes to the lock first.
+func (p *process) renewCensus(ctx context.Context, first func() census) census {
+	holding := p.seats.main.Seat().State == lock.Holding
+	replaced := p.seats.main.Replaced() // before the wait, in which the lock may be renewed
+	c := first()
+	if c.err != nil || !c.quiet || !holding || c.version != replaced {
+		c.runs, c.err = p.store().Runs(ctx)
+	}
+	return c
 }
 
 func (c census) has(id string) bool {

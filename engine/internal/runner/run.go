@@ -261,12 +261,9 @@ func (l *launch) awaitTurn(ctx context.Context, claim journal.Claim) (waited boo
 		defer cancel()
 		ctx = watched
 	}
-	first, terms := l.census(), l.p.asNewcomer()
+	terms := l.p.asNewcomer()
 	terms.Check = func(ctx context.Context, claim journal.Claim) error {
-		l.latest = first
-		if !first.current(l.p.seats.main) {
-			l.latest.runs, l.latest.err = l.p.store().Runs(ctx)
-		}
+		l.latest = l.p.renewCensus(ctx, l.census)
 		return cmp.Or(l.latest.err, l.p.unsettledAmong(l.latest.runs, claim))
 	}
 	return l.p.take(ctx, claim, terms, waitFor{sameRun: true})
