@@ -10,8 +10,8 @@ func (a *app) abandon() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "abandon ID",
 		Short: "Close a run that can be neither finished nor undone",
-		Long: `Close a run that can be neither finished nor undone, so that others can start.
-Its changes stay as they are, and the journal records who abandoned it.`,
+		Long: `Close a run that can be neither finished nor undone, and free whatever it still
+claims. Its changes stay as they are, and the journal records who abandoned it.`,
 		Example: "  runbook abandon ID --yes",
 	}
 	flags := newRunFlags(command)

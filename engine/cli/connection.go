@@ -152,20 +152,33 @@ func (c *connection) commandSuffix() string {
 	flags, suffix := c.flags, ""
 	for _, flag := range [][2]string{
 		{"kubeconfig", *flags.KubeConfig}, {"context", *flags.Context}, {"cluster", *flags.ClusterName},
-		{"user", *flags.AuthInfoName}, {"server", *flags.APIServer}, {"as", *flags.Impersonate}, {"as-uid", *flags.ImpersonateUID},
+		{"user", *flags.AuthInfoName}, {"server", withoutLogin(*flags.APIServer)}, {"as", *flags.Impersonate}, {"as-uid", *flags.ImpersonateUID},
 		{"certificate-authority", *flags.CAFile}, {"client-certificate", *flags.CertFile}, {"client-key", *flags.KeyFile},
-		{"tls-server-name", *flags.TLSServerName},
+		{"tls-server-name", *flags.TLSServerName}, {"proxy-url", withoutLogin(*flags.ProxyURL)},
 	} {
 		if name, value := flag[0], flag[1]; value != "" {
 			suffix += " --" + name + " " + shellWord(value)
 		}
 	}
+	if *flags.Insecure {
+		suffix += " --insecure-skip-tls-verify"
+	}
+	if *flags.Timeout != "0" {
+		suffix += " --request-timeout " + shellWord(*flags.Timeout)
+	}
 	suffix += c.stateSuffix()
 	for _, group := range *flags.ImpersonateGroup {
 		suffix += " --as-group " + shellWord(group)
 	}
+	for _, extra := range *flags.ImpersonateUserExtra {
+		suffix += " --as-user-extra " + shellWord(extra)
+	}
 	return suffix
 }
+
+var userInfo = regexp.MustCompile(`//[^/]*@`)
+
+func withoutLogin(address string) string { return userInfo.ReplaceAllString(address, "//") }
 
 // stateSuffix is the part of commandSuffix that holds for a document's readers
 // too, who have connections of their own.

@@ -50,7 +50,7 @@ func (c *console) styleOf(w io.Writer) report.Style {
 }
 
 func (c *console) verboseFlag(command *cobra.Command) {
-	command.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show each step and each round, rather than a summary")
+	command.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show the steps and objects one by one; only long lists are cut")
 }
 
 func (c *console) commandFlags() report.Flags {

@@ -23,7 +23,8 @@ func (a *app) plan() *cobra.Command {
 		Short: "Say what a run would change, and which pods would move",
 		Long: `Play a runbook and its rollback on a copy of the cluster, and say what would
 change and which pods would move, be evicted or be stranded. It stores nothing in
-the cluster and needs only the right to read. It exits with 3 if run would refuse.`,
+the cluster and needs only the right to read. It exits with 3 if run would refuse,
+except for the rights that you lack: those it only lists.`,
 		Example: `  runbook plan ceph-csi-infra --set nodes=infra-1,infra-2,infra-3
 
   # Save the plan for review; run --plan then makes these changes and no others

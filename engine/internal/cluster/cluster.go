@@ -232,4 +232,4 @@ type StuckError struct {
 	Certain bool
 }
 
-func (e *StuckError) Error() string { return "the wait would not end" }
+func (e *StuckError) Error() string { return "it would wait in vain until its timeout" }

@@ -11,13 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/runbook/runbook/engine/internal/schedule"
 	"github.com/runbook/runbook/engine/internal/text"
 )
 
 var effects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
 // Fence keeps new pods off a node while those on it are evicted for a taint.
-var Fence = Taint{Key: "runbook.dev/fence", Effect: corev1.TaintEffectNoSchedule}
+var Fence = Taint{Key: schedule.FenceKey, Effect: corev1.TaintEffectNoSchedule}
 
 // A Taint is written `key=value:Effect`, `key=:Effect` or `key:Effect`, or by
 // its fields.

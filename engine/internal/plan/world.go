@@ -121,7 +121,11 @@ func (w *world) doubt(task *spec.Task, doubts rehearsal.Doubts, err error) strin
 	case isStuck && stuck.Certain:
 		return ""
 	case isStuck:
-		return strings.Replace(err.Error(), stuck.Error(), "only the run can show whether this comes about", 1)
+		doubt := strings.Replace(err.Error(), stuck.Error(), "only the run can show whether this comes about", 1)
+		if task.Role != spec.Checks {
+			doubt += "\nThe plan lacks whatever the step would change after that."
+		}
+		return doubt
 	case errors.Is(err, cluster.ErrUnknowable):
 		return err.Error()
 	case cluster.LacksPermission(err):

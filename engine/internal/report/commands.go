@@ -22,6 +22,7 @@ var (
 	undo = next{"To undo", journal.RollbackCommand, ""}
 
 	finishUndoing = next{"To finish undoing", journal.RollbackCommand, ""}
+	leave         = next{"To leave things as they are", journal.AbandonCommand, ""}
 )
 
 func (n next) about(run, suffix string) command {
@@ -51,7 +52,9 @@ func nextFor(r *journal.Result) []next {
 		return append([]next{repeating(undecided(r).Step)}, undoOf(r)...)
 	case r.Outcome == journal.NeedsAttention && isHeld(r):
 		return append([]next{lifting(r)}, undoOf(r)...)
-	case r.Outcome == journal.NeedsAttention, r.Outcome == journal.Succeeded && !r.Undone && len(lastingSteps(r)) > 0:
+	case r.Outcome == journal.NeedsAttention:
+		return append([]next{goOn}, undoOf(r)...)
+	case r.Outcome == journal.Succeeded && !r.Undone && len(lastingSteps(r)) > 0:
 		return undoOf(r)
 	}
 	return nil
@@ -98,9 +101,9 @@ func afterRollback(r *journal.Result) []next {
 	case unknown != nil:
 		return []next{{"To run step " + unknown.Step + " again and finish undoing", journal.RollbackCommand, " --repeat"}}
 	case !atBarrier(r) && barrier != nil && barrier.Kind == journal.Checkpoint:
-		return []next{{"To try the undo again, back past the checkpoint", journal.RollbackCommand, ""}}
+		return []next{{"To try the undo again, back past the checkpoint", journal.RollbackCommand, ""}, leave}
 	case !atBarrier(r):
-		return []next{{"To try the undo again", journal.RollbackCommand, ""}}
+		return []next{{"To try the undo again", journal.RollbackCommand, ""}, leave}
 	case barrier.Kind == journal.Checkpoint:
 		return append(onFrom(r), undoOf(r)...)
 	case barrier.Kind == journal.Loss:

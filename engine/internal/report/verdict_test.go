@@ -29,7 +29,7 @@ func TestHeadline(t *testing.T) {
 		{succeededRun, as(journal.Suspended), "! Suspended before the end", "resume rollback"},
 		{succeededRun, as(journal.Unfinished), "! Unfinished: still running, or its process died", "resume rollback"},
 		{succeededRun, as(journal.Abandoned), "! Abandoned: neither finished nor undone", ""},
-		{succeededRun, as(journal.NeedsAttention), "✗ Needs attention: changes remain that should not", "rollback"},
+		{succeededRun, as(journal.NeedsAttention), "✗ Needs attention: changes remain that should not", "resume rollback"},
 		{succeededRun, as("novel"), "! Ended as novel", ""},
 		{repeatedRun, nil, "✓ Nothing to change: the cluster is already as asked", ""},
 		{repeatedRun, warned, "! Changed nothing, with 1 step warned", ""},

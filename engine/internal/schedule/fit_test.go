@@ -55,6 +55,9 @@ func TestFit(t *testing.T) {
 		{name: "an empty term matches nothing", spec: nodeTerms("{}")},
 		{name: "taint", node: newNode("x", "", "k=v:NoSchedule"), fits: "a1 a2 b1",
 			reason: `taint k=v:NoSchedule is not tolerated; add the toleration {key: k, value: "v", effect: NoSchedule}`},
+		{name: "a fence is not to be tolerated", node: newNode("x", "", FenceKey+":NoSchedule"), fits: "a1 a2 b1",
+			reason: "taint runbook.dev/fence:NoSchedule is not tolerated; give the pod another node, " +
+				"or have it tolerate the NoExecute taint that is to come; the fence is only there until then"},
 		{name: "PreferNoSchedule keeps no pod off", node: newNode("x", "", "k:PreferNoSchedule"), fits: "a1 a2 b1 x"},
 		{name: "a cordon and its taint are one reason", fits: "a1 a2 b1", reason: "cordoned; uncordon the node",
 			node: with(newNode("x", "", cordonTaint.ToString()), func(n *corev1.Node) { n.Spec.Unschedulable = true })},

@@ -10,6 +10,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// FenceKey is that of the taint which keeps new pods off a node while a step clears it.
+const FenceKey = "runbook.dev/fence"
+
 var (
 	cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	hardEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute}
@@ -123,6 +126,8 @@ func DaemonOn(spec *corev1.PodSpec, node *corev1.Node) (shouldRun, mayStay bool)
 
 func taintRemedy(taint corev1.Taint) string {
 	switch taint.Key {
+	case FenceKey:
+		return "give the pod another node, or have it tolerate the NoExecute taint that is to come; the fence is only there until then"
 	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
 		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure:
 		return "repair the node; Kubernetes removes this taint once it is healthy"
