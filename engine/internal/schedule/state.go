@@ -110,6 +110,12 @@ func (s *State) Nodes() []*corev1.Node {
 	return nodes
 }
 
+// Sparse reports whether a node has fewer pods than the average.
+func (s *State) Sparse(name string) bool {
+	h := s.hosts[name]
+	return h != nil && len(h.residents)*len(s.hosts) < len(s.pods)
+}
+
 // AddPod counts the pod against the node in its spec.nodeName. It ignores a pod
 // that is unbound, finished or already there.
 func (s *State) AddPod(pod *corev1.Pod) {

@@ -41,12 +41,29 @@ func allows(spec *corev1.PodSpec, node *corev1.Node) bool {
 
 // firstFit returns a node among the eligible that the pod fits, or "".
 func (s *Scheduler) firstFit(fit *schedule.Fit, eligible *nodeSet, except string) string {
+	fits := func(name string) bool {
+		node := s.state.Node(name)
+		return name != except && node != nil && fit.Fits(node)
+	}
+	if name := s.toRefill(); eligible.has(name) && fits(name) {
+		return name
+	}
 	for range eligible.names {
 		s.cursor++
-		name := eligible.names[s.cursor%len(eligible.names)]
-		if node := s.state.Node(name); name != except && node != nil && fit.Fits(node) {
+		if name := eligible.names[s.cursor%len(eligible.names)]; fits(name) {
 			return name
 		}
+	}
+	return ""
+}
+
+// toRefill returns the latest of the reopened nodes that is still short of pods, or "".
+func (s *Scheduler) toRefill() string {
+	for i, name := range slices.Backward(s.reopened) {
+		if s.state.Sparse(name) {
+			return name
+		}
+		s.reopened = s.reopened[:i]
 	}
 	return ""
 }

@@ -27,7 +27,9 @@ type Scheduler struct {
 	unannounced map[types.UID]bool
 	// eligible holds the nodes that pass a placement's selectors and taints.
 	eligible map[string]*nodeSet
-	// cursor spreads pods over the nodes, as the real scoring tends to.
+	// As the real scoring tends to, the nodes that have been uncordoned are filled up first, the
+	// latest before the others. Then the cursor spreads pods over all.
+	reopened   []string
 	cursor     int
 	autoscaled *bool
 }
@@ -111,6 +113,9 @@ func (s *Scheduler) follow(was, is metav1.Object) {
 		}
 	case *corev1.Node:
 		s.state.SetNode(is)
+		if before, _ := was.(*corev1.Node); before != nil && before.Spec.Unschedulable && !is.Spec.Unschedulable {
+			s.reopened = append(s.reopened, is.Name)
+		}
 		if concernsControllers(Change{Ref: cluster.Nodes.Ref(is), Was: was, Is: is}) {
 			clear(s.eligible)
 		}
