@@ -60,6 +60,8 @@ type distantLab struct {
 	*bench
 	lab      *lab.Lab
 	distance *distance
+	// kubeconfig leads through the distance.
+	kubeconfig string
 }
 
 func (b *bench) onDistantLab(ctx context.Context, measure func(distantLab) ([]row, error)) ([]row, error) {
@@ -77,7 +79,7 @@ func (b *bench) onDistantLab(ctx context.Context, measure func(distantLab) ([]ro
 	if err := l.ApplyYAML(ctx, "{apiVersion: v1, kind: Namespace, metadata: {name: runbook-system}}"); err != nil {
 		return nil, err
 	}
-	return measure(distantLab{b, l, d})
+	return measure(distantLab{b, l, d, d.kubeconfig})
 }
 
 func (d distantLab) addPool(ctx context.Context, pool string, from, to int) error {
@@ -112,11 +114,11 @@ func (d distantLab) run(ctx context.Context, body string, flags ...string) (cost
 	if err != nil {
 		return cost{}, nil, err
 	}
-	return d.runbook(ctx, d.distance.kubeconfig, append([]string{"run", path, "--yes"}, flags...)...)
+	return d.runbook(ctx, d.kubeconfig, append([]string{"run", path, "--yes"}, flags...)...)
 }
 
 func (d distantLab) kubectl(ctx context.Context, args ...string) (outcome, error) {
-	return d.measure(ctx, d.distance.kubeconfig, d.lab.Kubectl, args...)
+	return d.measure(ctx, d.kubeconfig, d.lab.Kubectl, args...)
 }
 
 func tripsRow(work string, ours int, peer string, theirs, limit int) row {
@@ -161,7 +163,7 @@ func (b *bench) labelDistantly(ctx context.Context) ([]row, error) {
 				return nil, err
 			}
 			forth[count] = d.roundTrips(d.distance, fmt.Sprint("labelling ", count))
-			_, undone, err := d.runbook(ctx, d.distance.kubeconfig, "rollback", result.RunID, "--yes")
+			_, undone, err := d.runbook(ctx, d.kubeconfig, "rollback", result.RunID, "--yes")
 			if err = cmp.Or(err, expect("changes", len(result.Changes), count), expect("undone changes", len(undone.Reverted), count)); err != nil {
 				return nil, err
 			}
@@ -182,28 +184,39 @@ func (b *bench) labelDistantly(ctx context.Context) ([]row, error) {
 	})
 }
 
-// drainInTurn drains each node of a pool in turn, and has a loop of kubectl do the same.
+// drainInTurn drains each node of a pool in turn, at the distance and then without it.
 func (b *bench) drainInTurn(ctx context.Context) ([]row, error) {
 	nodes := max(int(50*b.scale), 3)
 	return b.onDistantLab(ctx, func(d distantLab) ([]row, error) {
 		if err := cmp.Or(d.addPool(ctx, "rolling", 1, nodes), d.addWorkloads(ctx, "rolling", 5, nodes)); err != nil {
 			return nil, err
 		}
-		ours, result, err := d.run(ctx, drainEach)
-		if err = cmp.Or(err, expect("changes", len(result.Changes), 2*nodes)); err != nil {
-			return nil, err
-		}
-		d.roundTrips(d.distance, "the rolling drain")
-		blind, err := d.drainWithKubectl(ctx, nodes)
+		far, err := d.compareDrains(ctx, nodes, fmt.Sprintf("Rolling drain of %d nodes", nodes))
 		if err != nil {
 			return nil, err
 		}
-		careful, err := d.drainWithKubectl(ctx, nodes, "wait", "deployments", "--all", "-A", "--for=condition=Available")
-		return []row{
-			timeRow(fmt.Sprintf("Rolling drain of %d nodes", nodes), ours, "a loop of `kubectl drain` and `uncordon`", blind, 0.5),
-			timeRow("The same", ours, "that loop, with `kubectl wait` for the workloads", careful, 0.5),
-		}, err
+		d.kubeconfig = d.lab.Kubeconfig
+		near, err := d.compareDrains(ctx, nodes, fmt.Sprintf("Rolling drain of %d nodes, on loopback", nodes))
+		return append(far, near...), err
 	})
+}
+
+func (d distantLab) compareDrains(ctx context.Context, nodes int, work string) ([]row, error) {
+	ours, result, err := d.run(ctx, drainEach)
+	if err = cmp.Or(err, expect("changes", len(result.Changes), 2*nodes)); err != nil {
+		return nil, err
+	}
+	d.roundTrips(d.distance, work)
+	blind, err := d.drainWithKubectl(ctx, nodes)
+	if err != nil {
+		return nil, err
+	}
+	careful, err := d.drainWithKubectl(ctx, nodes, "wait", "deployments", "--all", "-A", "--for=condition=Available")
+	d.distance.take()
+	return []row{
+		timeRow(work, ours, "a loop of `kubectl drain` and `uncordon`", blind, 0.5),
+		timeRow("The same", ours, "that loop, with `kubectl wait` for the workloads", careful, 0.5),
+	}, err
 }
 
 // drainWithKubectl gives the command, if there is one, before each node is opened again.
@@ -257,7 +270,7 @@ func (d distantLab) timeCommands(ctx context.Context, namespace string, spent ma
 	ran, _, err := d.run(ctx, labelEach, "--set", "count=1", "--state-namespace", namespace)
 	spent["run"+namespace] = append(spent["run"+namespace], ran)
 	for _, command := range []string{"status", "history"} {
-		o, failure := d.measure(ctx, d.distance.kubeconfig, d.binary, command, "--state-namespace", namespace)
+		o, failure := d.measure(ctx, d.kubeconfig, d.binary, command, "--state-namespace", namespace)
 		spent[command+namespace], err = append(spent[command+namespace], o.cost), cmp.Or(err, failure)
 	}
 	return err

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -102,7 +104,7 @@ func (s *Step) intendRemovals(ctx context.Context, removals []cluster.Removal) (
 			unannounced = append(unannounced, m.Pod)
 		}
 	}
-	owners, err := workload.Of(ctx, s.Reader, unannounced)
+	owners, err := s.ownersOf(ctx, unannounced)
 	if err != nil {
 		return nil, err
 	}
@@ -119,4 +121,15 @@ func (s *Step) intendRemovals(ctx context.Context, removals []cluster.Removal) (
 		intents[i].Pod = m.Pod
 	}
 	return intents, nil
+}
+
+// ownersOf is workload.Of, without a request for the pods that the step has surveyed.
+func (s *Step) ownersOf(ctx context.Context, pods []*corev1.Pod) (map[types.UID]cluster.Ref, error) {
+	surveyed, unknown := workload.Among(s.Entry.Baselines, pods)
+	owners, err := workload.Of(ctx, s.Reader, unknown)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(owners, surveyed)
+	return owners, nil
 }

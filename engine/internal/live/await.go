@@ -50,8 +50,11 @@ func (c *Cluster) Await(ctx context.Context, condition cluster.Condition) (clust
 			continue
 		}
 		w.start()
-		// A burst of events is worth one look, and looking takes at most half the time.
-		_ = backoff.Sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
+		// A burst of events is worth one look, and looking takes at most half the time. The
+		// first look does not count, since its time goes to the server's answers.
+		if !first {
+			_ = backoff.Sleep(ctx, min(max(time.Since(started), 10*time.Millisecond), tick))
+		}
 		select {
 		case <-ctx.Done():
 		case <-w.changed:

@@ -121,6 +121,23 @@ func Of(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UI
 	return controllers, nil
 }
 
+// Among is Of for the pods that the baselines' Deployments had. It also returns the others.
+func Among(baselines []Baseline, pods []*corev1.Pod) (controllers map[types.UID]cluster.Ref, others []*corev1.Pod) {
+	wanted := map[types.UID]bool{}
+	for _, pod := range pods {
+		wanted[pod.UID] = true
+	}
+	controllers = map[types.UID]cluster.Ref{}
+	for _, b := range baselines {
+		for _, pod := range b.Pods {
+			if wanted[pod.UID] && b.Workload.Resource == cluster.Deployments {
+				controllers[pod.UID], wanted[pod.UID] = b.Workload, false
+			}
+		}
+	}
+	return controllers, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !wanted[pod.UID] })
+}
+
 // deploymentsOf returns, by its UID, the Deployment of each of the pods' ReplicaSets that has one.
 func deploymentsOf(ctx context.Context, s cluster.Source, pods []*corev1.Pod) (map[types.UID]*metav1.OwnerReference, error) {
 	ctx = cluster.Together(ctx, func() (queries []cluster.Query) {
