@@ -90,14 +90,20 @@ func (b *brief) moves() list[moveView] {
 		return viewMoves(b.Result, b.limit)
 	}
 	var views []moveView
+	setWords := map[string]string{} // since thousands of moves may share a set of thousands of nodes
 	for _, group := range alike(b, byWeight(b.Moves), func(m journal.Move) string {
-		switch v := viewMove(m, b.Plan); {
+		to, known := setWords[m.ToSet]
+		if !known || m.ToSet == "" {
+			to = destinationWords(m, b.Plan)
+			setWords[m.ToSet] = to
+		}
+		switch {
 		case m.Pending > 0:
 			return "pending"
-		case v.From == v.To:
+		case podsOn(m.From) == to:
 			return "staying"
 		case m.Possible:
-			return v.To
+			return to
 		}
 		return "moved"
 	}) {

@@ -32,12 +32,17 @@ func viewMoves(r *journal.Result, limit limits) list[moveView] {
 }
 
 func viewMove(m journal.Move, plan *journal.Plan) moveView {
-	v := moveView{Workload: m.Workload.String(), From: podsOn(m.From), To: podsOn(destinations(m, plan))}
-	if m.Possible && len(destinations(m, plan)) > 1 {
-		v.To = "any of " + v.To
-	}
+	v := moveView{Workload: m.Workload.String(), From: podsOn(m.From), To: destinationWords(m, plan)}
 	v.Replaced, v.Pending = effectWords(m)
 	return v
+}
+
+func destinationWords(m journal.Move, plan *journal.Plan) string {
+	nodes := destinations(m, plan)
+	if m.Possible && len(nodes) > 1 {
+		return "any of " + podsOn(nodes)
+	}
+	return podsOn(nodes)
 }
 
 // viewMoveOfMany names nodes, without counting the pods on each.
@@ -46,8 +51,13 @@ func viewMoveOfMany(moves []journal.Move, plan *journal.Plan) moveView {
 		return viewMove(moves[0], plan)
 	}
 	var from, to []string
+	taken := map[string]bool{}
 	for _, m := range moves {
-		from, to = append(from, m.From...), append(to, destinations(m, plan)...)
+		from = append(from, m.From...)
+		if m.ToSet == "" || !taken[m.ToSet] {
+			to = append(to, destinations(m, plan)...)
+		}
+		taken[m.ToSet] = true
 	}
 	set := func(nodes []string) []string { return slices.Compact(slices.Sorted(slices.Values(nodes))) }
 	v := viewMove(journal.Move{From: set(from), To: set(to), Possible: moves[0].Possible}, plan)
