@@ -19,9 +19,10 @@ func Down(node *corev1.Node) bool {
 	})
 }
 
-// Overdue reports whether a deleted pod has outstayed its grace period.
+// Overdue reports whether a deleted pod has outstayed its grace period, whose end is given
+// in whole seconds. A kubelet's last word on any pod sets that to the present.
 func Overdue(pod *corev1.Pod) bool {
-	return Terminating(pod) && time.Now().After(pod.DeletionTimestamp.Time)
+	return Terminating(pod) && time.Since(pod.DeletionTimestamp.Time) > 2*time.Second
 }
 
 // Marooned reports whether a pod's node is down or gone, so that no kubelet will start
