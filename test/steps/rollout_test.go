@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/runbook/runbook/test/lab"
 )
@@ -61,29 +61,54 @@ func TestADeadlockIsForeseenAndFreed(t *testing.T) {
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}},"))
 	w.plan(3, w.steps(move("deploy", "web", "pool: web", ""))).Says("deadlock", "evictStale")
 
-	events, err := w.Client.AppsV1().Deployments("shop").Watch(t.Context(), metav1.ListOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	least := make(chan int32)
-	go func() {
-		ready := int32(2)
-		for event := range events.ResultChan() {
-			if d, is := event.Object.(*appsv1.Deployment); is {
-				ready = min(ready, d.Status.ReadyReplicas)
-			}
-		}
-		least <- ready
-	}()
+	fewest := w.followReadyPods(t)
 	run := w.succeed(w.steps(`
 - {name: Place, place: {resource: deploy, name: web, nodeSelector: {pool: web}}}
 - {name: Wait, rollout: {resource: deploy, name: web, evictStale: true}}`))
 	w.rollback(0, run)
-	events.Stop()
-	if len(run.Evictions) == 0 || <-least != 1 {
-		t.Errorf("want evictions that leave one replica Ready: %s", run.Output)
+	if ready := fewest(); len(run.Evictions) == 0 || ready != 1 {
+		t.Errorf("want evictions that leave one replica Ready, and not %d: %s", ready, run.Output)
 	}
 	w.has("pods", ".items[*].spec.nodeSelector", "")
+}
+
+// followReadyPods returns a function that says how few have been Ready at once since. It goes by
+// the pods, since a Deployment's status adds up counts of different moments.
+func (w world) followReadyPods(t *testing.T) (fewest func() int) {
+	pods := w.Client.CoreV1().Pods("shop")
+	first, err := pods.List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	events, err := pods.Watch(t.Context(), metav1.ListOptions{ResourceVersion: first.ResourceVersion})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ready := sets.New[string]()
+	note := func(pod *corev1.Pod) {
+		ready.Delete(pod.Name)
+		if lab.IsReady(pod) && pod.DeletionTimestamp == nil {
+			ready.Insert(pod.Name)
+		}
+	}
+	for _, pod := range first.Items {
+		note(&pod)
+	}
+	result := make(chan int, 1)
+	go func() {
+		least := ready.Len()
+		for event := range events.ResultChan() {
+			if pod, is := event.Object.(*corev1.Pod); is {
+				note(pod)
+				least = min(least, ready.Len())
+			}
+		}
+		result <- least
+	}()
+	return func() int {
+		events.Stop()
+		return <-result
+	}
 }
 
 func TestVerifyJudgesRealNodesAndThePlanPossibleOnes(t *testing.T) {
