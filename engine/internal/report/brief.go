@@ -38,7 +38,7 @@ func briefViewOf(r *journal.Result, limit limits, flags Flags) view {
 		v.Record = next{verb: "report", flags: " -o text"}.about(r.RunID, flags.Reach).Line
 	}
 	v.Actions, v.Moves, v.Evictions, v.Outputs = b.actions(), b.moves(), b.evictions(), b.outputs()
-	v.Findings, v.Points, v.Leftovers = b.findings(), b.points(), b.leftovers(flags)
+	v.Findings, v.Points, v.Leftovers = b.findings(), b.points(), b.leftovers(flags, v.Commands)
 	v.Warnings, v.Notes = warningsOf(r, screenLimits()), b.notes()
 	v.Shortened = b.shortened
 	return v
@@ -181,12 +181,14 @@ func (b *brief) points() list[point] {
 }
 
 // leftovers joins those that differ in nothing but their object or their round, and folds none away.
-func (b *brief) leftovers(flags Flags) (views []leftoverView) {
+// It leaves the next commands to the verdict.
+func (b *brief) leftovers(flags Flags, offered []command) (views []leftoverView) {
 	for _, group := range alike(b, viewLeftovers(b.Result, flags), func(l leftoverView) string {
 		return b.loops.likeness(strings.Join(slices.Concat([]string{l.Field, l.Was, l.Now}, l.Reason, l.Remedy), "\n"))
 	}) {
 		v := group[0]
 		v.Object = text.Fold(distinct(group, func(l leftoverView) string { return l.Object }), ", ")
+		v.Remedy = slices.DeleteFunc(v.Remedy, func(line string) bool { return onlyOffers(line, offered) })
 		views = append(views, v)
 	}
 	for i := range len(views) - 1 {
@@ -195,6 +197,17 @@ func (b *brief) leftovers(flags Flags) (views []leftoverView) {
 		}
 	}
 	return views
+}
+
+// onlyOffers reports whether a remedy starts with a command, and quotes none but those that are offered anyway.
+func onlyOffers(remedy string, offered []command) bool {
+	quoted := quotedCommand.FindAllString(remedy, -1)
+	for _, line := range quoted {
+		if !slices.ContainsFunc(offered, func(c command) bool { return "`"+c.Line+"`" == line }) {
+			return false
+		}
+	}
+	return len(quoted) > 0 && strings.HasPrefix(remedy, quoted[0])
 }
 
 func (b *brief) notes() []notes {

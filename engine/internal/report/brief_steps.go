@@ -32,11 +32,14 @@ func (b *brief) plannedSteps() (views []stepView, routine string) {
 	return append(views, changes.strays(b.Result, b.limit)...), routine
 }
 
-// troubledSteps leaves out the failure that the verdict tells of.
+// troubledSteps leaves out the failure that the verdict tells of. After a rollback that was asked for
+// and has succeeded, it also leaves out the old failures of the run, which would read as the rollback's.
 func (b *brief) troubledSteps() (views []stepView) {
+	settled := b.Undone && b.Outcome == journal.Succeeded
 	steps := slices.DeleteFunc(stepsInQuestion(b.Result), func(s journal.Step) bool {
 		_, t := statusLook(s.Status)
-		return t != caution && t != bad || b.told(s.Message)
+		past := settled && !inRollback(s) && (s.Status == journal.Failed || s.Status == journal.Running)
+		return t != caution && t != bad || b.told(s.Message) || past
 	})
 	changes := changesByStep(b.Result)
 	for _, group := range b.rounds(steps) {

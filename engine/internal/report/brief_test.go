@@ -87,6 +87,25 @@ func TestAlikeLeftoversAreJoinedAndNoOtherIsHidden(t *testing.T) {
 	readsInOrder(t, r, "and 294 more", "node n150", "→ `runbook resume a --context prod` goes on", "part of the way through")
 }
 
+func TestTheNextCommandsAreGivenOnce(t *testing.T) {
+	r := succeededRun()
+	r.RunID, r.Outcome = "a", journal.Suspended
+	r.Remaining = []journal.Leftover{
+		{Object: nodeRef("n1"), Remedy: "`runbook resume a` goes on, and `runbook rollback a` undoes it"},
+		{Object: nodeRef("n2"), Remedy: "`runbook abandon a` leaves it"},
+		{Object: nodeRef("n3"), Remedy: "mend the webhook, and run `runbook resume a`"},
+	}
+	readsInOrder(t, r, "node n1\n  ✗ node n2", "leaves it", "mend the webhook", "To go on: runbook resume a", "To undo: runbook rollback a")
+}
+
+func TestARollbackThatSucceedsDoesNotRetellTheRunsFailure(t *testing.T) {
+	r := rolledBackRun()
+	r.Outcome, r.Undone, r.Reason = journal.Succeeded, true, ""
+	if got := show(t, summaryIn(Style{}), r); strings.Contains(got, "did not pass") || !strings.Contains(got, "Rolled back as asked") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestQuotedCommandsGetTheFlagsThatTheyTake(t *testing.T) {
 	flags := Flags{Reach: " --state-namespace ops", Record: " --sign-key k", Work: " --chart-file a=b"}
 	for message, want := range map[string]string{

@@ -66,6 +66,8 @@ type live struct {
 	closed bool
 	// asking is set while the step has a question open, for which the display may be closed.
 	asking bool
+	// failure is the message of the last step that was shown, if it failed.
+	failure string
 	// shown holds the steps that have had their lines, in any round of the loops.
 	shown map[stepID]bool
 	loops loops
@@ -125,7 +127,9 @@ func (l *live) Record(record journal.Record) {
 			l.screen.line(0)
 		}
 		l.screen.line(0, piece{caution, "Rolling back"})
-		l.screen.prose(2, piece{}, faint, linesOf(record.Reason)...)
+		if l.failure == "" || !strings.HasSuffix(record.Reason, l.failure) {
+			l.screen.prose(2, piece{}, faint, linesOf(record.Reason)...)
+		}
 		l.draw()
 	case record.Type == journal.Ended:
 		l.endStep(nil)
@@ -198,7 +202,10 @@ func (l *live) endStep(ended *journal.Step) {
 		a.Step, a.Detail = "", "" // the step's own lines have both
 		v.actions = []actionView{a}
 	}
-	l.step = nil
+	l.step, l.failure = nil, ""
+	if step.Status == journal.Failed {
+		l.failure = step.Message
+	}
 	if l.screen.Verbose || v.Troubled() {
 		l.screen.step(v)
 	} else {
