@@ -63,6 +63,7 @@ func run(release lab.ODFRelease, command []string) error {
 	if _, err := l.StartODF(ctx, lab.ODFOptions{Release: release}); err != nil {
 		return fmt.Errorf("lab: %w", err)
 	}
+	l.Kubelet.OnJob(func(context.Context, lab.Call) int { return 0 })
 	server, err := l.Client.Discovery().ServerVersion()
 	if err != nil {
 		return fmt.Errorf("lab: %w", err)
