@@ -28,6 +28,8 @@ type Entry struct {
 	// UndoBegun is set once an undo has taken the step up, and Undone if the latest one succeeded.
 	UndoBegun, Undone bool
 
+	// surveys outlast a fresh start, since what the step found at first is what the run owes.
+	surveys []survey
 	// places holds where each of the Changes is in its trail.
 	places []int
 	// due is set if a rollback has passed the step, and the run has gone forward again.
@@ -38,6 +40,12 @@ type Entry struct {
 	left bool
 	// orphaned is set if the process that was carrying the step out has gone.
 	orphaned bool
+}
+
+// A survey is the baselines of one record, with its place among all such records.
+type survey struct {
+	order     int
+	baselines []workload.Baseline
 }
 
 // Acted reports whether the step may have changed anything, or will in the run that is rehearsed.
@@ -172,7 +180,9 @@ func (l *Ledger) redo(entry *Entry) {
 	entry.UndoBegun, entry.Undone, entry.due, entry.withdrawn, entry.left = false, false, false, false, false
 }
 
-func (e *Entry) reset() { *e = Entry{Step: journal.Step{Key: e.Key}, Attempts: e.Attempts} }
+func (e *Entry) reset() {
+	*e = Entry{Step: journal.Step{Key: e.Key}, Attempts: e.Attempts, surveys: e.surveys}
+}
 
 // resume makes every step after a barrier due again, with the measures of its groups. What
 // the rollback owed nothing for is forgotten, or it would cancel the steps' next changes.

@@ -50,6 +50,8 @@ type Ledger struct {
 	evicted map[types.UID]bool
 	// reprieves holds the evictions of those pods.
 	reprieves []journal.Eviction
+	// surveys counts the records that hold baselines.
+	surveys int
 	// acted is set once an action is known to have run.
 	acted bool
 	// lifted holds the groups whose steps are over, so that their measures are not due again.
@@ -91,6 +93,8 @@ func (l *Ledger) Apply(r journal.Record) {
 	case journal.Surveyed:
 		entry := l.Step(r.StepKey)
 		entry.Baselines = append(entry.Baselines, r.Baselines...)
+		entry.surveys = append(entry.surveys, survey{l.surveys, r.Baselines})
+		l.surveys++
 	case journal.Intended:
 		for _, c := range r.Changes {
 			l.open[c.Object.Key()] = c

@@ -72,12 +72,17 @@ func (l *Ledger) TrailsOf(wanted func(key string) bool) []*Trail {
 	return trails
 }
 
-// Baselines returns each workload as it was before the first of the steps that affected it.
+// Baselines returns each workload as it was before any of the steps first affected it.
 func Baselines(steps []*Entry) []workload.Baseline {
+	var surveys []survey
+	for _, entry := range steps {
+		surveys = append(surveys, entry.surveys...)
+	}
+	slices.SortFunc(surveys, func(a, b survey) int { return a.order - b.order })
 	var first []workload.Baseline
 	seen := map[cluster.Key]bool{}
-	for _, entry := range steps {
-		for _, b := range entry.Baselines {
+	for _, s := range surveys {
+		for _, b := range s.baselines {
 			if !seen[b.Workload.Key()] {
 				seen[b.Workload.Key()] = true
 				first = append(first, b)
