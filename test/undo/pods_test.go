@@ -137,6 +137,41 @@ func TestAnUndoGoesOneWorkloadAtATimeAsTheStepDid(t *testing.T) {
 	w.has("deployment/a", ".spec.template.metadata.annotations.v", "")
 }
 
+func TestADrainThatIsTakenAgainDoesNotLowerTheBaseline(t *testing.T) {
+	w := newWorld(t)
+	w.kubectl("cordon", "n2", "n3")
+	w.add(workload("Deployment", "web", "replicas: 2,", ""))
+	w.kubectl("uncordon", "n2")
+	life := w.Life(t)
+	w.Kubelet.Give(lab.Behaviour{Unready: true}, life.Replacements(), lab.OnNodes("n1"))
+	run := w.run(4, w.steps(`
+- name: Service each
+  forEach: [n1, n2]
+  target: {resource: nodes, name: "${{ item }}"}
+  temporary:
+  - {name: Cordon, cordon: {}}
+  - {name: Drain, timeout: "${{ item == 'n1' ? '5m' : '5s' }}", drain: {}}
+  steps:
+  - {name: Mark, annotate: {set: {serviced: "yes"}}}`), "--no-rollback")
+
+	lift := w.Kubelet.Give(lab.Behaviour{Unready: true}, life.Replacements())
+	w.JSON(4, "rollback", run.RunID, "--yes", "--skip-rehearsal", "--step-timeout=5s").Says("deployment shop/web", "not back at its baseline")
+	lift()
+	if moves := w.rollback(0, run).Moves; len(moves) != 1 || !slices.Equal(moves[0].From, []string{"n1", "n1"}) {
+		t.Errorf("want pods that were on n1 before the run, and not %+v", moves)
+	}
+}
+
+func TestAnAbandonedRunListsTheValuesThatAreThereNow(t *testing.T) {
+	w := newWorld(t)
+	run := w.run(4, w.steps(`
+- {name: Label, label: {resource: nodes, all: true, set: {tier: gold}}}
+- {name: Fail, assert: {that: "false"}}`), "--no-rollback", "--skip-rehearsal")
+	w.kubectl("label", "node", "n1", "tier=silver", "--overwrite")
+	w.kubectl("delete", "node", "n2")
+	w.Run("abandon", run.RunID, "--yes").Exits(0).Says(`"silver"`, "somebody else has changed it since", "it has been deleted since", `"gold"`)
+}
+
 func TestATaintThatComesBackKeepsToTheBudgets(t *testing.T) {
 	w := newWorld(t)
 	w.kubectl("taint", "node", "n1", "k:NoExecute")

@@ -2,6 +2,7 @@ package effect
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -148,4 +149,32 @@ func account(a *journal.Action) string {
 		return fmt.Sprintf("step %s ran %s, which failed and may have done a part of its work", a.Step, a.What)
 	}
 	return fmt.Sprintf("step %s ran %s", a.Step, a.What)
+}
+
+// AsFound brings the fields that Standing has listed up to date with the cluster, if that can be read.
+func AsFound(ctx context.Context, run *Run, all []journal.Leftover) []journal.Leftover {
+	all = slices.Clone(all)
+	var supposed []*journal.Leftover
+	for i, left := range all {
+		if left.Field != nil && left.Reason == theRunDid(journal.Update) {
+			supposed = append(supposed, &all[i])
+		}
+	}
+	refs := cluster.RefsOf(supposed, func(left *journal.Leftover) cluster.Ref { return left.Object })
+	objects, err := cluster.GetAll(ctx, run.Aside, refs, cluster.NoStatus)
+	if err != nil {
+		return all
+	}
+	for i, left := range supposed {
+		if objects[i] == nil {
+			left.Field, left.Reason = nil, left.Reason+", and it has been deleted since"
+			continue
+		}
+		found := *left.Field
+		found.After = found.Path.Get(objects[i].Object)
+		if !change.Equal(found.After, left.Field.After) {
+			left.Field, left.Reason = &found, left.Reason+", and "+ChangedSince
+		}
+	}
+	return all
 }

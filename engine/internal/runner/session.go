@@ -181,7 +181,7 @@ func (s *session) announceEnd(end journal.End) {
 func (s *session) finish(end journal.End) *journal.Result {
 	if end.Outcome != journal.Suspended {
 		ctx, cancel := context.WithTimeout(s.life, time.Minute)
-		end.Moves = s.txn.Moves(ctx)
+		end.Moves, end.Remaining = s.txn.Moves(ctx), s.txn.AsFound(ctx, end.Remaining)
 		cancel()
 	}
 	s.p.inbox.close()

@@ -67,6 +67,11 @@ func byEffect(trails []*ledger.Trail) iter.Seq2[effect.Effect, []*ledger.Trail] 
 	return effect.Group(trails, func(t *ledger.Trail) journal.Op { return t.First().Op })
 }
 
+// AsFound returns the leftovers with the values that their fields have now.
+func (t *Txn) AsFound(ctx context.Context, all []journal.Leftover) []journal.Leftover {
+	return effect.AsFound(ctx, t.run, all)
+}
+
 // Moves says where the pods of the affected workloads were, and where they are.
 func (t *Txn) Moves(ctx context.Context) (moves []journal.Move) {
 	baselines := ledger.Baselines(t.Ledger.Steps)
