@@ -61,6 +61,14 @@ type Result struct {
 
 	// Absence is not on the record. The process that returns the result sets it.
 	Absence Absence `json:"-"`
+	// Ahead is set in the rehearsal of a run that has begun.
+	Ahead *Ahead `json:"-"`
+}
+
+// Ahead holds those of a result's steps and changes that have yet to happen.
+type Ahead struct {
+	Steps             []Step
+	Changes, Reverted []Change
 }
 
 // An Absence says why a process that was suspended cannot tell how the run stands.
@@ -81,6 +89,16 @@ type StepAssertion struct {
 
 // Fold sums one run's records up.
 func Fold(records []Record) *Result {
+	r := fold(records)
+	rehearses := func(record Record) bool { return record.Type == TookOver && record.Actor.Command() == PlanCommand }
+	if from := slices.IndexFunc(records, rehearses); from >= 0 {
+		rest := fold(records[from:])
+		r.Ahead = &Ahead{Steps: rest.Steps, Changes: rest.Changes, Reverted: rest.Reverted}
+	}
+	return r
+}
+
+func fold(records []Record) *Result {
 	r := &Result{
 		Outcome: Unfinished, Actors: []Actor{}, Steps: []Step{}, Evictions: []Eviction{}, Moves: []Move{},
 		Findings: []Finding{}, Outputs: map[string]any{}, Remaining: []Leftover{},

@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/runbook/runbook/engine/internal/journal"
@@ -15,6 +16,7 @@ func Summary(w io.Writer, r *journal.Result, style Style, flags Flags) error {
 }
 
 func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
+	r = stillToDo(r)
 	if style.Verbose {
 		return layOut(viewOf(r, screenLimits(), flags), style)
 	}
@@ -25,6 +27,20 @@ func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
 		}
 	}
 	return s
+}
+
+// stillToDo takes out of a rehearsal what earlier processes have really done in its direction.
+func stillToDo(r *journal.Result) *journal.Result {
+	if r.Ahead == nil {
+		return r
+	}
+	rest := *r
+	rest.Steps = slices.DeleteFunc(slices.Clone(r.Steps), func(s journal.Step) bool { return !r.Undone || inRollback(s) })
+	rest.Steps, rest.Reverted = append(rest.Steps, r.Ahead.Steps...), r.Ahead.Reverted
+	if !r.Undone {
+		rest.Changes = r.Ahead.Changes
+	}
+	return &rest
 }
 
 func layOut(v view, style Style) *screen {

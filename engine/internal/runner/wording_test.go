@@ -57,6 +57,12 @@ func TestHowAProcedureReads(t *testing.T) {
 			s.reads(s.give(rollback, dryRun), "For the undo: Set", "Undo: Call", "Back", "Lift: Set  lifted", "would run: the call un-work",
 				"1 action to be run", "!the call work", "!Temporary:")
 		}},
+		"a rehearsal shows only what is still to do": {list(set("a", "x", "1"), calls("work"), set("b", "y", "2")), func(s *scene) {
+			s.diesAfter("work")
+			s.run(Options{})
+			s.intercept = nil
+			s.reads(s.give(resume, Options{DryRun: true, Repeat: true}), "default/b", "would run: the call work", "2 steps · 1 configmap to be changed", "!default/a")
+		}},
 		"a run that is suspended before it has begun": {list(set("a", "x", "1")), func(s *scene) {
 			terminated := make(chan struct{})
 			close(terminated)
