@@ -75,8 +75,9 @@ const (
 
 // Explain judges every node and groups those with the same reasons. Nodes that
 // fit come first, then those that the pod selects, then the rest; within these,
-// those with the fewest reasons. Where many nodes differ only in a figure or a
-// neighbour's name they form one group, whose text says which node it quotes.
+// the control plane comes last, and otherwise those with the most reasons. Where many nodes
+// differ only in a figure or a neighbour's name they form one group, whose text says which
+// node it quotes.
 func (f *Fit) Explain() []Group {
 	families := map[string][]*Group{} // by the subjects of their reasons
 	variants := map[string]*Group{}   // by those and the texts
@@ -105,7 +106,10 @@ func (f *Fit) Explain() []Group {
 		}
 	}
 	slices.SortFunc(groups, func(a, b Group) int {
-		return cmp.Or(a.labelsAmiss()-b.labelsAmiss(), len(a.Reasons)-len(b.Reasons), strings.Compare(a.Nodes[0], b.Nodes[0]))
+		return cmp.Or(
+			a.labelsAmiss()-b.labelsAmiss(), a.controlPlaneTaints()-b.controlPlaneTaints(),
+			len(a.Reasons)-len(b.Reasons), strings.Compare(a.Nodes[0], b.Nodes[0]),
+		)
 	})
 	return groups
 }
@@ -133,6 +137,16 @@ func (g Group) labelsAmiss() int {
 		}
 	}
 	return amiss
+}
+
+// controlPlaneTaints counts the reasons that no remedy should do away with, while there are other nodes.
+func (g Group) controlPlaneTaints() (n int) {
+	for _, r := range g.Reasons {
+		if strings.HasPrefix(r.Text, "taint node-role.kubernetes.io/master") || strings.HasPrefix(r.Text, "taint node-role.kubernetes.io/control-plane") {
+			n++
+		}
+	}
+	return n
 }
 
 // Summary puts the groups from Explain on one line, folding long lists.

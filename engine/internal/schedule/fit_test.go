@@ -227,3 +227,12 @@ func TestSummary(t *testing.T) {
 		t.Errorf("many groups are not folded: %s", got)
 	}
 }
+
+func TestTheControlPlaneIsExplainedLast(t *testing.T) {
+	s := NewState()
+	s.SetNode(newNode("a", "", "node-role.kubernetes.io/master:NoSchedule"))
+	s.SetNode(newNode("b", "", "gpu:NoSchedule"))
+	if groups := s.Fit(newPod("web", "", "")).Explain(); groups[0].Nodes[0] != "b" {
+		t.Errorf("the first remedy is for %v", groups[0].Nodes)
+	}
+}
