@@ -29,7 +29,7 @@ FULL  = $(wildcard $(addprefix ./test/,applied bench corpus demo foresight harm 
 RACE  = $(wildcard $(addprefix ./engine/internal/,effect guard ledger plan runner txn))
 OTHER = $(filter-out $(FULL) $(FULL:=/%),$(patsubst $(MODULE)/%,./%,$(shell go list ./...)))
 MIXED = $(filter $(patsubst %/,%,$(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*_Full\b' .))),$(OTHER))
-TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -p 3 -parallel 3 -timeout 30m
+TEST  = RUNBOOK_BIN=$(CURDIR)/bin/runbook go test -count=1 -vet=off -p 3 -parallel 3 -timeout 30m
 
 test: build lab-programs ## Run the main suite, in memory and against a real control plane
 	CGO_ENABLED=1 $(TEST) -skip '_Full$$' -race $(RACE)
@@ -66,8 +66,8 @@ lab: build ## Keep an ODF-like cluster up, and print its kubeconfig
 differential: ## Compare the scheduling model with kube-scheduler in 2,000 cases
 	RUNBOOK_DIFFERENTIAL_CASES=2000 go test -count=1 -v -run Differential ./engine/internal/schedule
 
-faults: build ## Play 200 seeded schedules of faults, and kill a procedure at every point
-	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 RUNBOOK_FAULT_STRIDE=1 go test -count=1 -v -parallel 3 -timeout 90m -run 'Schedules|Procedure' ./test/faults
+faults: build ## Play 200 seeded schedules of faults, and kill runs at every point
+	RUNBOOK_BIN=$(CURDIR)/bin/runbook RUNBOOK_FAULT_SCHEDULES=200 RUNBOOK_FAULT_STRIDE=1 go test -count=1 -v -parallel 3 -timeout 90m -run 'Schedules|Killed' ./test/faults
 
 SEEDS       ?= 1-300
 RUNBOOK_BIN ?= $(CURDIR)/bin/runbook

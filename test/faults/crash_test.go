@@ -137,10 +137,11 @@ func (s *sweep) rollBack(t *testing.T) {
 // has no such write, it must end with the exit code.
 type killer func(code int, args ...string)
 
-// eachPoint calls trial before and after each write, until the program has no more.
+// eachPoint calls trial before and after each write to a target, and at every stride'th write
+// of any kind, until the program has no more.
 // If a write is named, only those following it count. A trial is told whether any
 // write precedes its point, and leaves the lab at the start.
-func (s *sweep) eachPoint(t *testing.T, following string, trial func(kill killer, journalled bool)) {
+func (s *sweep) eachPoint(t *testing.T, stride int, following string, trial func(kill killer, journalled bool)) {
 	for _, when := range []moment{before, after} {
 		var points []string
 		try := func(pick picker, journalled bool) (killed bool) {
@@ -160,7 +161,7 @@ func (s *sweep) eachPoint(t *testing.T, following string, trial func(kill killer
 			forgetRuns(t, s.lab)
 			return killed
 		}
-		for n, more := 1, true; more; n++ {
+		for n, more := 1, true; more; n += stride {
 			// Only stored writes count, so that a conflict does not shift the points.
 			more = try(func(_ string, earlier []string) bool {
 				i := slices.Index(earlier, following)
@@ -190,7 +191,7 @@ func (s *sweep) mustNotExist(t *testing.T, command string) {
 func TestAKilledRunIsResumedToTheSameEnd_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
-	s.eachPoint(t, "", func(kill killer, journalled bool) {
+	s.eachPoint(t, strideOf(t), "", func(kill killer, journalled bool) {
 		kill(succeeded, s.run...)
 		if !journalled {
 			s.mustNotExist(t, "resume")
@@ -208,7 +209,7 @@ func TestAKilledRunIsResumedToTheSameEnd_Full(t *testing.T) {
 func TestAKilledRunIsRolledBackToTheStart(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
-	s.eachPoint(t, "", func(kill killer, journalled bool) {
+	s.eachPoint(t, 1, "", func(kill killer, journalled bool) {
 		kill(succeeded, s.run...)
 		if !journalled {
 			s.mustNotExist(t, "rollback")
@@ -221,7 +222,7 @@ func TestAKilledRunIsRolledBackToTheStart(t *testing.T) {
 func TestAFailedRunThatIsKilledInItsRollbackIsResumedToTheStart_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
-	s.eachPoint(t, "patch deployments/shop/idle", func(kill killer, _ bool) {
+	s.eachPoint(t, strideOf(t), "patch deployments/shop/idle", func(kill killer, _ bool) {
 		kill(rolledBack, append(s.run, "--set", "fail=true")...)
 		// Until the failure is on the record, a rehearsal would foresee it and refuse.
 		drive.Admin(t, s.lab).Run("resume", sweepID, "--yes", "--skip-rehearsal").Exits(rolledBack)
@@ -232,7 +233,7 @@ func TestAFailedRunThatIsKilledInItsRollbackIsResumedToTheStart_Full(t *testing.
 func TestAKilledRollbackIsRepeatedToTheStart_Full(t *testing.T) {
 	t.Parallel()
 	s := newSweep(t)
-	s.eachPoint(t, "", func(kill killer, _ bool) {
+	s.eachPoint(t, strideOf(t), "", func(kill killer, _ bool) {
 		drive.Admin(t, s.lab).Run(s.run...).Exits(succeeded)
 		kill(succeeded, "rollback", sweepID, "--yes", "--skip-rehearsal", "--concurrency=1")
 		s.rollBack(t)

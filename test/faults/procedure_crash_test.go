@@ -67,11 +67,11 @@ func (s *procedureSweep) reset() {
 
 // eachPoint has a trial kill the program before each write or action that follows the first, and
 // after each write to a target. To be killed after a record is to be killed before what comes next.
-// It takes every third point, unless the environment asks for more or others.
+// It takes every fifth point, unless the environment asks for more or others.
 // If a write is named, only those following it count.
 func (s *procedureSweep) eachPoint(following string, trial func(kill killer)) {
 	t := s.t
-	first, stride := setting(t, "RUNBOOK_FAULT_POINT", "1"), setting(t, "RUNBOOK_FAULT_STRIDE", "5")
+	first, stride := setting(t, "RUNBOOK_FAULT_POINT", "1"), strideOf(t)
 	for _, when := range []moment{before, after} {
 		passedOver := func(write string) bool { return when == after && strings.Contains(write, stateNamespace) }
 		for n, more := first, true; more && !t.Failed(); n += stride {

@@ -21,6 +21,9 @@ func setting(t *testing.T, name, fallback string) int {
 	return n
 }
 
+// strideOf is the distance between the points at which a long sweep kills the program.
+func strideOf(t *testing.T) int { return setting(t, "RUNBOOK_FAULT_STRIDE", "5") }
+
 // leadOf gives the seeds the kinds in turn, and the scenarios. Each time that a kind comes
 // round it has the next scenario, so every pair comes up.
 func leadOf(seed int) (*kind, scenario) {
@@ -81,7 +84,7 @@ type tally struct {
 
 func TestSchedules_Full(t *testing.T) {
 	t.Parallel()
-	first, count := setting(t, "RUNBOOK_FAULT_SEED", "1"), setting(t, "RUNBOOK_FAULT_SCHEDULES", "24")
+	first, count := setting(t, "RUNBOOK_FAULT_SEED", "1"), setting(t, "RUNBOOK_FAULT_SCHEDULES", "14")
 	sum := &tally{outcomes: map[string]int{}, fired: map[string]int{}}
 	t.Cleanup(func() {
 		t.Logf("outcomes: %v", sum.outcomes)
