@@ -139,6 +139,7 @@ func (c *connection) namespaces() runner.Options {
 // target is the snapshot at path, or without one the cluster.
 func (c *connection) target(path string) (target runner.Target, err error) {
 	if path != "" {
+		offline.Store(true)
 		target.Snapshot, err = snapshot.Load(path)
 	} else {
 		target.Config, err = c.connect()

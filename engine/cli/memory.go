@@ -5,16 +5,27 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
-	// headroom is how far a small heap may grow between collections. A large one may
-	// grow by 40%, where Go's default would let it double.
+	// headroom is how far a small heap may grow between collections.
 	headroom = 48 << 20
 	// softMemoryLimit makes the collector work harder still on the largest clusters. It gives way
 	// to a heap that nearly fills it, which would otherwise be collected without pause.
 	softMemoryLimit = 880 << 20
 )
+
+// offline is set in a process that works on a snapshot. That is all computation, and no Job.
+var offline atomic.Bool
+
+// growth is the percentage by which a larger heap may grow between collections.
+func growth(live int64) int64 {
+	if offline.Load() && live < softMemoryLimit/3 {
+		return 100
+	}
+	return 40
+}
 
 // tuneCollector sets when the next collection is due, and is called again after it. It leaves
 // alone what the environment has set.
@@ -27,7 +38,7 @@ func tuneCollector() {
 		debug.SetMemoryLimit(max(softMemoryLimit, live+live/5))
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(int(max(40, 100*headroom/live)))
+		debug.SetGCPercent(int(max(growth(live), 100*headroom/live)))
 	}
 	runtime.AddCleanup(new([32]byte), func(struct{}) { tuneCollector() }, struct{}{})
 }
