@@ -62,6 +62,10 @@ func TestDocuments(t *testing.T) {
 	then("the undo gives the same bytes, and waits for a late operator", func(c cluster) {
 		c.operators.SetDelay(time.Second)
 		defer c.operators.SetDelay(0)
+		// Without this step, a run may end while a harmless rollout is under way.
+		runbook := with(drive.Runbook(c.t, twoSteps+`
+  - name: Wait
+    rollout: {resource: deployments, namespace: openshift-monitoring, name: kube-state-metrics}`))
 		c.isCertain(runbook)
 		run := c.succeeds(runbook)
 		c.equal(c.config(), "# Ours.\r\nprometheusK8s: {retention: 7d} # for now\r\nkubeStateMetrics:\r\n  nodeSelector:\r\n    "+infraRole+": \"\"\r\n")
