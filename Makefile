@@ -42,9 +42,9 @@ test-full: build lab-programs ## Run the tests that `make test` leaves out
 test-short: ## Run the tests that need no control plane
 	go test -short ./...
 
-test-crds: build ## Run the built-ins on the operators' real CRDs, in the folder CRDS
+test-crds: build ## Run the built-ins on the operators' real CRDs, in the folder CRDS (SKIP)
 	RUNBOOK_LAB_CRDS=$(abspath $(or $(CRDS),$(error set CRDS to a folder; docs/lab.md has its layout))) \
-		$(TEST) ./test/ceph ./test/openshift ./test/procedures
+		$(TEST) $(SKIP:%=-skip %) ./test/ceph ./test/openshift ./test/procedures
 
 lint: ## Check formatting, vet, lint and generated files
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
