@@ -191,32 +191,34 @@ func (b *bench) drainInTurn(ctx context.Context) ([]row, error) {
 		if err := cmp.Or(d.addPool(ctx, "rolling", 1, nodes), d.addWorkloads(ctx, "rolling", 5, nodes)); err != nil {
 			return nil, err
 		}
-		far, err := d.compareDrains(ctx, nodes, fmt.Sprintf("Rolling drain of %d nodes", nodes))
+		far, blind, err := d.compareDrains(ctx, nodes)
 		if err != nil {
 			return nil, err
 		}
+		careful, err := d.drainWithKubectl(ctx, nodes, "wait", "deployments", "--all", "-A", "--for=condition=Available")
+		if err != nil {
+			return nil, err
+		}
+		d.distance.take()
 		d.kubeconfig = d.lab.Kubeconfig
-		near, err := d.compareDrains(ctx, nodes, fmt.Sprintf("Rolling drain of %d nodes, on loopback", nodes))
-		return append(far, near...), err
+		near, nearBlind, err := d.compareDrains(ctx, nodes)
+		const loop = "a loop of `kubectl drain` and `uncordon`"
+		return []row{
+			timeRow(fmt.Sprintf("Rolling drain of %d nodes", nodes), far, loop, blind, 0.5),
+			timeRow("The same", far, "that loop, with `kubectl wait` for the workloads", careful, 0.5),
+			timeRow("The same, on loopback", near, loop, nearBlind, 0.5),
+		}, err
 	})
 }
 
-func (d distantLab) compareDrains(ctx context.Context, nodes int, work string) ([]row, error) {
+func (d distantLab) compareDrains(ctx context.Context, nodes int) (ours, theirs cost, _ error) {
 	ours, result, err := d.run(ctx, drainEach)
 	if err = cmp.Or(err, expect("changes", len(result.Changes), 2*nodes)); err != nil {
-		return nil, err
+		return ours, theirs, err
 	}
-	d.roundTrips(d.distance, work)
-	blind, err := d.drainWithKubectl(ctx, nodes)
-	if err != nil {
-		return nil, err
-	}
-	careful, err := d.drainWithKubectl(ctx, nodes, "wait", "deployments", "--all", "-A", "--for=condition=Available")
-	d.distance.take()
-	return []row{
-		timeRow(work, ours, "a loop of `kubectl drain` and `uncordon`", blind, 0.5),
-		timeRow("The same", ours, "that loop, with `kubectl wait` for the workloads", careful, 0.5),
-	}, err
+	d.roundTrips(d.distance, "the rolling drain")
+	theirs, err = d.drainWithKubectl(ctx, nodes)
+	return ours, theirs, err
 }
 
 // drainWithKubectl gives the command, if there is one, before each node is opened again.
