@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/runbook/runbook/test/drive"
@@ -48,6 +49,31 @@ func TestWhereIsCheckedAgainAtTheWrite(t *testing.T) {
 	if moved := w.kubectl("get", "configmaps", "-l", "moved", "-o", "name"); moved != "configmap/a" {
 		t.Errorf("it has labelled %q", moved)
 	}
+}
+
+func TestANodeThatRegistersAgainWithoutItsLabelFailsTheRun(t *testing.T) {
+	w := newWorld(t)
+	w.runAround(1, "\n- {name: Label, label: {resource: nodes, name: n1, set: {pool: db}}}"+gate, func() {
+		w.kubectl("delete", "node", "n1")
+		w.AddNodes(t, lab.Nodes("n1")...)
+	}).Says("node n1 was deleted or created anew after step 1")
+}
+
+func TestANamedObjectThatIsCreatedAnewIsNotSpared(t *testing.T) {
+	w := newWorld(t, configMap("a", `old: "yes"`), configMap("b", `old: "yes"`))
+	var writing atomic.Bool
+	w.life.Mutate("configmaps", func(object *unstructured.Unstructured) error {
+		if object.GetName() != "a" || object.GetLabels()["moved"] == "" || writing.Swap(true) {
+			return nil
+		}
+		if err := w.Client.CoreV1().ConfigMaps("shop").Delete(t.Context(), "b", metav1.DeleteOptions{}); err != nil {
+			return err
+		}
+		return w.ApplyYAML(t.Context(), configMap("b", `old: "yes"`))
+	})
+	w.run(1, `
+- {name: Label, label: {resource: configmaps, names: [a, b], where: 'object.metadata.labels?.old == "yes"', set: {moved: "yes"}}}`,
+		"--concurrency=1", "--skip-rehearsal").Says("configmap shop/b: it was deleted or created anew")
 }
 
 const barePod = "{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop}, spec: {nodeName: n1, containers: [{name: main, image: app}]}}"

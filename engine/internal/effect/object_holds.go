@@ -3,6 +3,7 @@ package effect
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 
@@ -26,7 +27,7 @@ func (objects) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (fau
 			faults = append(faults, fmt.Sprintf("%s was created again by %s after step %s deleted it (if that is meant, set replaced: true)",
 				t.Ref, who.culprit(ctx, t.Ref, change.Keys("metadata")), last.Step))
 		case last.Op == journal.Delete, live == nil && (last.Consumed || sweptAway(run.Ledger, t)):
-		case live == nil && comesAndGoes(t.Ref.Resource):
+		case live == nil && comesAndGoes(t.Ref.Resource) && !isBackWithout(t, named[i]):
 			run.Warn("%s has gone since step %s changed it", t.Ref, last.Step)
 		case live == nil:
 			faults = append(faults, fmt.Sprintf("%s was deleted or created anew after step %s changed it", t.Ref, last.Step))
@@ -42,6 +43,17 @@ func (objects) Holds(ctx context.Context, run *Run, trails []*ledger.Trail) (fau
 // leave, and Jobs end and are cleaned up.
 func comesAndGoes(resource cluster.Resource) bool {
 	return resource == cluster.Nodes || resource.Group == batchv1.GroupName && resource.Kind == "Job"
+}
+
+// isBackWithout reports whether a node has registered again, without a label or a taint that the run gave it.
+func isBackWithout(t *ledger.Trail, successor *cluster.Object) bool {
+	if successor == nil || t.Ref.Resource != cluster.Nodes {
+		return false
+	}
+	return slices.ContainsFunc(t.Net(), func(f change.Field) bool {
+		places := f.Path.Under(change.Keys("metadata", "labels")) || f.Path.Under(change.Keys("spec", "taints"))
+		return places && f.After != nil && !change.Covers(f.Path.Get(successor.Object), f.After)
+	})
 }
 
 // overwritten says which of the fields that the run claims have another value than its

@@ -76,7 +76,7 @@ func (w *write) isSpared() (bool, error) {
 	switch {
 	case w.Picks == nil, w.before != nil && w.before == w.Read:
 		return false, nil
-	case w.isReplaced():
+	case w.before == nil, w.isReplaced() && !w.Named: // a successor is a newcomer, unless its name was asked for
 		return true, nil
 	}
 	picked, err := w.Picks(w.before)
