@@ -35,7 +35,7 @@ func (tr *trial) judge(result *drive.Result, applied state) {
 	tr.judgeActions(result)
 	switch result.Code {
 	case succeeded:
-		now.mustBe(t, "fully applied", tr.withoutBystanders(applied, now))
+		now.mustBe(t, "fully applied", tr.withoutBystanders(applied, now, result.Warnings))
 	case refused:
 		if len(writes) > 0 {
 			t.Errorf("refused after the writes %v", writes)
@@ -78,13 +78,16 @@ func (tr *trial) rollBack(left *drive.Result) {
 	tr.procedure.finish(succeeded, "rollback", trialID)
 }
 
-// withoutBystanders takes out of applied what a fault deleted and no run has to change.
+// withoutBystanders takes out of applied what a fault deleted and no run has to change, and
+// a node whose leaving the run has noted.
 // Helm writes each object of a release, changed or not, so a fault can pick one.
-func (tr *trial) withoutBystanders(applied, now state) state {
+func (tr *trial) withoutBystanders(applied, now state, warnings []string) state {
 	changes := applied.differences(tr.start)
 	applied.values = maps.Clone(applied.values)
 	for name := range tr.removed {
-		if _, exists := now.objects[name]; !exists && !slices.ContainsFunc(changes, field{object: name}.overlaps) {
+		node, isNode := strings.CutPrefix(string(name), "nodes/")
+		noted := isNode && slices.ContainsFunc(warnings, func(warning string) bool { return strings.HasPrefix(warning, "node "+node+" ") })
+		if _, exists := now.objects[name]; !exists && (noted || !slices.ContainsFunc(changes, field{object: name}.overlaps)) {
 			maps.DeleteFunc(applied.values, func(f field, _ string) bool { return f.object == name })
 		}
 	}

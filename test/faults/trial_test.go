@@ -55,7 +55,7 @@ type trial struct {
 	// What the faults did, for which the program is not to answer.
 	removed, discarded map[object]bool
 	restarted          bool
-	// actionFailed is set if one answered an action, which is never sent again.
+	// actionFailed is set if one answered an action, or lost the reply to an order. Neither is sent again.
 	actionFailed bool
 }
 
@@ -171,7 +171,7 @@ func (tr *trial) after(r *proxy.Request, code int) proxy.Fault {
 	for _, f := range tr.armed() {
 		if f.After != nil {
 			if answer := f.After(r, code); answer != nil {
-				tr.actionFailed = tr.actionFailed || acts(r)
+				tr.actionFailed = tr.actionFailed || acts(r) || orders(r)
 				return answer
 			}
 		}
