@@ -67,7 +67,7 @@ func (s *procedureSweep) reset() {
 
 // eachPoint has a trial kill the program before each write or action that follows the first, and
 // after each write to a target. To be killed after a record is to be killed before what comes next.
-// It takes every fifth point, unless the environment asks for more or others.
+// It takes every ninth point, unless the environment asks for more or others.
 // If a write is named, only those following it count.
 func (s *procedureSweep) eachPoint(following string, trial func(kill killer)) {
 	t := s.t

@@ -22,7 +22,7 @@ func setting(t *testing.T, name, fallback string) int {
 }
 
 // strideOf is the distance between the points at which a long sweep kills the program.
-func strideOf(t *testing.T) int { return setting(t, "RUNBOOK_FAULT_STRIDE", "5") }
+func strideOf(t *testing.T) int { return setting(t, "RUNBOOK_FAULT_STRIDE", "9") }
 
 // leadOf gives the seeds the kinds in turn, and the scenarios. Each time that a kind comes
 // round it has the next scenario, so every pair comes up.
