@@ -50,7 +50,7 @@ func (c *console) styleOf(w io.Writer) report.Style {
 }
 
 func (c *console) verboseFlag(command *cobra.Command) {
-	command.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show the steps and objects one by one; only long lists are cut")
+	command.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every step, round, object and finding")
 }
 
 func (c *console) commandFlags() report.Flags {

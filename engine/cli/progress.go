@@ -27,11 +27,7 @@ func (d *display) observe(event runner.Event) {
 		return
 	}
 	if d.progress == nil {
-		if style := d.out.styleOf(os.Stderr); style.Color && d.out.logFormat == "text" {
-			d.progress = report.NewLive(stderr, style)
-		} else {
-			d.progress = report.NewLogged(d.out.logger)
-		}
+		d.progress = d.open()
 	}
 	switch p := event.Progress; {
 	case event.Record != nil:
@@ -42,6 +38,16 @@ func (d *display) observe(event runner.Event) {
 	default:
 		d.progress.Notice(d.out.spelled(event.Notice))
 	}
+}
+
+func (d *display) open() report.Progress {
+	switch style := d.out.styleOf(os.Stderr); {
+	case d.out.logFormat != "text":
+		return report.NewStructured(d.out.logger)
+	case style.Color:
+		return report.NewLive(stderr, style)
+	}
+	return report.NewLogged(d.out.logger)
 }
 
 func (d *display) notice(text string) { d.observe(runner.Event{Notice: text}) }

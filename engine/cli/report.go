@@ -26,6 +26,7 @@ the last real one, unless --run-id names another.`,
 	command.Flags().StringVar(&id, "run-id", "", "the `id` of the run to take from a log")
 	command.Flags().StringVar(&out, "out", "", "write to this `file` and not to standard output")
 	a.out.formatFlag(command, "markdown", "html", "text", "json")
+	command.Flags().BoolVarP(&a.out.verbose, "verbose", "v", false, "with -o text, fold no long list or loop")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		trail, err := a.trail(command.Context(), args[0])
 		if err != nil {

@@ -63,8 +63,8 @@ func actionsShown(r *journal.Result) (views []actionView) {
 }
 
 // foldedActions folds only long loops, and never an action that is troubled.
-func foldedActions(views []actionView) list[actionView] {
-	return foldedByStep(views, longLoop, func(a actionView) string {
+func foldedActions(views []actionView, limit limits) list[actionView] {
+	return foldedByStep(views, limit.steps, func(a actionView) string {
 		if a.Troubled() {
 			return ""
 		}

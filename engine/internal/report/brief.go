@@ -14,7 +14,12 @@ const screenful = 60
 
 // brevities go from the most that a summary spells out to the least.
 func brevities() []limits {
-	return []limits{screenLimits(), {items: 5, lines: 20, dropRoutine: true}, {items: 2, lines: 12, dropRoutine: true}}
+	shorter := func(items, lines int) limits {
+		limit := screenLimits()
+		limit.items, limit.lines, limit.dropRoutine = items, lines, true
+		return limit
+	}
+	return []limits{screenLimits(), shorter(5, 20), shorter(2, 12)}
 }
 
 // A brief says once what is alike, and leaves to the verdict what that says.
@@ -81,7 +86,7 @@ func (b *brief) actions() list[actionView] {
 		}
 		views = append(views, v)
 	}
-	return foldedActions(views)
+	return foldedActions(views, b.limit)
 }
 
 // moves joins workloads that go to the same nodes, if they are too many to list.
@@ -213,7 +218,7 @@ func onlyOffers(remedy string, offered []command) bool {
 func (b *brief) notes() []notes {
 	all := slices.Concat(b.checkpoints(), notesOf(b.Result, limits{items: everything}))
 	points := pointsOf(b.Result)
-	restates := func(note string) bool {
+	restatesPoint := func(note string) bool {
 		return slices.ContainsFunc(points, func(p point) bool {
 			return note == p.Title()+" is a point of no return" || strings.HasPrefix(note, p.Title()+" cannot be undone")
 		})
@@ -221,7 +226,7 @@ func (b *brief) notes() []notes {
 	for i, n := range all {
 		var lines []string
 		for _, group := range alike(b, n.Items, b.loops.likeness) {
-			if !restates(group[0]) {
+			if !restatesPoint(group[0]) {
 				lines = append(lines, joined(" ", group[0], alikeWords(len(group)-1)))
 			}
 		}

@@ -55,7 +55,7 @@ func readsInOrder(t *testing.T, r *journal.Result, phrases ...string) {
 
 func TestAPlanFitsAScreenWhateverThePool(t *testing.T) {
 	for _, nodes := range []int{3, 300, 3000} {
-		readsInOrder(t, rollingPlan(nodes), fmt.Sprint("Reboot … now ×", nodes), "\nFindings\n", "\nPoints of no return\n", "from step 1.1.2.1 on", "Would succeed", "-v shows more")
+		readsInOrder(t, rollingPlan(nodes), fmt.Sprint("Reboot … now ×", nodes), "\nFindings\n", "\nPoints of no return\n", "from step 1.1.2.1 on", "Would succeed", "-v shows the rest")
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/runbook/runbook/engine/internal/change"
 	"github.com/runbook/runbook/engine/internal/cluster"
 	"github.com/runbook/runbook/engine/internal/journal"
-	"github.com/runbook/runbook/engine/internal/text"
 )
 
 // A diff is one change, made alike to one object or to many.
@@ -45,14 +44,14 @@ func diffsOf(changes []journal.Change, limit limits) list[diff] {
 	}
 	var diffs list[diff]
 	for _, g := range folded(groups, limit.items).Items {
-		diffs.Items = append(diffs.Items, diff{g.title(), append(fieldLines(g.change.Fields, limit.lines), renderedLines(g.change.Objects)...)})
+		diffs.Items = append(diffs.Items, diff{g.title(limit), append(fieldLines(g.change.Fields, limit.lines), renderedLines(g.change.Objects, limit)...)})
 	}
 	if rest := groups[len(diffs.Items):]; len(rest) > 0 {
 		var objects []cluster.Ref
 		for _, g := range rest {
 			objects = append(objects, g.objects...)
 		}
-		diffs.More = moreChanges(rest) + ", to " + text.Fold(distinct(objects, cluster.Ref.String), ", ")
+		diffs.More = moreChanges(rest) + ", to " + limit.listed(distinct(objects, cluster.Ref.String))
 	}
 	return diffs
 }
@@ -105,8 +104,8 @@ func tellingFields(c journal.Change) []change.Field {
 	return fields
 }
 
-func (g *changeGroup) title() string {
-	c, title := g.change, objectNames(g.objects)
+func (g *changeGroup) title(limit limits) string {
+	c, title := g.change, objectNames(g.objects, limit)
 	if c.Op != journal.Update {
 		title = string(c.Op) + " " + title
 	}
@@ -126,12 +125,12 @@ func (g *changeGroup) title() string {
 }
 
 // renderedLines names each object that Helm writes.
-func renderedLines(objects []journal.Rendered) (lines []diffLine) {
+func renderedLines(objects []journal.Rendered, limit limits) (lines []diffLine) {
 	for _, r := range objects {
 		sign := map[journal.Op]string{journal.Create: "+", journal.Delete: "-"}[r.Op]
 		line := fmt.Sprintf("# Helm %ss %s", r.Op, r.Object)
 		if len(r.Paths) > 0 {
-			line += " at " + text.Fold(r.Paths, ", ")
+			line += " at " + limit.listed(r.Paths)
 		}
 		lines = append(lines, diffLine{cmp.Or(sign, " "), oneLine(line)})
 	}

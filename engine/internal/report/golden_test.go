@@ -82,7 +82,7 @@ func golden(t *testing.T, name, got string) {
 }
 
 func TestGolden(t *testing.T) {
-	terminal, verbose := summaryIn(Style{Width: 100}), summaryIn(Style{Width: 100, Verbose: true})
+	terminal := summaryIn(Style{Width: 100})
 	history := func(w io.Writer, _ *journal.Result) error { return History(w, someRuns(), Style{}) }
 	why := func(w io.Writer, _ *journal.Result) error {
 		return Why(w, deployment("web"), "web-5f7b-q8d2m", "", []string{"admission adds nodeSelector tier=infra"}, someGroups(), Style{Width: 100})
@@ -99,7 +99,7 @@ func TestGolden(t *testing.T) {
 		{"plan-refused.html", asHTML, refusedPlan()},
 		{"plan-rollback.txt", terminal, rollbackPlan()},
 		{"plan-other-writes.txt", terminal, otherWritesPlan()},
-		{"plan-huge.txt", verbose, hugePlan(1000)},
+		{"plan-huge.txt", textIn(Style{Width: 100}), hugePlan(1000)},
 		{"plan-rolling.txt", terminal, rollingPlan(300)},
 		{"run.txt", terminal, succeededRun()},
 		{"run.md", asMarkdown, succeededRun()},
@@ -129,7 +129,7 @@ func TestFiveThousandNodesStayReadable(t *testing.T) {
 	for name, test := range map[string]struct {
 		format format
 		lines  int
-	}{"terminal": {summaryIn(Style{}), 150}, "verbose": {summaryIn(Style{Verbose: true}), 150}, "Markdown": {asMarkdown, 350}, "HTML": {asHTML, 400}} {
+	}{"terminal": {summaryIn(Style{}), 150}, "text": {textIn(Style{}), 150}, "Markdown": {asMarkdown, 350}, "HTML": {asHTML, 400}} {
 		got := show(t, test.format, r)
 		if lines := strings.Count(got, "\n"); lines > test.lines || len(got) > 64<<10 {
 			t.Errorf("%s has %d lines and %d bytes", name, lines, len(got))
@@ -139,6 +139,48 @@ func TestFiveThousandNodesStayReadable(t *testing.T) {
 				t.Errorf("%s folds %q away", name, want)
 			}
 		}
+	}
+}
+
+func TestVerboseFoldsNothing(t *testing.T) {
+	r := hugePlan(100)
+	for name, f := range map[string]format{"summary": summaryIn(Style{Verbose: true}), "report": textIn(Style{Verbose: true})} {
+		got := show(t, f, r)
+		var wanted []string
+		for _, s := range r.Steps {
+			wanted = append(wanted, " "+s.Key+" ")
+		}
+		for _, c := range r.Changes {
+			wanted = append(wanted, c.Object.Name)
+		}
+		for _, e := range r.Evictions {
+			wanted = append(wanted, e.Pod)
+		}
+		for _, m := range r.Moves {
+			wanted = append(wanted, m.Workload.String())
+		}
+		for _, finding := range r.Findings {
+			wanted = append(wanted, finding.Object.Name)
+		}
+		for _, want := range wanted {
+			if !strings.Contains(got, want) {
+				t.Fatalf("the %s lacks %q", name, want)
+			}
+		}
+		if strings.Contains(got, "This is a summary") {
+			t.Errorf("the %s says that it has left something out", name)
+		}
+	}
+}
+
+func TestALogForPeopleGivesAFailureOnce(t *testing.T) {
+	r, cause := rolledBackRun(), "which is not an infra node"
+	if n := strings.Count(show(t, replayed(asLog), r), cause); n != 1 {
+		t.Errorf("the log gives the cause %d times", n)
+	}
+	structured := func(w io.Writer) Progress { return NewStructured(log.New(w)) }
+	if n := strings.Count(show(t, replayed(structured), r), cause); n != 3 {
+		t.Errorf("%d structured lines give the cause, want those of the step, the rollback and the end", n)
 	}
 }
 

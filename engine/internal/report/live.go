@@ -127,7 +127,7 @@ func (l *live) Record(record journal.Record) {
 			l.screen.line(0)
 		}
 		l.screen.line(0, piece{caution, "Rolling back"})
-		if l.failure == "" || !strings.HasSuffix(record.Reason, l.failure) {
+		if !restates(record.Reason, l.failure) {
 			l.screen.prose(2, piece{}, faint, linesOf(record.Reason)...)
 		}
 		l.draw()
@@ -139,7 +139,7 @@ func (l *live) Record(record journal.Record) {
 
 func (l *live) announce(points []point) {
 	if len(points) > 0 {
-		l.screen.points(foldedPoints(points, screenLimits()))
+		l.screen.points(foldedPoints(points, screenLimits().in(l.screen.Style)))
 		l.screen.gap()
 		l.draw()
 	}
@@ -193,7 +193,7 @@ func (l *live) endStep(ended *journal.Step) {
 	default:
 		step.Status = journal.Running
 	}
-	v := viewStep(step.Step, journal.Net(step.changes), screenLimits())
+	v := viewStep(step.Step, journal.Net(step.changes), screenLimits().in(l.screen.Style))
 	if step.evicted > 0 {
 		v.Took = joined(" · ", v.Took, text.Count(step.evicted, "pod")+" evicted")
 	}

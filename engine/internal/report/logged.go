@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +17,12 @@ import (
 
 // NewLogged returns the Progress for a pipe or a Job's log: a line when a step
 // begins, writes, evicts, runs something and ends, and when its wait changes or drags on.
+// It gives the reason for a failure once.
 func NewLogged(logger *log.Logger) Progress { return &logged{logger: logger} }
+
+// NewStructured is NewLogged for a program, which reads each line by itself, and so finds the
+// reason in each that has one.
+func NewStructured(logger *log.Logger) Progress { return &logged{logger: logger, repeats: true} }
 
 const (
 	// newsEvery is the least time between two lines about a wait that keeps changing.
@@ -28,6 +34,9 @@ const (
 type logged struct {
 	mu     sync.Mutex
 	logger *log.Logger
+	// cause is what was last said to have gone wrong, and repeats is set if that is said again.
+	cause   string
+	repeats bool
 	// step is the one under way, and began is when it did.
 	step  journal.Step
 	began time.Time
@@ -66,6 +75,9 @@ func (l *logged) Record(record journal.Record) {
 		l.hush()
 		s := record.Step
 		_, t := statusLook(s.Status)
+		if s.Status == journal.Failed {
+			l.cause = s.Message
+		}
 		l.log(t.level(), "step "+string(s.Status), "step", s.Key, "name", stepName(*s), "took", took(s.StartedAt, s.EndedAt), "detail", s.Message)
 	case journal.Wrote:
 		l.wrote(record)
@@ -76,7 +88,7 @@ func (l *logged) Record(record journal.Record) {
 		}
 		l.log(log.InfoLevel, "evicted", "step", record.StepKey, "pods", text.Fold(pods, ", "))
 	case journal.Reversed:
-		l.log(log.WarnLevel, "rolling back", "reason", record.Reason)
+		l.log(log.WarnLevel, "rolling back", "reason", l.ifNew(record.Reason))
 	case journal.Ended:
 		l.hush()
 		t := caution
@@ -86,8 +98,22 @@ func (l *logged) Record(record journal.Record) {
 		case journal.RolledBack, journal.Refused, journal.NeedsAttention:
 			t = bad
 		}
-		l.log(t.level(), "run ended", "run", record.RunID, "outcome", string(record.End.Outcome), "reason", record.End.Reason)
+		l.log(t.level(), "run ended", "run", record.RunID, "outcome", string(record.End.Outcome), "reason", l.ifNew(record.End.Reason))
 	}
+}
+
+// ifNew returns a reason, unless it only repeats the last cause.
+func (l *logged) ifNew(reason string) string {
+	if !l.repeats && restates(reason, l.cause) {
+		return ""
+	}
+	l.cause = reason
+	return reason
+}
+
+// restates reports whether a reason adds nothing to a cause but the step that had it.
+func restates(reason, cause string) bool {
+	return cause != "" && (reason == cause || strings.HasSuffix(reason, " failed: "+cause))
 }
 
 func (l *logged) announce(points list[point]) {
@@ -119,7 +145,7 @@ func (l *logged) wrote(record journal.Record) {
 		for _, f := range g.change.Fields {
 			fields = append(fields, fmt.Sprintf("%s: %s -> %s", f.Path, change.Show(f.Before), change.Show(f.After)))
 		}
-		l.log(log.InfoLevel, "wrote", "step", g.change.Step, "objects", g.title(), "fields", text.Fold(fields, "; "))
+		l.log(log.InfoLevel, "wrote", "step", g.change.Step, "objects", g.title(screenLimits()), "fields", text.Fold(fields, "; "))
 	}
 	if rest := groups[len(shown.Items):]; len(rest) > 0 {
 		l.log(log.InfoLevel, "wrote", "step", record.StepKey, "objects", moreChanges(rest))

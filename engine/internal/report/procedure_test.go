@@ -89,7 +89,7 @@ func TestALoopHidesNoLaterStepAndNoTrouble(t *testing.T) {
 	r.Actions[300].State = journal.ActionBegun
 	r.Actions = append(r.Actions, journal.Action{Step: "2", What: "drop the tables", State: journal.ActionPlanned})
 	r.Plan.Barriers = append(r.Plan.Barriers, journal.Barrier{Step: "2", Name: "Drop", Kind: journal.NoReturn})
-	got := show(t, summaryIn(Style{Verbose: true}), r)
+	got := show(t, textIn(Style{}), r)
 	for _, want := range []string{"step 2 (Drop)", "drop the tables", "outcome unknown: reboot 1.301", "and 498 more in step 1", "501 points of no return"} {
 		if !strings.Contains(got, want) || strings.Count(got, "\n") > 100 {
 			t.Fatalf("want %q in at most 100 lines, got\n%s", want, got)

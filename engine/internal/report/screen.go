@@ -13,7 +13,7 @@ type Style struct {
 	Color bool
 	// Width is where prose is wrapped. Zero leaves lines whole, as a pipe wants them.
 	Width int
-	// Verbose asks for each step and each round.
+	// Verbose asks for each step and each round, and for lists in full.
 	Verbose bool
 }
 

@@ -86,7 +86,7 @@ func viewSteps(r *journal.Result, steps []journal.Step, limit limits) []stepView
 			if t == caution {
 				troubled++
 			}
-			if size > longLoop && i >= loopHead && t != bad && (t != caution || troubled > limit.items) {
+			if size > limit.steps && i >= loopHead && t != bad && (t != caution || troubled > limit.items) {
 				hidden = append(hidden, s)
 				continue
 			}

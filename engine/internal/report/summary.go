@@ -16,17 +16,21 @@ func Summary(w io.Writer, r *journal.Result, style Style, flags Flags) error {
 }
 
 func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
-	r = stillToDo(r)
 	if style.Verbose {
-		return layOut(viewOf(r, screenLimits(), flags), style)
+		return stepByStep(r, style, flags)
 	}
 	for _, limit := range brevities() {
-		s = layOut(briefViewOf(r, limit, flags), style)
+		s = layOut(briefViewOf(stillToDo(r), limit, flags), style)
 		if strings.Count(s.String(), "\n") <= screenful {
 			break
 		}
 	}
 	return s
+}
+
+// stepByStep joins no rounds, and folds long lists unless the style is verbose.
+func stepByStep(r *journal.Result, style Style, flags Flags) *screen {
+	return layOut(viewOf(stillToDo(r), screenLimits().in(style), flags), style)
 }
 
 // stillToDo takes out of a rehearsal what earlier processes have really done in its direction.
@@ -258,12 +262,10 @@ func (s *screen) verdict(v view) {
 	s.prose(2, piece{}, faint, linesOf(oneLine(totals))...)
 	s.prose(2, piece{}, faint, v.Terms...)
 	switch {
-	case s.leftOut && s.Verbose:
-		s.line(2, piece{faint, "Long lists are folded; -o json has everything."})
 	case v.Record != "" && (s.leftOut || v.State != "" && v.Commands == nil):
 		s.line(2, piece{faint, "To see the whole record: " + v.Record})
 	case s.leftOut:
-		s.line(2, piece{faint, "This is a summary; -v shows more, and -o json everything."})
+		s.line(2, piece{faint, "This is a summary; -v shows the rest."})
 	}
 	for _, c := range v.Commands {
 		s.line(2, piece{plain, c.Purpose + ":"}, piece{strong, c.Line})

@@ -6,16 +6,15 @@ import (
 	"github.com/runbook/runbook/engine/internal/journal"
 )
 
-// Text writes a report for a terminal: the answers to a change board's questions, and then a verbose Summary.
+// Text writes a report for a terminal: the answers to a change board's questions, and then the run step by step.
 func Text(w io.Writer, r *journal.Result, style Style, flags Flags) error {
-	style.Verbose = true
 	if r.Rehearsal {
-		return Summary(w, r, style, flags)
+		return stepByStep(r, style, flags).flush(w)
 	}
 	s, v := &screen{Style: style}, verdictOf(r)
 	s.line(0, piece{strong, "Run " + r.RunID + " (" + r.Runbook + "):"}, piece{v.Tone, v.Headline})
 	s.gap()
-	short, long := firstScreen(boardOf(r), documentLimits())
+	short, long := firstScreen(boardOf(r), documentLimits().in(style))
 	for _, f := range factsOf(r) {
 		short = append(short, answerOf(f.Label, stated(f.Value)))
 	}
@@ -26,7 +25,7 @@ func Text(w io.Writer, r *journal.Result, style Style, flags Flags) error {
 	if err := s.flush(w); err != nil {
 		return err
 	}
-	return Summary(w, r, style, flags)
+	return stepByStep(r, style, flags).flush(w)
 }
 
 func (s *screen) answers(answers []answer) {

@@ -62,7 +62,7 @@ func outlineOf(r *journal.Result, flags Flags) view {
 
 func viewOf(r *journal.Result, limit limits, flags Flags) view {
 	v := outlineOf(r, flags)
-	v.Steps, v.Actions, v.Points = viewSteps(r, stepsShown(r), limit), foldedActions(actionsShown(r)), foldedPoints(pointsOf(r), limit)
+	v.Steps, v.Actions, v.Points = viewSteps(r, stepsShown(r), limit), foldedActions(actionsShown(r), limit), foldedPoints(pointsOf(r), limit)
 	v.Moves, v.Evictions, v.Outputs = viewMoves(r, limit), viewEvictions(r.Evictions, limit), outputsOf(r.Outputs)
 	v.Findings, v.Leftovers, v.Warnings = foldedFindings(findingViews(r), limit.items), viewLeftovers(r, flags), warningsOf(r, limit)
 	v.Notes = slices.Concat(v.Warnings, checkpointsOf(r), notesOf(r, limit))

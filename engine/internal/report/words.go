@@ -64,6 +64,8 @@ func statusLook(status journal.Status) (mark string, t tone) {
 type limits struct {
 	items int // rows of a list
 	lines int // lines of one object's diff
+	steps int // steps of one loop
+	names int // names in one line
 	// dropRoutine has a plan only count the steps that change nothing and raise no doubt.
 	dropRoutine bool
 }
@@ -71,8 +73,22 @@ type limits struct {
 // everything is a limit that no list reaches.
 const everything = 1 << 30
 
-func screenLimits() limits   { return limits{items: 10, lines: 40} }
-func documentLimits() limits { return limits{items: 50, lines: 200} }
+func screenLimits() limits   { return limits{items: 10, lines: 40, steps: longLoop, names: 5} }
+func documentLimits() limits { return limits{items: 50, lines: 200, steps: longLoop, names: 5} }
+
+// in lifts the limits if the style is verbose.
+func (l limits) in(style Style) limits {
+	if style.Verbose {
+		return limits{items: everything, lines: everything, steps: everything, names: everything}
+	}
+	return l
+}
+
+// listed gives "a, b, c and 7 more".
+func (l limits) listed(names []string) string {
+	shown := folded(names, l.names)
+	return joined(" ", strings.Join(shown.Items, ", "), shown.More)
+}
 
 // A list holds the first few of its items, and says how many it leaves out.
 type list[T any] struct {
@@ -182,7 +198,7 @@ func objectName(object cluster.Ref) string {
 }
 
 // objectNames names objects of one kind: "node a", or "2 nodes: a, b".
-func objectNames(objects []cluster.Ref) string {
+func objectNames(objects []cluster.Ref, limit limits) string {
 	if len(objects) == 1 {
 		return objects[0].String()
 	}
@@ -191,7 +207,7 @@ func objectNames(objects []cluster.Ref) string {
 		names[i] = joined("/", object.Namespace, object.Name)
 	}
 	slices.Sort(names)
-	return kindCount(objects[0].Resource, len(objects)) + ": " + text.Fold(names, ", ")
+	return kindCount(objects[0].Resource, len(objects)) + ": " + limit.listed(names)
 }
 
 func elapsed(d time.Duration) string {
