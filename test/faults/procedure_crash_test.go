@@ -113,6 +113,18 @@ func TestAKilledProcedureIsRolledBackToTheStart_Full(t *testing.T) {
 	})
 }
 
+func TestARollbackDeletesAJobThatHadJustSucceeded_Full(t *testing.T) {
+	s := newProcedureSweep(t)
+	tidies := func(write string, _ []string) bool { return strings.HasPrefix(write, "delete jobs/") }
+	if fatal, output := killAt(t, s.lab, before, tidies, s.run...); fatal == nil {
+		t.Fatalf("no Job was deleted by %s", output)
+	}
+	s.conclude(s.start, succeeded, "rollback", sweepID)
+	if left := s.lab.RunKubectl(t, "get", "jobs", "-n", "shop", "-o", "name"); left != "" {
+		t.Errorf("the rollback has left %s", left)
+	}
+}
+
 func TestAFailedProcedureThatIsKilledInItsRollbackIsResumedToTheStart_Full(t *testing.T) {
 	s := newProcedureSweep(t)
 	s.eachPoint("/exec", func(kill killer) {

@@ -50,16 +50,24 @@ func plannedJob() Outputs { return Outputs{"exitCode": int64(0), "stdout": NotKn
 
 // StopJob is the work of seeing to it that a step's Job does no more. A Job that has ended
 // has its outcome recorded. One that never ran is removed, and any other is stopped and
-// recorded as failed. It does nothing for a step without an open Job, and fails only if
-// the Job may still be running.
+// recorded as failed. One whose step broke off after its success is removed too. It does
+// nothing for any other step, and fails only if the Job may still be running.
 func StopJob() Work {
 	return func(ctx context.Context, s *Step) error {
 		a := s.Entry.Action
-		if a == nil || a.Kind != jobKind || a.State != journal.ActionNotBegun && a.State != journal.ActionBegun {
+		if a == nil || a.Kind != jobKind {
+			return nil
+		}
+		untidy := a.State == journal.ActionSucceeded && s.Entry.Status == journal.Running && !s.Entry.UndoBegun
+		if !untidy && a.State != journal.ActionNotBegun && a.State != journal.ActionBegun {
 			return nil
 		}
 		r := &jobRun{Step: s, action: *a}
 		r.need(a.Object.Namespace)
+		if untidy {
+			r.tidy(ctx)
+			return nil
+		}
 		seen, err := r.look(ctx, s.Reader)
 		switch {
 		case err != nil, seen.job == nil:
