@@ -184,6 +184,20 @@ func TestALogForPeopleGivesAFailureOnce(t *testing.T) {
 	}
 }
 
+func TestALogPassesOverTheRecordsThatStopAndDeleteAJob(t *testing.T) {
+	var out strings.Builder
+	progress := asLog(&out)
+	defer progress.Close()
+	for _, state := range []journal.ActionState{journal.ActionBegun, journal.ActionBegun, journal.ActionSucceeded, journal.ActionSucceeded} {
+		job := &journal.Action{Step: "1", Kind: "job", Attempt: 1, State: state}
+		progress.Record(journal.Record{Type: journal.Acting, Action: job})
+		progress.Record(journal.Record{Type: journal.Acted, Action: job})
+	}
+	if got := out.String(); strings.Count(got, "action started") != 1 || strings.Count(got, "action succeeded") != 1 {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestThePictureLosesNoPod(t *testing.T) {
 	r := hugePlan(60)
 	r.Moves = r.Moves[:0]

@@ -37,6 +37,8 @@ type logged struct {
 	// cause is what was last said to have gone wrong, and repeats is set if that is said again.
 	cause   string
 	repeats bool
+	// stage is that of the action that was logged last.
+	stage stage
 	// step is the one under way, and began is when it did.
 	step  journal.Step
 	began time.Time
@@ -45,6 +47,14 @@ type logged struct {
 	// newsFrom is when news is next worth a line, and pulseAt is when no news is.
 	newsFrom, pulseAt time.Time
 	timer             *time.Timer
+}
+
+// A stage is how far an attempt at an action has come.
+type stage struct {
+	step    string
+	attempt int
+	state   journal.ActionState
+	message string
 }
 
 func (l *logged) Record(record journal.Record) {
@@ -129,10 +139,14 @@ func (l *logged) announce(points list[point]) {
 func (l *logged) action(record journal.Record) {
 	a, v := record.Action, viewAction(*record.Action)
 	pairs := []string{"step", a.Step, "kind", a.Kind, "what", a.What, "object", objectName(a.Object), "readOnly", strconv.FormatBool(a.ReadOnly)}
+	now := stage{a.Step, a.Attempt, a.State, a.Message}
 	switch {
+	case now == l.stage: // a Job is being stopped or deleted
 	case record.Type == journal.Acting && a.State == journal.ActionBegun:
+		l.stage = now
 		l.log(log.InfoLevel, "action started", pairs...)
 	case record.Type == journal.Acted && (a.State == journal.ActionSucceeded || a.State == journal.ActionFailed || a.Message != ""):
+		l.stage = now
 		l.log(v.Tone.level(), "action "+v.Result, append(pairs, "detail", v.Detail)...)
 	}
 }
