@@ -113,16 +113,41 @@ func TestAKilledProcedureIsRolledBackToTheStart_Full(t *testing.T) {
 	})
 }
 
+const rightsWithoutJobs = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: no-jobs}
+rules: [{apiGroups: ["", apps, coordination.k8s.io], resources: ["*"], verbs: ["*"]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: no-jobs}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: no-jobs}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: no-jobs}]`
+
 func TestARollbackDeletesAJobThatHadJustSucceeded_Full(t *testing.T) {
 	s := newProcedureSweep(t)
-	tidies := func(write string, _ []string) bool { return strings.HasPrefix(write, "delete jobs/") }
-	if fatal, output := killAt(t, s.lab, before, tidies, s.run...); fatal == nil {
-		t.Fatalf("no Job was deleted by %s", output)
+	killAtDeletion := func(args ...string) {
+		deletes := func(write string, _ []string) bool { return strings.HasPrefix(write, "delete jobs/") }
+		if fatal, output := killAt(t, s.lab, before, deletes, args...); fatal == nil {
+			t.Fatalf("no Job was deleted by %s", output)
+		}
 	}
+	killAtDeletion(s.run...)
 	s.conclude(s.start, succeeded, "rollback", sweepID)
 	if left := s.lab.RunKubectl(t, "get", "jobs", "-n", "shop", "-o", "name"); left != "" {
 		t.Errorf("the rollback has left %s", left)
 	}
+
+	// Somebody who may not delete it is only warned.
+	s.lab.Apply(t, rightsWithoutJobs)
+	killAtDeletion("run", "--run-id", "look", "--yes", drive.Runbook(t, `
+steps:
+  - {name: Label, label: {resource: configmaps, namespace: shop, name: pool, set: {seen: "yes"}}}
+  - {name: Look, readOnly: true, job: {namespace: shop, image: tool, command: [look]}}`))
+	user := drive.User{T: t, Kubeconfig: s.lab.KubeconfigForUser(t, "no-jobs")}
+	user.Run("rollback", "look", "--yes").Exits(succeeded).Says("delete it by hand")
+	capture(t, s.lab).mustBe(t, "as at the start", s.start)
 }
 
 func TestAFailedProcedureThatIsKilledInItsRollbackIsResumedToTheStart_Full(t *testing.T) {

@@ -58,16 +58,15 @@ func StopJob() Work {
 		if a == nil || a.Kind != jobKind {
 			return nil
 		}
-		untidy := a.State == journal.ActionSucceeded && s.Entry.Status == journal.Running && !s.Entry.UndoBegun
-		if !untidy && a.State != journal.ActionNotBegun && a.State != journal.ActionBegun {
-			return nil
-		}
 		r := &jobRun{Step: s, action: *a}
-		r.need(a.Object.Namespace)
-		if untidy {
+		if a.State == journal.ActionSucceeded && s.Entry.Status == journal.Running && !s.Entry.UndoBegun {
+			r.Needs.Want(cluster.Jobs, a.Object.Namespace, "get", "delete")
 			r.tidy(ctx)
+		}
+		if a.State != journal.ActionNotBegun && a.State != journal.ActionBegun {
 			return nil
 		}
+		r.need(a.Object.Namespace)
 		seen, err := r.look(ctx, s.Reader)
 		switch {
 		case err != nil, seen.job == nil:
