@@ -218,7 +218,7 @@ func onlyOffers(remedy string, offered []command) bool {
 func (b *brief) notes() []notes {
 	all := slices.Concat(b.checkpoints(), notesOf(b.Result, limits{items: everything}))
 	points := pointsOf(b.Result)
-	restatesPoint := func(note string) bool {
+	restates := func(note string) bool {
 		return slices.ContainsFunc(points, func(p point) bool {
 			return note == p.Title()+" is a point of no return" || strings.HasPrefix(note, p.Title()+" cannot be undone")
 		})
@@ -226,7 +226,7 @@ func (b *brief) notes() []notes {
 	for i, n := range all {
 		var lines []string
 		for _, group := range alike(b, n.Items, b.loops.likeness) {
-			if !restatesPoint(group[0]) {
+			if !restates(group[0]) {
 				lines = append(lines, joined(" ", group[0], alikeWords(len(group)-1)))
 			}
 		}

@@ -175,8 +175,10 @@ func TestVerboseFoldsNothing(t *testing.T) {
 
 func TestALogForPeopleGivesAFailureOnce(t *testing.T) {
 	r, cause := rolledBackRun(), "which is not an infra node"
-	if n := strings.Count(show(t, replayed(asLog), r), cause); n != 1 {
-		t.Errorf("the log gives the cause %d times", n)
+	for cause, r := range map[string]*journal.Result{cause: r, "it answered 503": stoppedRun(), "goes back no further": stoppedRun()} {
+		if n := strings.Count(show(t, replayed(asLog), r), cause); n != 1 {
+			t.Errorf("the log says %q %d times", cause, n)
+		}
 	}
 	structured := func(w io.Writer) Progress { return NewStructured(log.New(w)) }
 	if n := strings.Count(show(t, replayed(structured), r), cause); n != 3 {
@@ -188,13 +190,19 @@ func TestALogPassesOverTheRecordsThatStopAndDeleteAJob(t *testing.T) {
 	var out strings.Builder
 	progress := asLog(&out)
 	defer progress.Close()
-	for _, state := range []journal.ActionState{journal.ActionBegun, journal.ActionBegun, journal.ActionSucceeded, journal.ActionSucceeded} {
-		job := &journal.Action{Step: "1", Kind: "job", Attempt: 1, State: state}
-		progress.Record(journal.Record{Type: journal.Acting, Action: job})
-		progress.Record(journal.Record{Type: journal.Acted, Action: job})
+	record := func(step string, state journal.ActionState, types ...journal.Type) {
+		for _, kind := range types {
+			progress.Record(journal.Record{Type: kind, Action: &journal.Action{Step: step, Kind: "job", Attempt: 1, State: state}})
+		}
 	}
+	record("1", journal.ActionBegun, journal.Acting, journal.Acted, journal.Acting, journal.Acted)
+	record("1", journal.ActionSucceeded, journal.Acted, journal.Acting, journal.Acted)
 	if got := out.String(); strings.Count(got, "action started") != 1 || strings.Count(got, "action succeeded") != 1 {
 		t.Errorf("got\n%s", got)
+	}
+	record("2", journal.ActionSucceeded, journal.Acting, journal.Acted)
+	if got := out.String(); strings.Contains(got, "step=2") {
+		t.Errorf("an earlier process's Job reads as if it had run again:\n%s", got)
 	}
 }
 

@@ -50,7 +50,7 @@ func (w Wait) left() string {
 // NewLive returns the Progress for a terminal. Only the running step's lines are
 // redrawn, so between steps others may write to the terminal, or ask a question.
 func NewLive(w io.Writer, style Style) Progress {
-	return &live{w: w, screen: screen{Style: style}, loops: loops{}, shown: map[stepID]bool{}}
+	return &live{w: w, screen: screen{Style: style}, loops: loops{}, causes: causes{}, shown: map[stepID]bool{}}
 }
 
 const frameTime = 100 * time.Millisecond
@@ -66,8 +66,7 @@ type live struct {
 	closed bool
 	// asking is set while the step has a question open, for which the display may be closed.
 	asking bool
-	// failure is the message of the last step that was shown, if it failed.
-	failure string
+	causes causes
 	// shown holds the steps that have had their lines, in any round of the loops.
 	shown map[stepID]bool
 	loops loops
@@ -127,9 +126,7 @@ func (l *live) Record(record journal.Record) {
 			l.screen.line(0)
 		}
 		l.screen.line(0, piece{caution, "Rolling back"})
-		if !restates(record.Reason, l.failure) {
-			l.screen.prose(2, piece{}, faint, linesOf(record.Reason)...)
-		}
+		l.screen.prose(2, piece{}, faint, linesOf(l.causes.news(record.Reason))...)
 		l.draw()
 	case record.Type == journal.Ended:
 		l.endStep(nil)
@@ -202,9 +199,9 @@ func (l *live) endStep(ended *journal.Step) {
 		a.Step, a.Detail = "", "" // the step's own lines have both
 		v.actions = []actionView{a}
 	}
-	l.step, l.failure = nil, ""
+	l.step = nil
 	if step.Status == journal.Failed {
-		l.failure = step.Message
+		l.causes.add(step.Message)
 	}
 	if l.screen.Verbose || v.Troubled() {
 		l.screen.step(v)

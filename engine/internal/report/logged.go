@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,11 +17,13 @@ import (
 // NewLogged returns the Progress for a pipe or a Job's log: a line when a step
 // begins, writes, evicts, runs something and ends, and when its wait changes or drags on.
 // It gives the reason for a failure once.
-func NewLogged(logger *log.Logger) Progress { return &logged{logger: logger} }
+func NewLogged(logger *log.Logger) Progress { return &logged{logger: logger, causes: causes{}} }
 
 // NewStructured is NewLogged for a program, which reads each line by itself, and so finds the
 // reason in each that has one.
-func NewStructured(logger *log.Logger) Progress { return &logged{logger: logger, repeats: true} }
+func NewStructured(logger *log.Logger) Progress {
+	return &logged{logger: logger, causes: causes{}, repeats: true}
+}
 
 const (
 	// newsEvery is the least time between two lines about a wait that keeps changing.
@@ -34,8 +35,8 @@ const (
 type logged struct {
 	mu     sync.Mutex
 	logger *log.Logger
-	// cause is what was last said to have gone wrong, and repeats is set if that is said again.
-	cause   string
+	// repeats is set if the causes that have been logged are logged again.
+	causes  causes
 	repeats bool
 	// stage is that of the action that was logged last.
 	stage stage
@@ -83,12 +84,7 @@ func (l *logged) Record(record journal.Record) {
 		l.log(log.InfoLevel, "step started", "step", record.Step.Key, "name", stepName(*record.Step))
 	case journal.StepEnded:
 		l.hush()
-		s := record.Step
-		_, t := statusLook(s.Status)
-		if s.Status == journal.Failed {
-			l.cause = s.Message
-		}
-		l.log(t.level(), "step "+string(s.Status), "step", s.Key, "name", stepName(*s), "took", took(s.StartedAt, s.EndedAt), "detail", s.Message)
+		l.ended(*record.Step)
 	case journal.Wrote:
 		l.wrote(record)
 	case journal.Evicted:
@@ -98,7 +94,7 @@ func (l *logged) Record(record journal.Record) {
 		}
 		l.log(log.InfoLevel, "evicted", "step", record.StepKey, "pods", text.Fold(pods, ", "))
 	case journal.Reversed:
-		l.log(log.WarnLevel, "rolling back", "reason", l.ifNew(record.Reason))
+		l.log(log.WarnLevel, "rolling back", "reason", l.reason(record.Reason))
 	case journal.Ended:
 		l.hush()
 		t := caution
@@ -108,22 +104,27 @@ func (l *logged) Record(record journal.Record) {
 		case journal.RolledBack, journal.Refused, journal.NeedsAttention:
 			t = bad
 		}
-		l.log(t.level(), "run ended", "run", record.RunID, "outcome", string(record.End.Outcome), "reason", l.ifNew(record.End.Reason))
+		l.log(t.level(), "run ended", "run", record.RunID, "outcome", string(record.End.Outcome), "reason", l.reason(record.End.Reason))
 	}
 }
 
-// ifNew returns a reason, unless it only repeats the last cause.
-func (l *logged) ifNew(reason string) string {
-	if !l.repeats && restates(reason, l.cause) {
-		return ""
+// ended logs a step's end. Its action may just have given the same message.
+func (l *logged) ended(s journal.Step) {
+	if s.Status == journal.Failed {
+		l.causes.add(s.Message)
 	}
-	l.cause = reason
-	return reason
+	if !l.repeats && l.stage.step == s.Key && l.stage.message == s.Message {
+		s.Message = ""
+	}
+	_, t := statusLook(s.Status)
+	l.log(t.level(), "step "+string(s.Status), "step", s.Key, "name", stepName(s), "took", took(s.StartedAt, s.EndedAt), "detail", s.Message)
 }
 
-// restates reports whether a reason adds nothing to a cause but the step that had it.
-func restates(reason, cause string) bool {
-	return cause != "" && (reason == cause || strings.HasSuffix(reason, " failed: "+cause))
+func (l *logged) reason(reason string) string {
+	if l.repeats {
+		return reason
+	}
+	return l.causes.news(reason)
 }
 
 func (l *logged) announce(points list[point]) {
@@ -145,6 +146,8 @@ func (l *logged) action(record journal.Record) {
 	case record.Type == journal.Acting && a.State == journal.ActionBegun:
 		l.stage = now
 		l.log(log.InfoLevel, "action started", pairs...)
+	case record.Type == journal.Acting && a.State == journal.ActionSucceeded: // an earlier process's is being deleted
+		l.stage = now
 	case record.Type == journal.Acted && (a.State == journal.ActionSucceeded || a.State == journal.ActionFailed || a.Message != ""):
 		l.stage = now
 		l.log(v.Tone.level(), "action "+v.Result, append(pairs, "detail", v.Detail)...)

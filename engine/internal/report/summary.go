@@ -17,7 +17,7 @@ func Summary(w io.Writer, r *journal.Result, style Style, flags Flags) error {
 
 func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
 	if style.Verbose {
-		return stepByStep(r, style, flags)
+		return layOut(unjoinedViewOf(r, style, flags), style)
 	}
 	for _, limit := range brevities() {
 		s = layOut(briefViewOf(stillToDo(r), limit, flags), style)
@@ -28,9 +28,9 @@ func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
 	return s
 }
 
-// stepByStep joins no rounds, and folds long lists unless the style is verbose.
-func stepByStep(r *journal.Result, style Style, flags Flags) *screen {
-	return layOut(viewOf(stillToDo(r), screenLimits().in(style), flags), style)
+// unjoinedViewOf joins no rounds, and folds long lists unless the style is verbose.
+func unjoinedViewOf(r *journal.Result, style Style, flags Flags) view {
+	return viewOf(stillToDo(r), screenLimits().in(style), flags)
 }
 
 // stillToDo takes out of a rehearsal what earlier processes have really done in its direction.

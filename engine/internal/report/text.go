@@ -8,11 +8,12 @@ import (
 
 // Text writes a report for a terminal: the answers to a change board's questions, and then the run step by step.
 func Text(w io.Writer, r *journal.Result, style Style, flags Flags) error {
+	v := unjoinedViewOf(r, style, flags)
 	if r.Rehearsal {
-		return stepByStep(r, style, flags).flush(w)
+		return layOut(v, style).flush(w)
 	}
-	s, v := &screen{Style: style}, verdictOf(r)
-	s.line(0, piece{strong, "Run " + r.RunID + " (" + r.Runbook + "):"}, piece{v.Tone, v.Headline})
+	s := &screen{Style: style}
+	s.line(0, piece{strong, "Run " + r.RunID + " (" + r.Runbook + "):"}, piece{v.Verdict.Tone, v.Verdict.Headline})
 	s.gap()
 	short, long := firstScreen(boardOf(r), documentLimits().in(style))
 	for _, f := range factsOf(r) {
@@ -21,11 +22,16 @@ func Text(w io.Writer, r *journal.Result, style Style, flags Flags) error {
 	s.answers(short)
 	s.gap()
 	s.answers(long)
+	if len(v.Steps) > 0 {
+		s.heading("Steps", "")
+		s.steps(v.Steps)
+	}
 	s.gap()
+	v.Troubled, v.Shortened = nil, s.leftOut
 	if err := s.flush(w); err != nil {
 		return err
 	}
-	return stepByStep(r, style, flags).flush(w)
+	return layOut(v, style).flush(w)
 }
 
 func (s *screen) answers(answers []answer) {
