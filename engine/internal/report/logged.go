@@ -35,8 +35,8 @@ const (
 type logged struct {
 	mu     sync.Mutex
 	logger *log.Logger
+	causes causes
 	// repeats is set if the causes that have been logged are logged again.
-	causes  causes
 	repeats bool
 	// stage is that of the action that was logged last.
 	stage stage

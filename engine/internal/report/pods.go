@@ -61,8 +61,8 @@ func viewMoveOfMany(moves []journal.Move, plan *journal.Plan) moveView {
 	}
 	set := func(nodes []string) []string { return slices.Compact(slices.Sorted(slices.Values(nodes))) }
 	v := viewMove(journal.Move{From: set(from), To: set(to), Possible: moves[0].Possible}, plan)
-	names := folded(distinct(moves, func(m journal.Move) string { return m.Workload.String() }), 2)
-	v.Workload = joined(" ", strings.Join(names.Items, ", "), names.More)
+	names := distinct(moves, func(m journal.Move) string { return m.Workload.String() })
+	v.Workload = text.FoldAfter(2, names, ", ")
 	v.Replaced, v.Pending = effectWords(moves...)
 	return v
 }

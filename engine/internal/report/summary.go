@@ -19,8 +19,9 @@ func summaryOf(r *journal.Result, style Style, flags Flags) (s *screen) {
 	if style.Verbose {
 		return layOut(unjoinedViewOf(r, style, flags), style)
 	}
+	r = stillToDo(r)
 	for _, limit := range brevities() {
-		s = layOut(briefViewOf(stillToDo(r), limit, flags), style)
+		s = layOut(briefViewOf(r, limit, flags), style)
 		if strings.Count(s.String(), "\n") <= screenful {
 			break
 		}

@@ -73,8 +73,8 @@ type limits struct {
 // everything is a limit that no list reaches.
 const everything = 1 << 30
 
-func screenLimits() limits   { return limits{items: 10, lines: 40, steps: longLoop, names: 5} }
-func documentLimits() limits { return limits{items: 50, lines: 200, steps: longLoop, names: 5} }
+func screenLimits() limits   { return limits{items: 10, lines: 40, steps: longLoop, names: text.Few} }
+func documentLimits() limits { return limits{items: 50, lines: 200, steps: longLoop, names: text.Few} }
 
 // in lifts the limits if the style is verbose.
 func (l limits) in(style Style) limits {
@@ -85,10 +85,7 @@ func (l limits) in(style Style) limits {
 }
 
 // listed gives "a, b, c and 7 more".
-func (l limits) listed(names []string) string {
-	shown := folded(names, l.names)
-	return joined(" ", strings.Join(shown.Items, ", "), shown.More)
-}
+func (l limits) listed(names []string) string { return text.FoldAfter(l.names, names, ", ") }
 
 // A list holds the first few of its items, and says how many it leaves out.
 type list[T any] struct {

@@ -18,9 +18,14 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// Few is how many items a line usually names.
+const Few = 5
+
 // Fold joins the first few items and counts the rest.
-func Fold(items []string, separator string) string {
-	const shown = 5
+func Fold(items []string, separator string) string { return FoldAfter(Few, items, separator) }
+
+// FoldAfter is Fold for any number of items. It never counts a single one.
+func FoldAfter(shown int, items []string, separator string) string {
 	if len(items) <= shown+1 {
 		return strings.Join(items, separator)
 	}
