@@ -161,8 +161,8 @@ func (p *procedure) forget() {
 // acts reports whether a request is itself an action, which nothing may send a second time.
 func acts(r *proxy.Request) bool { return r.Subresource == "exec" || r.Subresource == "proxy" }
 
-// orders reports whether a request writes what the procedure's operator consumes.
-func orders(r *proxy.Request) bool { return r.Resource == "configmaps" && r.Name == "pool" }
+// givesOrder reports whether a request writes what the procedure's operator consumes.
+func givesOrder(r *proxy.Request) bool { return r.Resource == "configmaps" && r.Name == "pool" }
 
 // judge holds a result against what the stand-ins have counted.
 func (p *procedure) judge(result *drive.Result) {

@@ -171,7 +171,7 @@ func (tr *trial) after(r *proxy.Request, code int) proxy.Fault {
 	for _, f := range tr.armed() {
 		if f.After != nil {
 			if answer := f.After(r, code); answer != nil {
-				tr.actionFailed = tr.actionFailed || acts(r) || orders(r)
+				tr.actionFailed = tr.actionFailed || acts(r) || givesOrder(r)
 				return answer
 			}
 		}

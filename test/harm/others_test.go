@@ -34,13 +34,20 @@ func TestAnObjectThatStopsMatchingIsSpared(t *testing.T) {
 	}
 }
 
-func TestWhereIsCheckedAgainAtTheWrite(t *testing.T) {
-	w := newWorld(t, configMap("a", `old: "yes"`), configMap("b", `old: "yes"`))
+// whileAIsLabelled has somebody else act once, while the ConfigMap a is given the label "moved".
+func (w world) whileAIsLabelled(act func() error) {
 	var writing atomic.Bool
 	w.life.Mutate("configmaps", func(object *unstructured.Unstructured) error {
 		if object.GetName() != "a" || object.GetLabels()["moved"] == "" || writing.Swap(true) {
 			return nil
 		}
+		return act()
+	})
+}
+
+func TestWhereIsCheckedAgainAtTheWrite(t *testing.T) {
+	w := newWorld(t, configMap("a", `old: "yes"`), configMap("b", `old: "yes"`))
+	w.whileAIsLabelled(func() error {
 		return w.ApplyYAML(t.Context(), configMap("b", `old: "no"`))
 	})
 	result := w.run(0, `
@@ -61,11 +68,7 @@ func TestANodeThatRegistersAgainWithoutItsLabelFailsTheRun(t *testing.T) {
 
 func TestANamedObjectThatIsCreatedAnewIsNotSpared(t *testing.T) {
 	w := newWorld(t, configMap("a", `old: "yes"`), configMap("b", `old: "yes"`))
-	var writing atomic.Bool
-	w.life.Mutate("configmaps", func(object *unstructured.Unstructured) error {
-		if object.GetName() != "a" || object.GetLabels()["moved"] == "" || writing.Swap(true) {
-			return nil
-		}
+	w.whileAIsLabelled(func() error {
 		if err := w.Client.CoreV1().ConfigMaps("shop").Delete(t.Context(), "b", metav1.DeleteOptions{}); err != nil {
 			return err
 		}
